@@ -1,0 +1,3 @@
+from daliforge.cli.main import main
+
+main()

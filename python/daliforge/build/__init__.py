@@ -1,0 +1,1 @@
+"""Operator wheels, the shim wheel, and DALI from source."""

@@ -1,0 +1,68 @@
+"""The `daliforge` command."""
+
+import errno
+import importlib
+import sys
+from typing import Annotated
+
+import typer
+
+from daliforge import __version__
+from daliforge.errors import DaliforgeError
+
+# Each command is the module of its name, which defines `command`: a function or a `typer.Typer`.
+COMMANDS = (
+    "new",
+    "matrix",
+    "build",
+    "patch",
+    "build-dali",
+    "toolchain",
+    "audit",
+    "slim",
+    "test",
+    "bundle",
+    "index",
+    "publish",
+    "ci",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"daliforge {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Build, test and publish NVIDIA DALI operator wheels for every CUDA major and vendor."""
+
+
+def _application(arguments: list[str]) -> typer.Typer:
+    """Only the command that was asked for is imported, which keeps start-up short."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+        command = importlib.import_module(f"daliforge.cli.{name.replace('-', '_')}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    try:
+        _application(sys.argv[1:])(prog_name="daliforge")
+    except DaliforgeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cure = "\nFree some space, or move the cache with DALIFORGE_CACHE." if full else ""
+        print(f"error: {error}{cure}", file=sys.stderr)
+        sys.exit(1)

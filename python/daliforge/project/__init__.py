@@ -1,0 +1,1 @@
+"""Configuration, pins, vendors and variants."""

@@ -1,0 +1,103 @@
+"""Find an operator project and read its `pyproject.toml`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from daliforge.errors import UsageError
+from daliforge.project.metadata import Metadata, read_metadata
+from daliforge.project.paths import toolkit_root
+from daliforge.project.settings import FORMAT, Settings
+from daliforge.project.tables import check_format, parse, read_toml, suggestion
+from daliforge.project.vendors import Vendor, load_vendors
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: Settings
+    metadata: Metadata
+    vendors: Mapping[str, Vendor]
+    lock_path: Path
+
+    @property
+    def package_dir(self) -> Path:
+        return self.root / self.settings.package
+
+    @property
+    def package(self) -> str:
+        """The shim's import name."""
+        return self.package_dir.name
+
+    def vendor(self, name: str) -> Vendor:
+        if name not in self.vendors:
+            raise UsageError(f"There is no vendor {name!r}.", suggestion(name, self.vendors))
+        return self.vendors[name]
+
+    def patch_folders(self, *names: str) -> tuple[Path, ...]:
+        """The folders whose series apply, in order, for these vendors and compilers."""
+        ordered: list[str] = []
+        for name in names:
+            first = self.vendors[name].data.patches if name in self.vendors else ()
+            ordered += [*first, name]
+        folders = (
+            root / name for root in _patch_roots(self.root) for name in dict.fromkeys(ordered)
+        )
+        return tuple(folder for folder in folders if folder.is_dir())
+
+
+def find_project(folder: Path) -> Project:
+    """The project at or above `folder`; outside any, the toolkit's own operator project."""
+    folder = folder.resolve()
+    for candidate in (folder, *folder.parents):
+        path = candidate / "pyproject.toml"
+        if path.is_file() and _declares_project(path):
+            return load_project(candidate)
+    return load_project(toolkit_root(), lock_folder=folder)
+
+
+def load_project(root: Path, lock_folder: Path | None = None) -> Project:
+    root = root.resolve()
+    path = root / "pyproject.toml"
+    document = read_toml(path)
+    table = document.get("tool", {}).get("daliforge")
+    if not isinstance(table, dict):
+        raise UsageError(f"{path} has no [tool.daliforge] table.", "`daliforge new` writes one.")
+    check_format(table, FORMAT, path)
+    settings = parse(Settings, table, path, "tool.daliforge")
+    package = root / settings.package
+    if not (package / "__init__.py").is_file() or not package.name.isidentifier():
+        raise UsageError(
+            f"{path}: tool.daliforge.package is {settings.package!r}, which is no Python package.",
+            "Name a folder with an __init__.py, relative to pyproject.toml.",
+        )
+    fields = {"name": package.name, **document.get("project", {}), **settings.metadata}
+    return Project(
+        root=root,
+        settings=settings,
+        metadata=read_metadata(fields, settings.metadata, path),
+        vendors=load_vendors(_patch_roots(root)),
+        lock_path=(lock_folder or root) / "daliforge.lock",
+    )
+
+
+def _patch_roots(root: Path) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys([toolkit_root() / "patches", root / "patches"]))
+
+
+def _declares_project(path: Path) -> bool:
+    """Whether `path` has our table. A near miss is refused, lest another project be built."""
+    document = read_toml(path)
+    tools = document.get("tool", {})
+    if "daliforge" in tools:
+        return True
+    misplaced = [key for key in ("daliforge", "tools") if "daliforge" in _names(document, key)]
+    near = [f"tool.{key}" for key in tools if suggestion(key, ["daliforge"]).startswith("Did")]
+    for key in [*misplaced, *near]:
+        raise UsageError(f"{path} has a table [{key}].", "Did you mean [tool.daliforge]?")
+    return False
+
+
+def _names(document: Mapping[str, object], key: str) -> list[str]:
+    table = document.get(key)
+    return [key, *table] if isinstance(table, dict) else []

@@ -1,0 +1,59 @@
+"""The model of `[tool.daliforge]`. The settings reference is generated from it."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from daliforge.project.pins import Pin
+from daliforge.project.tables import Table
+from daliforge.project.values import Arch, DaliVersion, PythonVersion
+from daliforge.project.vendors import Compiler
+
+FORMAT = 1
+
+
+class PlatformSettings(Table):
+    """One entry of `[tool.daliforge.platforms]`."""
+
+    dali: tuple[DaliVersion, ...] = Field(
+        min_length=1, description="The DALI releases to build for."
+    )
+    arch: tuple[Arch, ...] | None = Field(
+        None, min_length=1, description="GPU architectures. Default: all that the DALI wheel has."
+    )
+    compiler: Compiler | None = Field(
+        None, description="`nvcc`, `clang` or `hip`. Default: the vendor's."
+    )
+    toolkit: str | None = Field(
+        None, description="An installed toolkit to use instead of the pinned toolchain."
+    )
+    host_compiler: str | None = Field(
+        None, description="An installed C++ compiler to use instead of the pinned one."
+    )
+
+
+class Settings(Table):
+    """`[tool.daliforge]`."""
+
+    format: Literal[1] = Field(1, description="The version of this table's format.")
+    package: str = Field(description="The folder of the Python package that becomes the shim.")
+    python: tuple[PythonVersion, ...] = Field(
+        ("3.10", "3.11", "3.12", "3.13"),
+        min_length=1,
+        description="The Pythons to build for, less those that a DALI release lacks.",
+    )
+    platforms: dict[str, PlatformSettings] = Field(
+        min_length=1, description="The platforms to build for."
+    )
+    sources: tuple[str, ...] | None = Field(
+        None,
+        description="The files and folders that CMake reads. Default: the whole project, less "
+        "what `.gitignore` names, environments, build folders and wheels.",
+    )
+    cxx_flags: tuple[str, ...] = Field((), description="Extra flags for C++ sources.")
+    device_flags: tuple[str, ...] = Field((), description="Extra flags for `.cu` sources.")
+    cmake_defines: dict[str, str | bool | int] = Field({}, description="Extra CMake variables.")
+    pins: tuple[Pin, ...] = Field((), description="Other DALI releases, hashes or local wheels.")
+    metadata: dict[str, Any] = Field(
+        {}, description="Keys of `[project]` that differ for the operator wheels."
+    )

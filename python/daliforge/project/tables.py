@@ -1,0 +1,110 @@
+"""Read TOML that users write into frozen models, with errors that name the setting."""
+
+import codecs
+import difflib
+import sys
+import typing
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from daliforge.errors import UsageError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+class Table(BaseModel):
+    """A TOML table: frozen, with dashes in its keys, and with no unknown key."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        alias_generator=lambda name: name.replace("_", "-"),
+        defer_build=True,
+    )
+
+
+T = TypeVar("T", bound=Table)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Parse `path`, also as Windows editors save it (a BOM, UTF-16)."""
+    try:
+        raw = path.read_bytes()
+        utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        document: dict[str, Any] = tomllib.loads(raw.decode("utf-16" if utf16 else "utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(
+            f"{path} is not UTF-8 (byte {error.start}).", "Save it as UTF-8."
+        ) from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    return document
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `known`, or lists them all."""
+    choices = sorted(known)
+    near = difflib.get_close_matches(word.lower().replace("_", "-"), choices, n=1)
+    return f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def check_format(document: Mapping[str, Any], newest: int, path: Path) -> None:
+    """Refuse a file whose `format` a later toolkit wrote. A file without one has format 1."""
+    found = document.get("format", 1)
+    if isinstance(found, int) and found > newest:
+        raise UsageError(
+            f"{path} has format {found}; this daliforge reads up to format {newest}.",
+            "Upgrade daliforge.",
+        )
+
+
+def parse(model: type[T], data: object, path: Path, prefix: str = "") -> T:
+    """Validate `data`, which stands in `path` under the dotted key `prefix`."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(model, prefix, one) for one in error.errors())
+        raise UsageError("\n".join(f"{path}: {problem}" for problem in problems)) from None
+
+
+def _describe(model: type[Table], prefix: str, problem: Mapping[str, Any]) -> str:
+    location = problem["loc"]
+    key = prefix + "".join(f"[{at}]" if isinstance(at, int) else f".{at}" for at in location)
+    key = key.lstrip(".")
+    if problem["type"] == "extra_forbidden":
+        known = _keys(_table_at(model, location[:-1]))
+        return f"unknown setting {key}. {suggestion(str(location[-1]), known)}"
+    if problem["type"] == "missing":
+        return f"{key} is missing; add it."
+    message = problem["msg"].removeprefix("Value error, ")
+    message = message.replace("a valid tuple", "a list, in [ ]")
+    if problem["type"] in ("model_type", "dict_type"):
+        message = "Input should be a table, in { }"
+    found = "" if isinstance(problem["input"], dict) else f" (found {problem['input']!r})"
+    return f"{key}: {message}{found}."
+
+
+def _keys(model: type[Table]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _table_at(model: type[Table], location: tuple[int | str, ...]) -> type[Table]:
+    for at in location:
+        model = next(_tables_in(_keys(model).get(str(at))), model)
+    return model
+
+
+def _tables_in(annotation: object) -> Iterator[type[Table]]:
+    arguments = typing.get_args(annotation)
+    if not arguments and isinstance(annotation, type) and issubclass(annotation, Table):
+        yield annotation
+    for argument in arguments:
+        yield from _tables_in(argument)

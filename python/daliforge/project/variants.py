@@ -1,0 +1,196 @@
+"""The matrix: every platform, DALI release and Python that a project declares."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from daliforge.errors import UsageError
+from daliforge.project.config import Project
+from daliforge.project.pins import Pin
+from daliforge.project.settings import PlatformSettings
+from daliforge.project.tables import suggestion
+from daliforge.project.values import arch_order, processor
+from daliforge.project.vendors import Compiler, Vendor
+
+
+@dataclass(frozen=True)
+class DaliRelease:
+    """The DALI wheel that a variant compiles against."""
+
+    platform: str
+    """The platform that owns the wheel; another than the variant's if only headers are used."""
+    distribution: str
+    version: str
+    source: str
+    """`index`, `vendor` or `headers`, as in `vendor.toml`."""
+    index: str | None
+    """The vendor's index. None stands for the user's own."""
+    file: Path | None
+    pin: Pin
+
+    @property
+    def cxx_standard(self) -> int:
+        return self.pin.cxx_standard or (20 if Version(self.version).major >= 2 else 17)
+
+
+@dataclass(frozen=True)
+class Variant:
+    platform: str
+    vendor: Vendor
+    api: str
+    """`cuda` or `rocm`."""
+    major: int
+    dali: DaliRelease
+    python: str
+    processor: str
+    arch: tuple[int | str, ...]
+    compiler: Compiler
+    toolkit: Path | None = None
+    host_compiler: str | None = None
+    overrides: tuple[tuple[str, str], ...] = ()
+    """What the command line changed from the declared variant, as (flag, value)."""
+
+    @property
+    def target(self) -> str:
+        """The id without its Python. Variants of one target share their compiled kernels."""
+        return f"{self.platform}-dali{self.dali.version}"
+
+    @property
+    def python_tag(self) -> str:
+        return "cp" + self.python.replace(".", "")
+
+    @property
+    def id(self) -> str:
+        return f"{self.target}-{self.python_tag}"
+
+    @property
+    def has_pipeline(self) -> bool:
+        """Whether DALI itself runs on this platform, so that the wheel has a plugin."""
+        return self.dali.source != "headers"
+
+    @property
+    def ptx(self) -> tuple[int, ...]:
+        if self.api != "cuda" or not self.vendor.data.toolchain.ptx:
+            return ()
+        return (max(arch_order(arch)[0] for arch in self.arch),)
+
+    def distribution(self, project: Project) -> str:
+        return f"{project.metadata.name}-{self.platform}"
+
+    def module(self, project: Project) -> str:
+        """The import name of the native wheel's package."""
+        return f"{project.package}_{self.platform.replace('-', '_')}"
+
+
+def declared_variants(project: Project, cpu: str | None = None) -> list[Variant]:
+    """The project's matrix on processor `cpu` (default: this machine's), in declared order."""
+    for pin in project.settings.pins:
+        _owner(project, pin.platform, "tool.daliforge.pins")
+    return [
+        variant
+        for platform, settings in project.settings.platforms.items()
+        for version in dict.fromkeys(settings.dali)
+        for variant in _variants(project, platform, settings, version, cpu or processor())
+    ]
+
+
+def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
+    """The DALI wheel for `platform`, by the project's pins over its vendor's."""
+    vendor = _owner(project, platform, "tool.daliforge.platforms")
+    origin = vendor.data.dali
+    if origin.source == "headers":
+        if origin.headers_from in (None, *vendor.platforms):
+            raise UsageError(
+                f"Vendor {vendor.name} uses only DALI's headers, but does not say whose.",
+                'Set dali.headers-from to another vendor\'s platform, such as "cuda13".',
+            )
+        lent = dali_release(project, str(origin.headers_from), version)
+        return DaliRelease(**{**vars(lent), "source": "headers"})
+    key = vendor.platforms[platform]
+    pin = None
+    for candidate in (*vendor.data.pins, *project.settings.pins):
+        if (candidate.platform, candidate.dali) == (platform, version):
+            pin = candidate.over(pin)
+    if pin is None and version not in vendor.data.releases[key]:
+        raise UsageError(
+            f"{vendor.title} has no pinned DALI {version} for {platform}; it has "
+            f"{', '.join(vendor.data.releases[key]) or 'none'}.",
+            f"To use {version}, add to pyproject.toml:\n"
+            f'  [[tool.daliforge.pins]]\n  platform = "{platform}"\n  dali = "{version}"',
+        )
+    pin = pin or Pin(platform=platform, dali=version)
+    return DaliRelease(
+        platform=platform,
+        distribution=f"nvidia-dali-{key}0",
+        version=version,
+        source=origin.source,
+        index=vendor.index if origin.source == "vendor" else None,
+        file=project.root / Path(pin.file).expanduser() if pin.file else None,
+        pin=pin,
+    )
+
+
+def _owner(project: Project, platform: str, setting: str) -> Vendor:
+    owners = {name: vendor for vendor in project.vendors.values() for name in vendor.platforms}
+    if platform not in owners:
+        raise UsageError(
+            f"{project.root / 'pyproject.toml'}: {setting} names an unknown platform {platform!r}.",
+            suggestion(platform, owners),
+        )
+    return owners[platform]
+
+
+def _variants(
+    project: Project, platform: str, settings: PlatformSettings, version: str, cpu: str
+) -> list[Variant]:
+    dali = dali_release(project, platform, version)
+    vendor = _owner(project, platform, "tool.daliforge.platforms")
+    api, major = re.split(r"(?<=\D)(?=\d)", vendor.platforms[platform])
+    arch = settings.arch or _default_arch(vendor, platform, dali, cpu)
+    check_arch(arch, api, f"tool.daliforge.platforms.{platform}.arch")
+    toolkit = os.environ.get(f"DALIFORGE_{platform.upper().replace('-', '_')}_TOOLKIT")
+    declared_toolkit = settings.toolkit and project.root / Path(settings.toolkit).expanduser()
+    return [
+        Variant(
+            platform=platform,
+            vendor=vendor,
+            api=api,
+            major=int(major),
+            dali=dali,
+            python=python,
+            processor=cpu,
+            arch=tuple(sorted(set(arch), key=arch_order)),
+            compiler=settings.compiler or vendor.data.toolchain.compiler,
+            toolkit=Path(toolkit).absolute() if toolkit else declared_toolkit or None,
+            host_compiler=os.environ.get("DALIFORGE_HOST_COMPILER") or settings.host_compiler,
+        )
+        for python in dict.fromkeys(project.settings.python)
+        if dali.pin.python is None or python in dali.pin.python
+    ]
+
+
+def _default_arch(
+    vendor: Vendor, platform: str, dali: DaliRelease, cpu: str
+) -> tuple[int | str, ...]:
+    """The pin's architectures, else the vendor's, else those of its newest pin for the platform."""
+    own = [dali.pin] if dali.platform == platform else []
+    siblings = [pin for pin in reversed(vendor.data.pins) if pin.platform == platform]
+    by_pin = [arch for pin in own for name, arch in pin.arch.items() if name == cpu]
+    by_sibling = [arch for pin in siblings for name, arch in pin.arch.items() if name == cpu]
+    return next(filter(None, [*by_pin, vendor.data.toolchain.arch, *by_sibling]), ())
+
+
+def check_arch(arch: tuple[int | str, ...], api: str, setting: str) -> None:
+    example = "gfx90a" if api == "rocm" else "90"
+    if not arch:
+        raise UsageError(
+            f"No GPU architecture is known for {setting}.", f"Set it, as in {example}."
+        )
+    for one in arch:
+        if str(one).startswith("gfx") != (api == "rocm"):
+            raise UsageError(
+                f"{setting}: {one} is not a {api} architecture.", f"Write one like {example}."
+            )

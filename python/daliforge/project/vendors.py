@@ -1,0 +1,139 @@
+"""A vendor is `patches/<name>/vendor.toml`, in the toolkit or in a project."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from daliforge.errors import UsageError
+from daliforge.project.pins import Pin
+from daliforge.project.tables import Table, check_format, parse, read_toml
+from daliforge.project.values import ApiMajor, Arch, DaliVersion, Name, text_like
+
+FORMAT = 1
+Compiler = Literal["nvcc", "clang", "hip"]
+
+
+class Detect(Table):
+    """How to recognise the vendor's hardware and SDK."""
+
+    pci: str | None = Field(None, description="The PCI vendor id, in hex.")
+    tool: str | None = Field(None, description="The vendor's status program.")
+    devices: tuple[str, ...] = Field((), description="Globs of its device nodes.")
+    sdk_env: tuple[str, ...] = Field((), description="Variables that name the SDK's folder.")
+    sdk_default: tuple[str, ...] = Field((), description="Where the SDK usually is.")
+
+
+class VendorToolchain(Table):
+    """The vendor's compiler and its flags."""
+
+    compiler: Compiler = Field("nvcc", description="The kind of device compiler.")
+    root: str | None = Field(
+        None,
+        description="The toolkit's folder; `{sdk}` is the SDK's. Without it, the pinned "
+        "toolchain is provisioned.",
+    )
+    arch: tuple[Arch, ...] = Field((), description="The GPU architectures to build for.")
+    ptx: bool = Field(True, description="Whether to add PTX for the newest architecture.")
+    host_flags: tuple[str, ...] = Field(
+        (), description="Flags for the host side of device sources."
+    )
+    device_flags: tuple[str, ...] = Field((), description="Flags for the device compiler.")
+
+
+class VendorDali(Table):
+    """Where the vendor's DALI comes from."""
+
+    source: Literal["index", "vendor", "headers"] = Field(
+        "vendor",
+        description="`index`: the user's package index, and wheels require it. `vendor`: the "
+        "vendor's own build. `headers`: DALI does not run here; only its headers are used.",
+    )
+    index: str | None = Field(None, description="The vendor's package index.")
+    headers_from: Name | None = Field(
+        None, description="With `headers`: the platform whose DALI wheel has them."
+    )
+    video_since: DaliVersion | None = Field(
+        None, description="The first release with a video reader."
+    )
+    cmake_options: tuple[str, ...] = Field((), description="Options for `build-dali`.")
+
+
+class VendorFile(Table):
+    """The contents of `vendor.toml`."""
+
+    format: Literal[1] = Field(1, description="The version of this file's format.")
+    title: str | None = Field(None, description="The vendor's name in messages.")
+    prefix: str | None = Field(None, description="The start of its platforms. Default: `<name>-`.")
+    patches: tuple[Name, ...] = Field((), description="Patch folders to apply before its own.")
+    detect: Detect = Field(Detect(), description="How to recognise its hardware and SDK.")
+    toolchain: VendorToolchain = Field(VendorToolchain(), description="Its compiler and flags.")
+    dali: VendorDali = Field(VendorDali(), description="Where its DALI comes from.")
+    releases: dict[ApiMajor, tuple[DaliVersion, ...]] = Field(
+        description="Its DALI releases for each CUDA or ROCm major."
+    )
+    min_driver: dict[ApiMajor, str] = Field({}, description="The oldest driver for each major.")
+    pins: tuple[Pin, ...] = Field((), description="What is known of its DALI wheels.")
+
+
+@dataclass(frozen=True)
+class Vendor:
+    name: str
+    data: VendorFile
+
+    @property
+    def title(self) -> str:
+        return self.data.title or self.name
+
+    @property
+    def platforms(self) -> dict[str, str]:
+        """Each platform (`ppu-cuda12`) with its key in `releases` (`cuda12`)."""
+        prefix = f"{self.name}-" if self.data.prefix is None else self.data.prefix
+        return {prefix + key: key for key in self.data.releases}
+
+    @property
+    def index(self) -> str | None:
+        """The vendor's package index; `DALIFORGE_<NAME>_INDEX` names a mirror."""
+        variable = f"DALIFORGE_{self.name.upper().replace('-', '_')}_INDEX"
+        return os.environ.get(variable) or self.data.dali.index
+
+    def sdk(self) -> Path | None:
+        """The folder of the installed SDK, if there is one."""
+        detect = self.data.detect
+        named = [os.environ.get(variable) for variable in detect.sdk_env]
+        folders = (Path(folder) for folder in [*named, *detect.sdk_default] if folder)
+        return next((folder.absolute() for folder in folders if folder.is_dir()), None)
+
+
+def load_vendors(patch_roots: Iterable[Path]) -> dict[str, Vendor]:
+    """Every vendor under `patch_roots`. A later file of the same name wins, key by key."""
+    documents: dict[str, dict[str, Any]] = {}
+    vendors: dict[str, Vendor] = {}
+    for root in patch_roots:
+        for path in sorted(root.glob("*/vendor.toml")):
+            name = _vendor_name(path.parent)
+            document = read_toml(path)
+            check_format(document, FORMAT, path)
+            documents[name] = _merged(documents.get(name, {}), document)
+            vendors[name] = Vendor(name, parse(VendorFile, documents[name], path))
+    return vendors
+
+
+def _vendor_name(folder: Path) -> str:
+    try:
+        return text_like(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", "")(folder.name)
+    except ValueError:
+        raise UsageError(
+            f"{folder} cannot name a vendor.", "Use lower-case letters, digits and dashes."
+        ) from None
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged

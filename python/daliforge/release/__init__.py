@@ -1,0 +1,1 @@
+"""Target tests, bundles, indexes, publishing and CI pipelines."""

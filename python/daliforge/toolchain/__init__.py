@@ -1,0 +1,1 @@
+"""Find or provision compilers."""

@@ -1,0 +1,1 @@
+"""Read, write, audit and cut wheels."""
