@@ -1,0 +1,121 @@
+"""A tree's changes, held in memory until all of them are known to succeed."""
+
+import contextlib
+import os
+import stat
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from daliforge.errors import DaliforgeError
+from daliforge.source.layout import Layout
+
+
+def decode(raw: bytes) -> str:
+    """Any bytes as text that `encode` turns into the same bytes."""
+    return raw.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+@dataclass(frozen=True)
+class File:
+    text: str
+    mode: int = 0o644
+
+
+Files = Mapping[str, File | None]
+"""Contents by path in the tree. None stands for no such file."""
+
+
+class Draft:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.changes: dict[str, File | None] = {}
+
+    def on_disk(self, name: str) -> File | None:
+        path = self.layout.root / name
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
+            return None
+        return File(decode(path.read_bytes()), stat.S_IMODE(path.stat().st_mode))
+
+    def read(self, name: str) -> File | None:
+        return self.changes[name] if name in self.changes else self.on_disk(name)
+
+    def locate(self, name: str, scope: str) -> str:
+        """The file that `name` means; for a new one, the first place whose folder exists."""
+        names = [self.layout.real_name(one) for one in self.layout.spellings(name, scope)]
+        present = [one for one in names if one in self.changes or self.on_disk(one)]
+        housed = [one for one in names if self.has_folder_of(one)]
+        return (present or housed or names)[0]
+
+    def has_folder_of(self, name: str) -> bool:
+        return os.path.isdir((self.layout.root / name).parent)  # noqa: PTH112
+
+    def search(self, patterns: tuple[str, ...], scope: str) -> dict[str, File]:
+        """The files that match any of `patterns`, those that earlier patches added included."""
+        names: set[str] = set()
+        for pattern in (one for each in patterns for one in self.layout.spellings(each, scope)):
+            names.update(map(self.layout.real_name, self.layout.glob(pattern)))
+            names.update(name for name in self.changes if _glob_matches(pattern, name))
+        return {name: file for name in sorted(names) if (file := self.read(name))}
+
+    def commit(self) -> None:
+        """Write the changes and read them back. On any failure, the tree is as it was."""
+        before = {name: self.on_disk(name) for name in self.changes}
+        changed = {name: file for name, file in self.changes.items() if file != before[name]}
+        try:
+            _write(self.layout.root, changed)
+            for name, file in changed.items():
+                written = self.on_disk(name)
+                if (written and written.text) != (file and file.text):
+                    raise DaliforgeError(
+                        f"{self.layout.root / name} does not hold what was written."
+                    )
+        except BaseException:
+            touched = {name: file for name, file in before.items() if self.on_disk(name) != file}
+            _write(self.layout.root, touched)
+            raise
+
+
+def _glob_matches(pattern: str, name: str) -> bool:
+    try:
+        return bool(GitIgnoreSpec.from_lines([f"/{pattern}"]).match_file(name))
+    except ValueError:
+        return pattern == name
+
+
+def _write(root: Path, files: Files) -> None:
+    """Write every file aside before the first is moved in, so that a full disk changes nothing.
+
+    Renaming also leaves alone other hard links to a file, such as a package cache's.
+    """
+    aside: dict[Path, Path] = {}
+    try:
+        for name, file in files.items():
+            if file is not None:
+                path = root / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                aside[path] = path.with_name(f".{uuid.uuid4().hex}.part")
+                aside[path].write_bytes(encode(file.text))
+                aside[path].chmod(file.mode)
+        for path, part in aside.items():
+            part.replace(path)
+        for name in [name for name, file in files.items() if file is None]:
+            (root / name).unlink(missing_ok=True)
+    finally:
+        for part in aside.values():
+            part.unlink(missing_ok=True)
+        for name in files:
+            _remove_empty_folders(root, name)
+
+
+def _remove_empty_folders(root: Path, name: str) -> None:
+    with contextlib.suppress(OSError):
+        for folder in list(PurePosixPath(name).parents)[:-1]:
+            (root / folder).rmdir()
