@@ -1,0 +1,111 @@
+"""The oldest manylinux that a wheel's libraries meet, by auditwheel's policies.
+
+auditwheel's own analysis changes the current folder and searches this machine for libraries. Giving
+its policies what `contents` has read is safe in threads, and gives the same answer on any machine.
+"""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from auditwheel.architecture import Architecture
+from auditwheel.libc import Libc
+from auditwheel.policy import WheelPolicies
+
+from daliforge.wheel.contents import Contents
+from daliforge.wheel.elf import PROCESSORS
+
+# What DALI, the driver or a vendor's runtime brings on the training node.
+PROVIDED = (
+    "ld-linux*",
+    "libdali*.so",
+    "libcuda.so.1",
+    "libnvidia-*",
+    "libnvcuvid.so*",
+    "libamdhip64.so*",
+    "libhsa-runtime64.so*",
+    "libhggc*",
+)
+LEGACY_TAGS = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
+
+
+def level(contents: Contents) -> str | None:
+    """A platform tag: `linux_*` if no manylinux fits, and None without libraries that we know."""
+    processor = _processor(contents)
+    if processor is None:
+        return None
+    versions: dict[str, set[str]] = defaultdict(set)
+    for library in contents.libraries:
+        for name, needed in library.elf.versions_needed.items():
+            if not name.startswith("ld-linux"):
+                versions[name] |= needed
+    policies = _policies(processor)
+    by_symbols = policies.versioned_symbols_policy(versions)
+    outside = set(_outside(contents))
+    for policy in reversed(list(policies)):
+        banned = any(
+            library.elf.imports & policy.blacklist.get(name, frozenset())
+            for library in contents.libraries
+            for name in library.elf.needed
+        )
+        if policy.priority <= by_symbols.priority and outside <= policy.whitelist and not banned:
+            return str(policy.name)
+    return f"linux_{processor}"
+
+
+def problems(contents: Contents) -> Iterator[str]:
+    platforms = sorted({tag.platform for tag in contents.tags})
+    for library in contents.libraries:
+        processor = library.elf.processor
+        known = processor in PROCESSORS.values() or platforms == ["any"]
+        if known and not all(platform.endswith(processor) for platform in platforms):
+            yield f"{library.name} is for {processor}, but the wheel is tagged {platforms[0]}."
+    reached = level(contents)
+    if reached is None:
+        return
+    allowed = _policies(contents.libraries[0].elf.processor).lowest.whitelist
+    lacking = {name: user for name, user in _outside(contents).items() if name not in allowed}
+    for name, user in lacking.items():
+        yield (
+            f"{user} needs {name}, which is neither in the wheel nor part of manylinux. "
+            "Link it statically, or ship it."
+        )
+    for platform in platforms:
+        claimed, needed = _glibc(platform), _glibc(reached)
+        if claimed and not lacking and (needed is None or claimed < needed):
+            yield (
+                f"The wheel is tagged {platform}, but its libraries reach only {reached}. "
+                "Build against an older glibc, and link libstdc++ statically."
+            )
+
+
+@functools.cache
+def _policies(processor: str) -> WheelPolicies:
+    return WheelPolicies(libc=Libc.GLIBC, arch=Architecture(processor))
+
+
+def _processor(contents: Contents) -> str | None:
+    first = contents.libraries[0].elf.processor if contents.libraries else None
+    return first if first in PROCESSORS.values() else None
+
+
+def _outside(contents: Contents) -> dict[str, str]:
+    """Each library that the system would have to provide, with a file that needs it."""
+    inside = {name for one in contents.libraries for name in (one.file_name, one.elf.soname)}
+    # Another vendor's CUDA runtime is part of its SDK.
+    from_sdk = contents.manifest and contents.manifest["vendor"] != "nvidia"
+    provided = (*PROVIDED, "libcudart.so*") if from_sdk else PROVIDED
+    return {
+        name: library.name
+        for library in contents.libraries
+        for name in library.elf.needed
+        if name not in inside and not any(fnmatchcase(name, pattern) for pattern in provided)
+    }
+
+
+def _glibc(platform: str) -> tuple[int, int] | None:
+    if found := re.match(r"manylinux_(\d+)_(\d+)_", platform):
+        return int(found[1]), int(found[2])
+    return LEGACY_TAGS.get(platform.partition("_")[0])
