@@ -1,5 +1,7 @@
 """The toolkit's errors. The CLI catches them once and exits with their code."""
 
+import errno
+
 
 class DaliforgeError(Exception):
     """A build or a check failed. The message names the cause; `cure` says what to do."""
@@ -20,3 +22,9 @@ class UsageError(DaliforgeError):
 
 class MissingSdkError(DaliforgeError):
     """A variant's compiler is neither installed nor to be provisioned."""
+
+
+def from_os_error(error: OSError) -> DaliforgeError:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    cure = "Free some space, or move the cache with DALIFORGE_CACHE." if full else ""
+    return DaliforgeError(str(error), cure)

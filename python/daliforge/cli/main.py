@@ -1,6 +1,5 @@
 """The `daliforge` command."""
 
-import errno
 import importlib
 import sys
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from daliforge import __version__
-from daliforge.errors import DaliforgeError
+from daliforge.errors import DaliforgeError, from_os_error
 
 # Each command is the module of its name, which defines `command`: a function or a `typer.Typer`.
 COMMANDS = (
@@ -58,11 +57,7 @@ def _application(arguments: list[str]) -> typer.Typer:
 def main() -> None:
     try:
         _application(sys.argv[1:])(prog_name="daliforge")
-    except DaliforgeError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        cure = "\nFree some space, or move the cache with DALIFORGE_CACHE." if full else ""
-        print(f"error: {error}{cure}", file=sys.stderr)
-        sys.exit(1)
+    except (DaliforgeError, OSError) as error:
+        failure = from_os_error(error) if isinstance(error, OSError) else error
+        print(f"error: {failure}", file=sys.stderr)
+        sys.exit(failure.exit_code)

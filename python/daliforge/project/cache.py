@@ -11,6 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+MARKER = ".complete"
+
 
 def file_sha256(path: Path) -> str:
     digest = hashlib.sha256()
@@ -48,22 +50,25 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def is_complete(folder: Path) -> bool:
+    return (folder / MARKER).exists()
+
+
 def ensure_folder(folder: Path, fill: Callable[[Path], object]) -> Path:
     """Have `fill` make `folder` once, however many processes ask and wherever one was killed.
 
     It is filled in place, because compilers and conda packages record their own path. A marker
     written last tells a whole folder from the remains of an attempt.
     """
-    marker = folder / ".complete"
-    if marker.exists():
+    if is_complete(folder):
         return folder
     with locked(folder):
-        if not marker.exists():
+        if not is_complete(folder):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 fill(folder)
-                marker.touch()
+                (folder / MARKER).touch()
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise

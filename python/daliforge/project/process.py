@@ -27,6 +27,7 @@ def run(
     log: TextIO | None = None,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> str:
     """Run `command` without a shell, and return its output, which also goes to `log` as it comes."""
     words = [os.fspath(word) for word in command]
@@ -37,6 +38,7 @@ def run(
             words,
             cwd=cwd,
             env=env,
+            pass_fds=pass_fds,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

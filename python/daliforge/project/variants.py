@@ -1,8 +1,7 @@
 """The matrix: every platform, DALI release and Python that a project declares."""
 
-import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -30,6 +29,8 @@ class DaliRelease:
     """The vendor's index. None stands for the user's own."""
     file: Path | None
     pin: Pin
+    foreign_sha256: frozenset[str] = frozenset()
+    """Other vendors' pinned wheels, which may have the same name and version."""
 
     @property
     def cxx_standard(self) -> int:
@@ -108,7 +109,7 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
                 'Set dali.headers-from to another vendor\'s platform, such as "cuda13".',
             )
         lent = dali_release(project, str(origin.headers_from), version)
-        return DaliRelease(**{**vars(lent), "source": "headers"})
+        return replace(lent, source="headers")
     key = vendor.platforms[platform]
     pin = None
     for candidate in (*vendor.data.pins, *project.settings.pins):
@@ -130,6 +131,13 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
         index=vendor.index if origin.source == "vendor" else None,
         file=project.root / Path(pin.file).expanduser() if pin.file else None,
         pin=pin,
+        foreign_sha256=frozenset(
+            sha256
+            for other in project.vendors.values()
+            if other is not vendor and origin.source == "vendor"
+            for their_pin in other.data.pins
+            for sha256 in their_pin.sha256.values()
+        ),
     )
 
 
@@ -151,8 +159,7 @@ def _variants(
     api, major = re.split(r"(?<=\D)(?=\d)", vendor.platforms[platform])
     arch = settings.arch or _default_arch(vendor, platform, dali, cpu)
     check_arch(arch, api, f"tool.daliforge.platforms.{platform}.arch")
-    toolkit = os.environ.get(f"DALIFORGE_{platform.upper().replace('-', '_')}_TOOLKIT")
-    declared_toolkit = settings.toolkit and project.root / Path(settings.toolkit).expanduser()
+    toolkit = project.root / Path(settings.toolkit).expanduser() if settings.toolkit else None
     return [
         Variant(
             platform=platform,
@@ -164,8 +171,8 @@ def _variants(
             processor=cpu,
             arch=tuple(sorted(set(arch), key=arch_order)),
             compiler=settings.compiler or vendor.data.toolchain.compiler,
-            toolkit=Path(toolkit).absolute() if toolkit else declared_toolkit or None,
-            host_compiler=os.environ.get("DALIFORGE_HOST_COMPILER") or settings.host_compiler,
+            toolkit=toolkit,
+            host_compiler=settings.host_compiler,
         )
         for python in dict.fromkeys(project.settings.python)
         if dali.pin.python is None or python in dali.pin.python

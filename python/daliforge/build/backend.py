@@ -1,0 +1,140 @@
+"""Compile one variant with scikit-build-core, in a work folder that its Pythons share."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import tomli_w
+
+from daliforge.build.cmake import cmake_module, compiler_defines, target_defines
+from daliforge.build.inputs import Inputs
+from daliforge.build.outside import Outside, changed, outside_files
+from daliforge.build.sources import Sources, mirror
+from daliforge.project.cache import key_of
+from daliforge.project.paths import cache_root
+from daliforge.project.process import run
+
+BUILD_WHEEL = "import scikit_build_core.build as backend; backend.build_wheel('dist')"
+
+# A wheel's bytes follow from the project and the pins, so the shell's own flags stay out.
+SCRUBBED = frozenset(
+    """CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CUDACXX CUDAHOSTCXX CUDAFLAGS CUDAARCHS HIPCXX
+    HIPFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH GCC_EXEC_PREFIX
+    COMPILER_PATH CONDA_BUILD_SYSROOT PYTHONHOME""".split()  # noqa: SIM905
+)
+SCRUBBED_PREFIXES = ("CMAKE_", "SKBUILD_", "NVCC_")
+KEPT = ("CMAKE_BUILD_PARALLEL_LEVEL",)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    lock: int
+    """The compiler's processes inherit this lock, so it outlasts a killed daliforge."""
+
+
+def work_folder(inputs: Inputs) -> Path:
+    variant = inputs.variant
+    key = key_of(inputs.request.project.root, variant.overrides)[:10]
+    return cache_root() / "work" / f"{variant.target}-{key}"
+
+
+@contextmanager
+def workspace(folder: Path) -> Iterator[Workspace]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield Workspace(folder, lock.fileno())
+
+
+def scikit_build_project(inputs: Inputs, work: Path) -> dict[str, Any]:
+    """The generated pyproject.toml: scikit-build-core cannot vary a project's name by itself."""
+    return {
+        "build-system": {
+            "requires": ["scikit-build-core"],
+            "build-backend": "scikit_build_core.build",
+        },
+        "project": inputs.request.project_table(inputs.variant),
+        "tool": {
+            "scikit-build": {
+                "build-dir": "build",
+                "install": {"strip": True},
+                "wheel": {"packages": []},
+                "cmake": {
+                    "source-dir": "src",
+                    "args": ["-GNinja"],
+                    "define": {**target_defines(inputs, work), **compiler_defines(inputs)},
+                },
+            }
+        },
+    }
+
+
+def build_environment(inputs: Inputs) -> dict[str, str]:
+    tools = inputs.tools
+    env = {name: value for name, value in os.environ.items() if not _scrubbed(name)}
+    env.setdefault("CCACHE_DIR", str(cache_root() / "ccache"))
+    return {
+        **env,
+        "PYTHONPATH": str(tools.backend),
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONUTF8": "1",
+        "CMAKE_EXECUTABLE": str(tools.cmake),
+        "SOURCE_DATE_EPOCH": "315532800",
+        # Relative paths and the compiler's bytes, not its time, let machines share a store.
+        "CCACHE_BASEDIR": str(cache_root()),
+        "CCACHE_COMPILERCHECK": "string:" + _compiler_identity(inputs),
+        **inputs.toolchain.env,
+    }
+
+
+def compile_wheel(
+    inputs: Inputs, sources: Sources, work: Workspace, log: TextIO
+) -> tuple[Path, Outside]:
+    """The backend's raw wheel, and the files from outside the project that went into it."""
+    folder = work.folder
+    _prepare(inputs, sources, folder)
+    document = tomli_w.dumps(scikit_build_project(inputs, folder))
+    (folder / "pyproject.toml").write_text(document, encoding="utf-8")
+    if ignored := sorted(filter(_scrubbed, os.environ)):
+        print(f"Ignoring {', '.join(ignored)}; flags belong in [tool.daliforge].", file=log)
+    # -S keeps the interpreter's own packages, and their CMake hooks, out of the build.
+    command = [inputs.python.executable, "-S", "-c", BUILD_WHEEL]
+    run(command, log=log, cwd=folder, env=build_environment(inputs), pass_fds=[work.lock])
+    outside = outside_files(inputs, folder / "build")
+    (folder / "sound").write_text(_configuration(inputs, sources) + "\n" + outside.dumps())
+    return next((folder / "dist").glob("*.whl")), outside
+
+
+def _prepare(inputs: Inputs, sources: Sources, folder: Path) -> None:
+    """Keep the build folder only if its last build ended well, and Ninja can see what changed."""
+    sound = folder / "sound"
+    configuration, _, outside = (sound.read_text() if sound.exists() else "").partition("\n")
+    reusable = configuration == _configuration(inputs, sources) and not changed(outside)
+    sound.unlink(missing_ok=True)
+    for name in ("dist",) if reusable else ("dist", "build"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    mirror(sources, folder / "src")
+
+
+def _configuration(inputs: Inputs, sources: Sources) -> str:
+    """What Ninja cannot see: compilers, cached CMake values, and a new header that hides another."""
+    scripts = {
+        n: sha for n, sha in sources.hashes.items() if n.endswith(("CMakeLists.txt", ".cmake"))
+    }
+    module = [path.read_text() for path in sorted(cmake_module().glob("*.cmake"))]
+    identity = _compiler_identity(inputs)
+    return key_of(compiler_defines(inputs), identity, list(sources.hashes), scripts, module)
+
+
+def _compiler_identity(inputs: Inputs) -> str:
+    return key_of(inputs.toolchain.manifest(), inputs.toolchain.installed_programs())
+
+
+def _scrubbed(name: str) -> bool:
+    return name in SCRUBBED or (name.startswith(SCRUBBED_PREFIXES) and name not in KEPT)

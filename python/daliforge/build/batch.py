@@ -1,0 +1,108 @@
+"""Build many variants side by side. One that fails does not stop the others."""
+
+import os
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from daliforge.build.native import build_native
+from daliforge.build.request import Request
+from daliforge.build.shim import build_shim
+from daliforge.build.sources import Sources, read_sources
+from daliforge.errors import DaliforgeError, MissingSdkError, from_os_error
+from daliforge.project.cache import key_of
+from daliforge.project.paths import cache_root
+from daliforge.project.variants import Variant
+
+SHIM = "shim"
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    status: Literal["built", "up to date", "skipped", "failed"]
+    seconds: float
+    wheel: Path | None = None
+    error: DaliforgeError | None = None
+    log: Path | None = None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Called from the threads that build."""
+
+    stage: Callable[[str, str], None]
+    done: Callable[[Result], None]
+
+
+def build_all(
+    request: Request,
+    variants: Sequence[Variant],
+    progress: Progress,
+    *,
+    skip_missing_sdk: bool,
+    jobs: int | None = None,
+) -> list[Result]:
+    """Build the shim and `variants`. The Pythons of one target take turns in its work folder."""
+    sources = read_sources(request.project, request.out)
+    started = time.monotonic()
+    shim = Result(SHIM, "built", wheel=build_shim(request), seconds=time.monotonic() - started)
+    targets: dict[str, list[Variant]] = {}
+    for variant in variants:
+        targets.setdefault(variant.target, []).append(variant)
+    interrupted = threading.Event()
+
+    def build_target(group: list[Variant]) -> list[Result]:
+        results = []
+        for variant in group:
+            if not interrupted.is_set():
+                results.append(_build_one(request, variant, sources, progress, skip_missing_sdk))
+                progress.done(results[-1])
+        return results
+
+    with ThreadPoolExecutor(jobs or min(len(os.sched_getaffinity(0)), 4)) as pool:
+        try:
+            groups = list(pool.map(build_target, targets.values()))
+        finally:
+            interrupted.set()
+    return [*(result for group in groups for result in group), shim]
+
+
+def _build_one(
+    request: Request, variant: Variant, sources: Sources, progress: Progress, skip_missing_sdk: bool
+) -> Result:
+    started = time.monotonic()
+    project = request.project
+    folder = cache_root() / "logs" / f"{project.metadata.name}-{key_of(project.root)[:8]}"
+    path = folder / f"{variant.id}.log"
+
+    def stage(name: str) -> None:
+        print(f"== {name}", file=log, flush=True)
+        progress.stage(variant.id, name)
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8", errors="replace") as log:
+            try:
+                wheel, built = build_native(request, variant, sources, stage, log)
+            except (DaliforgeError, OSError) as error:
+                print(f"error: {error}", file=log)
+                raise
+            except Exception as error:
+                traceback.print_exc(file=log)
+                raise DaliforgeError(f"daliforge itself failed: {error!r}") from error
+    except OSError as error:
+        failure = from_os_error(error)
+    except DaliforgeError as error:
+        failure = error
+    else:
+        seconds = time.monotonic() - started
+        return Result(variant.id, "built" if built else "up to date", seconds, wheel, log=path)
+    skipped = skip_missing_sdk and isinstance(failure, MissingSdkError)
+    seconds = time.monotonic() - started
+    return Result(variant.id, "skipped" if skipped else "failed", seconds, None, failure, path)

@@ -1,0 +1,45 @@
+"""Find the first real error in a build's output."""
+
+import os
+import re
+from pathlib import Path
+
+from daliforge.build.inputs import Inputs
+from daliforge.errors import DaliforgeError
+
+COMPILER_ERROR = re.compile(
+    r"(^|[\s:])(fatal |catastrophic )?error( #\d+(-D)?)? ?:|^\s*(nvcc|ptxas|nvlink) fatal"
+    r"|undefined (reference to|symbol)|ld: cannot |multiple definition of"
+)
+CMAKE_ERROR = re.compile(r"^CMake Error")
+FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
+COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+
+
+def first_error(output: str) -> str:
+    """The compiler's first error with its source line, else CMake's, else the output's end."""
+    lines = COLOUR.sub("", output).splitlines()
+    for pattern, extra in ((COMPILER_ERROR, 2), (CMAKE_ERROR, 8)):
+        for number, line in enumerate(lines):
+            if pattern.search(line):
+                quoted = [line]
+                for following in lines[number + 1 : number + 1 + extra]:
+                    if following and not following.startswith(" "):
+                        break
+                    quoted.append(following)
+                return "\n".join(filter(None, quoted))
+    return "\n".join(lines[-8:])
+
+
+def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
+    """An error that points at the user's files, not at their mirror in the cache."""
+    if full := FULL_DISK.search(output):
+        return DaliforgeError(
+            f"The compiler could not write: {full[0]}.",
+            "Free some space, or move the cache with DALIFORGE_CACHE and scratch files with TMPDIR.",
+        )
+    message = first_error(output)
+    for folder, shown in ((work / "src", inputs.request.project.root), (inputs.tree.include,) * 2):
+        for form in (str(folder), os.path.relpath(folder, work / "build")):
+            message = message.replace(f"{form}/", f"{shown}/")
+    return DaliforgeError(message)

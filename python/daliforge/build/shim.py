@@ -1,0 +1,92 @@
+"""The shim wheel: the project's package, a copy of `runtime/`, and the declared matrix."""
+
+import ast
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+from packaging.version import Version
+from pyproject_metadata import ConfigurationError, StandardMetadata
+
+import daliforge
+from daliforge.build.matrix import shim_matrix
+from daliforge.build.native import deliver
+from daliforge.build.request import Request
+from daliforge.build.sources import files_under
+from daliforge.errors import UsageError
+from daliforge.project.paths import cache_root
+from daliforge.wheel.archive import write_wheel
+
+TAG = "py3-none-any"
+LEFT_OUT = (".*", "__pycache__", "*.pyc", "*~", "/_runtime")
+ENTRY_POINTS = ("load", "plugin_path")
+MAIN = "from ._runtime.commands import main\n\nraise SystemExit(main())\n"
+
+
+def build_shim(request: Request) -> Path:
+    project = request.project
+    stem = f"{project.metadata.name.replace('-', '_')}-{request.shim_version}"
+    scratch_root = cache_root() / "work"
+    scratch_root.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=scratch_root, prefix="shim-") as scratch:
+        root = Path(scratch) / "wheel"
+        package = root / project.package
+        _copy(project.package_dir, package)
+        _copy(Path(daliforge.__file__).parent / "runtime", package / "_runtime")
+        matrix = shim_matrix(request)
+        (package / "_runtime" / "matrix.json").write_text(json.dumps(matrix) + "\n")
+        _add_entry_points(package, project.package_dir)
+
+        dist_info = root / f"{stem}.dist-info"
+        dist_info.mkdir()
+        (dist_info / "METADATA").write_bytes(_metadata(request))
+        (dist_info / "WHEEL").write_text(request.wheel_file(TAG, pure=True))
+        request.copy_licenses(dist_info)
+        name = request.wheel_name(project.metadata.name, request.shim_version, TAG)
+        return deliver(write_wheel(root, Path(scratch) / name), request.out)
+
+
+def _copy(source: Path, target: Path) -> None:
+    for name in files_under(source, [source], LEFT_OUT):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / name, target / name)
+
+
+def _add_entry_points(package: Path, original: Path) -> None:
+    """Every shim has `load`, `plugin_path` and a command line, whatever its author wrote."""
+    init = package / "__init__.py"
+    try:
+        tree = ast.parse(init.read_bytes())
+    except SyntaxError as error:
+        raise UsageError(f"{original / init.name}, line {error.lineno}: {error.msg}.") from None
+    bound = {node.asname or node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+    bound |= {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+    with init.open("a") as file:
+        for name in ENTRY_POINTS:
+            if name not in bound:
+                file.write(f"\nfrom ._runtime import {name} as {name}\n")
+    if not (package / "__main__.py").exists():
+        (package / "__main__.py").write_text(MAIN)
+
+
+def _metadata(request: Request) -> bytes:
+    project = request.project
+    metadata = project.metadata
+    extras = {name: list(needs) for name, needs in metadata.extras.items()}
+    extras["test"] = sorted({"pytest", *extras.get("test", ["numpy"])})
+    for platform in project.settings.platforms:
+        native = f"{metadata.name}-{platform}=={request.shim_version}"
+        extras[platform] = [native, *extras.get(platform, [])]
+    table = {
+        **metadata.descriptive,
+        "name": metadata.name,
+        "version": request.shim_version,
+        "requires-python": f">={min(project.settings.python, key=Version)}",
+        "dependencies": list(metadata.dependencies),
+        "optional-dependencies": extras,
+    }
+    try:
+        return bytes(StandardMetadata.from_pyproject({"project": table}, project.root).as_rfc822())
+    except ConfigurationError as error:
+        raise UsageError(f"{project.root / 'pyproject.toml'}: {error}") from None

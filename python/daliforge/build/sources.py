@@ -1,0 +1,92 @@
+"""The project's files that CMake reads: list them, hash them, and mirror them into the cache."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from daliforge.errors import UsageError
+from daliforge.project.cache import file_sha256
+from daliforge.project.config import Project
+from daliforge.project.paths import cache_root
+
+# A folder that holds one of these is an environment, a cache or a build tree.
+NOT_SOURCE_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt")
+NOT_SOURCE = (".git", "__pycache__", "*.pyc", "*.whl", ".*.part", "/daliforge.lock")
+
+
+@dataclass(frozen=True)
+class Sources:
+    root: Path
+    hashes: Mapping[str, str]
+    """The sha256 of each file, by its path below `root`."""
+
+
+def read_sources(project: Project, out: Path) -> Sources:
+    """The files of `sources`, or the whole project less what is ignored or is our own output."""
+    root = project.root
+    if not (root / "CMakeLists.txt").is_file():
+        raise UsageError(f"{root} has no CMakeLists.txt.", "`daliforge new` shows what it holds.")
+    named = project.settings.sources
+    patterns = list(NOT_SOURCE)
+    if named is None and (root / ".gitignore").is_file():
+        patterns += (root / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
+    tops = [root] if named is None else [_inside(root, name) for name in ("CMakeLists.txt", *named)]
+    files = files_under(root, tops, patterns, skip=(out.resolve(), cache_root()))
+    return Sources(root, {name: file_sha256(root / name) for name in files})
+
+
+def files_under(
+    root: Path, tops: Iterable[Path], patterns: Iterable[str], skip: Iterable[Path] = ()
+) -> list[str]:
+    """Sorted paths below `root` of the files at or under `tops`. Links are followed."""
+    ignored = GitIgnoreSpec.from_lines(patterns)
+    skipped = set(skip) - {root}
+
+    def walk(path: Path, above: frozenset[Path]) -> Iterator[str]:
+        name = path.relative_to(root).as_posix()
+        if path.is_file() and not ignored.match_file(name):
+            yield name
+        elif path.is_dir() and (real := path.resolve()) not in above | skipped:
+            children = sorted(path.iterdir())
+            foreign = any(child.name in NOT_SOURCE_MARKS for child in children)
+            if path == root or not (foreign or ignored.match_file(f"{name}/")):
+                for child in children:
+                    yield from walk(child, above | {real})
+
+    return sorted({name for top in tops for name in walk(top, frozenset())})
+
+
+def mirror(sources: Sources, folder: Path) -> None:
+    """Make `folder` equal the sources, touching only files whose bytes differ.
+
+    Ninja goes by times, which `git checkout`, `cp -p` and CI caches do not keep in order. In the
+    mirror, a file is new exactly when its contents are.
+    """
+    for path in [path for path in folder.rglob("*") if not path.is_dir()]:
+        if sources.hashes.get(path.relative_to(folder).as_posix()) != file_sha256(path):
+            path.unlink()
+    for path in sorted(folder.rglob("*"), reverse=True):
+        if path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
+    for name, sha256 in sources.hashes.items():
+        target = folder / name
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(sources.root / name, target)
+            target.chmod(0o755 if os.access(sources.root / name, os.X_OK) else 0o644)
+            if file_sha256(target) != sha256:
+                raise UsageError(f"{sources.root / name} changed during the build.", "Run again.")
+
+
+def _inside(root: Path, name: str) -> Path:
+    path = Path(os.path.normpath(root / name))
+    if not path.is_relative_to(root) or not path.exists():
+        raise UsageError(
+            f"tool.daliforge.sources names {name!r}, which is not in {root}.",
+            "Name files and folders of the project. A link can bring in a folder from outside.",
+        )
+    return path

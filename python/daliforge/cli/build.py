@@ -1,0 +1,106 @@
+"""`daliforge build`."""
+
+import os
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from daliforge.build.batch import Progress, Result, build_all
+from daliforge.build.request import Request
+from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
+from daliforge.project.choose import Overrides, choose
+from daliforge.project.config import find_project
+from daliforge.toolchain.debian import MIRROR_VARIABLE
+
+DebianMirror = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Where to get CUDA 11's nvcc. Default: as apt is set up."),
+]
+
+
+def command(
+    only: OnlyOption = None,
+    python: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X.Y", help="Build for this Python, not the running one. Repeatable."),
+    ] = None,
+    arch: Annotated[
+        str | None, typer.Option(metavar="80,90", help="Only these GPU architectures.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the wheels.")] = Path("wheelhouse"),
+    compiler: Annotated[
+        str | None, typer.Option(metavar="nvcc|clang", help="The compiler for .cu files.")
+    ] = None,
+    toolkit: Annotated[
+        Path | None, typer.Option(help="An installed toolkit, instead of the pinned one.")
+    ] = None,
+    host_compiler: Annotated[
+        str | None, typer.Option(help="An installed C++ compiler, instead of the pinned one.")
+    ] = None,
+    debian_mirror: DebianMirror = None,
+    dev: Annotated[int | None, typer.Option(min=0, help="Add .devN to the version.")] = None,
+    build_number: Annotated[
+        int | None, typer.Option(min=0, help="A build tag, to tell rebuilds apart.")
+    ] = None,
+    locked: Annotated[bool, typer.Option("--locked", help="Never write daliforge.lock.")] = False,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, help="Variants to build at once.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Build the shim and a native wheel for each variant."""
+    use_debian_mirror(debian_mirror)
+    project = find_project(Path.cwd())
+    overrides = Overrides(arch, compiler, toolkit, host_compiler)
+    variants = choose(project, only or (), python or (), overrides)
+    say(f"Building {project.metadata.name} from {project.root}")
+    request = Request(project, out.absolute(), dev, build_number, locked)
+    progress = Progress(lambda variant, stage: say(f"[{variant}] {stage}"), _report)
+    results = build_all(request, variants, progress, skip_missing_sdk=not only, jobs=jobs)
+    if json:
+        print_json([_document(result) for result in results])
+    else:
+        print_table(("variant", "status", "size", "seconds", "wheel"), map(_row, results))
+    failures = [result.error for result in results if result.status == "failed" and result.error]
+    if failures:
+        raise typer.Exit(min(failure.exit_code for failure in failures))
+    if sum(result.wheel is not None for result in results) == 1:
+        say("error: every variant was skipped, so only the shim was built.")
+        raise typer.Exit(1)
+
+
+def use_debian_mirror(url: str | None) -> None:
+    if url:
+        os.environ[MIRROR_VARIABLE] = url
+
+
+def _report(result: Result) -> None:
+    lines = [f"[{result.id}] {result.status} ({result.seconds:.1f} s)"]
+    if result.error:
+        lines.append(textwrap.indent(str(result.error), "    "))
+    if result.status == "failed":
+        lines.append(f"    Log: {result.log}")
+    say("\n".join(lines))
+
+
+def _row(result: Result) -> tuple[str, ...]:
+    seconds = f"{result.seconds:.1f}"
+    if result.wheel:
+        size = f"{result.wheel.stat().st_size / 1e6:.2f} MB"
+        return result.id, result.status, size, seconds, os.path.relpath(result.wheel)
+    skipped = result.status == "skipped" and result.error
+    return result.id, result.status, "-", seconds, skipped.cause if skipped else f"see {result.log}"
+
+
+def _document(result: Result) -> dict[str, Any]:
+    return {
+        "id": result.id,
+        "status": result.status,
+        "wheel": result.wheel and str(result.wheel),
+        "size": result.wheel and result.wheel.stat().st_size,
+        "seconds": round(result.seconds, 2),
+        "error": result.error and str(result.error),
+        "log": result.log and str(result.log),
+    }

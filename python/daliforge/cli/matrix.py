@@ -1,0 +1,33 @@
+"""`daliforge matrix`."""
+
+from pathlib import Path
+
+from daliforge.build.matrix import describe
+from daliforge.build.request import Request
+from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table
+from daliforge.project.choose import matching
+from daliforge.project.config import find_project
+from daliforge.project.variants import declared_variants
+
+
+def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
+    """List every variant that the project declares."""
+    project = find_project(Path.cwd())
+    request = Request(project, out=Path())
+    entries = [
+        {
+            **describe(request, variant),
+            "processor": variant.processor,
+            "compiler": variant.compiler,
+            "arch": variant.arch,
+        }
+        for variant in matching(declared_variants(project), only or ())
+    ]
+    if json:
+        print_json(entries)
+        return
+    rows = (
+        (one["id"], one["distribution"], one["compiler"], ",".join(map(str, one["arch"])))
+        for one in entries
+    )
+    print_table(("variant", "distribution", "compiler", "architectures"), rows)

@@ -1,0 +1,57 @@
+"""`daliforge toolchain`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from daliforge.cli.build import DebianMirror, use_debian_mirror
+from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
+from daliforge.errors import MissingSdkError
+from daliforge.project.choose import Overrides, choose
+from daliforge.project.config import find_project
+from daliforge.toolchain.inventory import inventory
+from daliforge.toolchain.resolve import resolve
+from daliforge.toolchain.tools import build_tools
+
+command = typer.Typer(help="List or provision the pinned compilers.", no_args_is_help=True)
+
+
+@command.command("list")
+def list_toolchains(json: JsonFlag = False) -> None:
+    """Show each pinned toolchain, and whether it is in the cache."""
+    entries = inventory()
+    if json:
+        print_json([{**vars(entry), "path": str(entry.path)} for entry in entries])
+        return
+    rows = ((one.name, one.source, one.path if one.installed else "-") for one in entries)
+    print_table(("toolchain", "source", "installed at"), rows)
+
+
+@command.command()
+def install(
+    platforms: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PLATFORM]...", help="Such as cuda12. Default: the project's."),
+    ] = None,
+    only: OnlyOption = None,
+    compiler: Annotated[str | None, typer.Option(help="As for `build`.")] = None,
+    debian_mirror: DebianMirror = None,
+) -> None:
+    """Provision now what `build` would on first use, as for a CI image."""
+    use_debian_mirror(debian_mirror)
+    named = [*(platforms or ()), *(only or ())]
+    variants = choose(find_project(Path.cwd()), named, (), Overrides(compiler=compiler))
+    build_tools(sys.stderr)
+    rows = []
+    for platform, variant in {variant.platform: variant for variant in variants}.items():
+        try:
+            toolchain = resolve(variant, sys.stderr)
+        except MissingSdkError as error:
+            if named:
+                raise
+            say(f"[{platform}] skipped: {error.cause}")
+        else:
+            rows.append((platform, f"{toolchain.compiler} {toolchain.version}", toolchain.root))
+    print_table(("platform", "compiler", "installed at"), rows)

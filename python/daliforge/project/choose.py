@@ -1,0 +1,140 @@
+"""From the declared matrix and the command line to the variants to build."""
+
+import os
+import re
+import sys
+import typing
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from daliforge.errors import UsageError
+from daliforge.project.config import Project
+from daliforge.project.tables import suggestion
+from daliforge.project.values import arch_order, parse_arch
+from daliforge.project.variants import Variant, declared_variants
+from daliforge.project.vendors import Compiler
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Flags that change a declared variant."""
+
+    arch: str | None = None
+    compiler: str | None = None
+    toolkit: Path | None = None
+    host_compiler: str | None = None
+
+
+def running_python() -> str:
+    return f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def matches(variant_id: str, pattern: str) -> bool:
+    """Whether the glob matches the id, or its start: `cuda12` and `cuda12-dali2.4.0` do."""
+    return any(fnmatchcase(variant_id, pattern + rest) for rest in ("", "-cp*", "-dali*"))
+
+
+def matching(variants: Sequence[Variant], only: Sequence[str]) -> list[Variant]:
+    """The variants that any glob matches, for any Python. A glob without a match is an error."""
+    for pattern in only:
+        if not any(matches(variant.id, pattern) for variant in variants):
+            ids = [variant.id for variant in variants]
+            names = ids if "-cp" in pattern else {variant.target for variant in variants}
+            raise UsageError(f"--only {pattern!r} matches no variant.", suggestion(pattern, names))
+    return [v for v in variants if not only or any(matches(v.id, pattern) for pattern in only)]
+
+
+def choose(
+    project: Project,
+    only: Sequence[str] = (),
+    pythons: Sequence[str] = (),
+    overrides: Overrides | None = None,
+) -> list[Variant]:
+    """The running Python's variants, unless `pythons` or a glob with `-cp` names others."""
+    wanted = [_python(text, project) for item in pythons for text in item.split(",")]
+    wanted = wanted or [running_python()]
+    variants = matching(declared_variants(project), only)
+    chosen: set[str] = set()
+    for pattern in only or ["*"]:
+        found = [variant for variant in variants if matches(variant.id, pattern)]
+        fitting = [variant for variant in found if variant.python in wanted]
+        if "-cp" in pattern and not (pythons and fitting):
+            fitting = found
+        if not fitting:
+            declared = ", ".join(dict.fromkeys(variant.python for variant in found)) or "none"
+            raise UsageError(
+                f"No variant{f' matching {pattern!r}' if only else ''} is for Python "
+                f"{', '.join(wanted)}; the project and its DALI releases allow {declared}.",
+                "Name one of those with --python, or change tool.daliforge.python.",
+            )
+        chosen.update(variant.id for variant in fitting)
+    return _overridden([v for v in variants if v.id in chosen], overrides or Overrides())
+
+
+def _python(text: str, project: Project) -> str:
+    version = re.sub(r"^(?:cp|python)?3\.?(\d+)(?:\.\d+)?$", r"3.\1", text.strip())
+    if version not in project.settings.python:
+        raise UsageError(
+            f"--python {text} is not one of the project's: {', '.join(project.settings.python)}.",
+            "Add it to tool.daliforge.python.",
+        )
+    return version
+
+
+def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
+    arch = _architectures(overrides.arch)
+    apis = {variant.api for variant in variants}
+    for one in arch:
+        if _api_of(one) not in apis:
+            raise UsageError(f"--arch {one} fits none of the chosen variants.", "Change --only.")
+    compilers = typing.get_args(Compiler)
+    if overrides.compiler and overrides.compiler not in compilers:
+        raise UsageError(
+            f"There is no compiler {overrides.compiler!r}.",
+            suggestion(overrides.compiler, compilers),
+        )
+    if overrides.compiler and _api_of(overrides.compiler) not in apis:
+        raise UsageError(f"--compiler {overrides.compiler} fits none of the chosen variants.")
+    if overrides.toolkit and len({variant.platform for variant in variants}) > 1:
+        raise UsageError(
+            "--toolkit names one toolkit, and several platforms are chosen.",
+            "Add --only, or set DALIFORGE_<PLATFORM>_TOOLKIT for each.",
+        )
+    return [_override(variant, arch, overrides) for variant in variants]
+
+
+def _override(variant: Variant, arch: Sequence[int | str], overrides: Overrides) -> Variant:
+    changes: dict[str, Any] = {}
+    marks: dict[str, str] = {}
+    own_arch = tuple(one for one in arch if _api_of(one) == variant.api)
+    if own_arch and own_arch != variant.arch:
+        changes["arch"], marks["--arch"] = own_arch, ",".join(map(str, own_arch))
+    compiler = overrides.compiler
+    if compiler and compiler != variant.compiler and _api_of(compiler) == variant.api:
+        changes["compiler"] = marks["--compiler"] = compiler
+    # Saying where a declared toolkit or compiler is changes nothing; replacing a pinned one does.
+    variable = f"DALIFORGE_{variant.platform.upper().replace('-', '_')}_TOOLKIT"
+    if toolkit := overrides.toolkit or os.environ.get(variable):
+        changes["toolkit"] = Path(toolkit).absolute()
+        if not variant.toolkit and not variant.vendor.data.toolchain.root:
+            marks["--toolkit"] = "installed"
+    if host := overrides.host_compiler or os.environ.get("DALIFORGE_HOST_COMPILER"):
+        changes["host_compiler"] = host
+        if not variant.host_compiler:
+            marks["--host-compiler"] = "installed"
+    return replace(variant, overrides=tuple(marks.items()), **changes)
+
+
+def _architectures(text: str | None) -> list[int | str]:
+    try:
+        arch = {parse_arch(word) for word in re.split(r"[,;\s]+", text or "") if word}
+    except ValueError as error:
+        raise UsageError(f"--arch {text}: {error}.") from None
+    return sorted(arch, key=arch_order)
+
+
+def _api_of(arch_or_compiler: int | str) -> str:
+    return "rocm" if str(arch_or_compiler).startswith(("gfx", "hip")) else "cuda"

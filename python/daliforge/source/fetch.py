@@ -1,0 +1,141 @@
+"""Get the DALI wheel that a variant compiles against, and verify it."""
+
+import shutil
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from daliforge.errors import DaliforgeError, UsageError
+from daliforge.project.cache import ensure_folder, file_sha256, is_complete, locked
+from daliforge.project.lock import Lock
+from daliforge.project.paths import cache_root
+from daliforge.project.pip import pip
+from daliforge.project.process import CommandError
+from daliforge.project.values import processor
+from daliforge.project.variants import DaliRelease
+
+NEWEST_GLIBC_MINOR = 43
+
+
+@dataclass(frozen=True)
+class DaliWheel:
+    path: Path
+    sha256: str
+
+
+def fetch_dali(
+    release: DaliRelease, lock: Lock, python: str, log: TextIO | None = None
+) -> DaliWheel:
+    """The wheel in the cache, with the pinned or locked hash. An unknown hash is locked."""
+    with locked(cache_root() / "dali" / f"{release.platform}-{release.version}"):
+        expected = expected_sha256(release, lock)
+        # A local file that is not yet locked, or has changed since, must not pass unseen.
+        if expected and (cached := _cached(expected)) and not _names_another(release, cached):
+            return cached
+        if release.file:
+            return _admit(_local_file(release, release.file), release, lock, expected)
+        incoming = cache_root() / "dali" / f"incoming-{release.platform}-{release.version}"
+        try:
+            return _admit(_download(release, python, incoming, log), release, lock, expected)
+        finally:
+            shutil.rmtree(incoming, ignore_errors=True)
+
+
+def adopt(wheel: Path, release: DaliRelease, lock: Lock) -> DaliWheel:
+    """Put a wheel that was built here in the cache and the lock, for `build` to use."""
+    return _admit(_local_file(release, wheel), release, lock, expected_sha256(release, lock))
+
+
+def expected_sha256(release: DaliRelease, lock: Lock) -> str | None:
+    pinned = (sha256 for cpu, sha256 in release.pin.sha256.items() if cpu == processor())
+    return next(pinned, None) or lock.get(_lock_keys(release))
+
+
+def _lock_keys(release: DaliRelease) -> tuple[str, ...]:
+    return ("dali", release.platform, release.version, processor())
+
+
+def _cached(sha256: str) -> DaliWheel | None:
+    folder = cache_root() / "dali" / sha256
+    wheel = next(folder.glob("*.whl"), None)
+    return DaliWheel(wheel, sha256) if wheel and is_complete(folder) else None
+
+
+def _names_another(release: DaliRelease, cached: DaliWheel) -> bool:
+    """Whether the project's local file may differ from the cached wheel."""
+    if release.file is None or not release.file.is_file():
+        return False
+    ours, theirs = cached.path.stat(), release.file.stat()
+    return (ours.st_size, ours.st_mtime_ns) != (theirs.st_size, theirs.st_mtime_ns)
+
+
+def _local_file(release: DaliRelease, path: Path) -> Path:
+    wanted = f"{release.distribution} {release.version}"
+    if not path.is_file():
+        raise UsageError(f"{path} does not exist.", f"Put the wheel of {wanted} there.")
+    try:
+        name, version, _, _ = parse_wheel_filename(path.name)
+    except InvalidWheelFilename:
+        raise UsageError(f"{path} is not named like a wheel.", "Keep the wheel's name.") from None
+    if (name, version.public) != (release.distribution, release.version):
+        raise UsageError(f"{path} is {name} {version}.", f"{release.platform} needs {wanted}.")
+    return path
+
+
+def _download(release: DaliRelease, python: str, folder: Path, log: TextIO | None) -> Path:
+    if release.source == "vendor" and not release.index:
+        raise UsageError(
+            f"The vendor of {release.platform} names no index for its DALI.",
+            "Set dali.index in its vendor.toml, pin a local `file`, or run `daliforge build-dali`.",
+        )
+    shutil.rmtree(folder, ignore_errors=True)
+    requirement = f"{release.distribution}=={release.version}"
+    systems = [f"manylinux_2_{minor}" for minor in range(NEWEST_GLIBC_MINOR, 16, -1)]
+    platforms = [
+        f"--platform={name}_{processor()}" for name in (*systems, "manylinux2014", "linux")
+    ]
+    # pip's own cache would hold a second copy, and go on serving one with a wrong hash.
+    options = ["--no-deps", "--no-cache-dir", "--progress-bar=off", "--python-version", python]
+    try:
+        pip(["download", *options, *platforms, "-d", folder, requirement], log, index=release.index)
+    except CommandError as error:
+        origin = "the vendor's index" if release.index else "the package index that pip uses"
+        lines = error.output.strip().splitlines()
+        reasons = [line for line in lines if line.lower().startswith("error")] or lines[-1:]
+        raise DaliforgeError(
+            f"Could not download {requirement} from {origin}:\n" + "\n".join(reasons),
+            "Check the index, the network and the free space, and run again; or name a local "
+            "wheel as `file` in [[tool.daliforge.pins]].",
+        ) from error
+    return next(folder.glob("*.whl"))
+
+
+def _admit(path: Path, release: DaliRelease, lock: Lock, expected: str | None) -> DaliWheel:
+    found = file_sha256(path)
+    if expected is None:
+        _check_first_use(path, found, release)
+        expected = lock.record(_lock_keys(release), found)
+    if found != expected:
+        holder = "the pin" if expected in release.pin.sha256.values() else str(lock.path)
+        raise DaliforgeError(
+            f"{path.name} has sha256 {found}, but {holder} expects {expected}.",
+            "The file is damaged, or is another build under the same name. Get the right one; "
+            f"if you trust this one, change its hash in {holder}.",
+        )
+    ensure_folder(cache_root() / "dali" / found, lambda folder: shutil.copy2(path, folder))
+    return _cached(found) or DaliWheel(path, found)
+
+
+def _check_first_use(path: Path, sha256: str, release: DaliRelease) -> None:
+    """Never lock a cut-off file, nor another vendor's wheel of the same name."""
+    if not zipfile.is_zipfile(path):
+        raise DaliforgeError(f"{path.name} is cut off or is no wheel.", "Download it again.")
+    if sha256 in release.foreign_sha256:
+        raise DaliforgeError(
+            f"{path.name} is another vendor's build, which does not run on {release.platform}.",
+            "Use the vendor's own wheel: from its index, as a pinned `file`, or from "
+            "`daliforge build-dali`.",
+        )

@@ -1,0 +1,70 @@
+"""What a build needs to know of its compilers."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from daliforge.project.cache import file_sha256
+from daliforge.project.tables import read_toml
+
+
+@dataclass(frozen=True)
+class Package:
+    """A provisioned package, for the manifest and the SBOM."""
+
+    name: str
+    version: str
+    source: str
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    path: Path
+    description: str
+    packages: tuple[Package, ...] = ()
+    """Empty for a compiler that the user installed."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    compiler: str
+    """`nvcc`, `clang` or `hip`."""
+    language: str
+    """CMake's name for the language of `.cu` files: `CUDA` or `HIP`."""
+    version: str
+    root: Path
+    device_compiler: Path
+    host: HostCompiler
+    packages: tuple[Package, ...] = ()
+    device_flags: tuple[str, ...] = ()
+    """Flags without which the device compiler does not work; CMake's own checks get them too."""
+    defines: Mapping[str, str] = field(default_factory=dict)
+    """CMake variables, which win over the build's own."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    bundled: tuple[Path, ...] = ()
+    """Shared libraries to ship beside the plugin."""
+
+    def installed_programs(self) -> list[str]:
+        """Hashes of the compilers that no pin describes, since their versions may not change."""
+        programs = ((self.device_compiler, self.packages), (self.host.path, self.host.packages))
+        return [_program_sha256(path) for path, packages in programs if not packages]
+
+    def manifest(self) -> dict[str, Any]:
+        """The toolchain without this machine's paths."""
+        packages = {(one.name, one.version): one for one in (*self.packages, *self.host.packages)}
+        return {
+            "compiler": self.compiler,
+            "version": self.version,
+            "host_compiler": self.host.description,
+            "packages": [vars(packages[key]) for key in sorted(packages)],
+        }
+
+
+_program_sha256 = functools.cache(file_sha256)
+
+
+@functools.cache
+def pins() -> dict[str, Any]:
+    return read_toml(Path(__file__).with_name("pins.toml"))

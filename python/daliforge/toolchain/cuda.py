@@ -1,0 +1,143 @@
+"""A CUDA toolkit: the user's, a vendor's SDK, or the pinned one, provisioned."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
+from daliforge.project.cache import ensure_folder, key_of
+from daliforge.project.paths import cache_root
+from daliforge.project.pip import unpack_wheels
+from daliforge.project.process import run
+from daliforge.project.values import processor
+from daliforge.project.variants import Variant
+from daliforge.toolchain import conda, debian
+from daliforge.toolchain.base import Package, pins
+
+# nvcc reads this file beside itself. Debian's is a link into /etc, for its scattered layout.
+NVCC_PROFILE = """\
+TOP = $(_HERE_)/..
+NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice
+PATH += $(_HERE_):
+INCLUDES += "-I$(TOP)/include" $(_SPACE_)
+LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64"
+"""
+
+
+@dataclass(frozen=True)
+class CudaToolkit:
+    root: Path
+    version: str
+    packages: tuple[Package, ...] = ()
+    """Empty for a toolkit that the user installed."""
+    bundled: tuple[Path, ...] = ()
+
+    @property
+    def nvcc(self) -> Path:
+        return self.root / "bin" / "nvcc"
+
+
+def installed_root(variant: Variant) -> Path | None:
+    """The toolkit that the user named, or the vendor's SDK; None if the pinned one serves."""
+    vendor = variant.vendor
+    template = vendor.data.toolchain.root
+    if variant.toolkit or not template:
+        return variant.toolkit
+    sdk = vendor.sdk()
+    if sdk is None and "{sdk}" in template:
+        detect = vendor.data.detect
+        raise MissingSdkError(
+            f"The {vendor.title} SDK is not installed.",
+            f"Install it, and name its folder in {next(iter(detect.sdk_env), '--toolkit')}.",
+        )
+    return Path(template.replace("{sdk}", str(sdk)))
+
+
+def cuda_toolkit(variant: Variant, log: TextIO | None = None) -> CudaToolkit:
+    root = installed_root(variant)
+    if root is None:
+        return pinned_toolkit(variant.major, log)
+    # A wrong folder that the user named is a mistake; an SDK for another major is only absent.
+    error = UsageError if variant.toolkit else MissingSdkError
+    if not (root / "bin" / "nvcc").is_file():
+        raise error(f"{root} has no bin/nvcc.", "Name the folder of a CUDA toolkit.")
+    toolkit = CudaToolkit(root, _version(root))
+    if int(toolkit.version.split(".")[0]) != variant.major:
+        raise error(
+            f"{root} is CUDA {toolkit.version}, and {variant.platform} needs CUDA {variant.major}.",
+            f"Install a CUDA {variant.major} toolkit or SDK, and name its folder.",
+        )
+    return toolkit
+
+
+def pinned_root(major: int) -> Path:
+    """Where the pinned toolkit is, or will be."""
+    pin = _pin(major)
+    if "conda" in pin:
+        return conda.prefix_of(pin["conda"])
+    return cache_root() / "toolchains" / f"cuda-{pin['release']}-{key_of(pin, processor())[:8]}"
+
+
+def pinned_toolkit(major: int, log: TextIO | None = None) -> CudaToolkit:
+    pin = _pin(major)
+    try:
+        if "conda" in pin:
+            cuda = conda.environment(pin["conda"], log)
+            return CudaToolkit(cuda.prefix, _version(cuda.prefix), cuda.packages)
+        root = ensure_folder(pinned_root(major), lambda folder: _assemble(pin, folder, log))
+        version = _version(root)
+    except DaliforgeError as error:
+        raise DaliforgeError(error.cause, f"{error.cure}\n{_or_install(major)}".strip()) from error
+    packages = [Package("nvidia-cuda-toolkit", version, "debian")]
+    packages += [Package(*need.split("=="), source="pypi") for need in pin["wheels"]]
+    return CudaToolkit(root, version, tuple(packages), tuple(root.glob("lib64/libcudart.so.*")))
+
+
+def _pin(major: int) -> dict[str, Any]:
+    if str(major) not in pins()["nvcc"]:
+        raise MissingSdkError(f"No toolchain is pinned for CUDA {major}.", _or_install(major))
+    return dict(pins()["nvcc"][str(major)])
+
+
+def _or_install(major: int) -> str:
+    return f"Or install NVIDIA's CUDA {major} toolkit, and pass its folder as --toolkit."
+
+
+def _version(root: Path) -> str:
+    banner = run([root / "bin" / "nvcc", "--version"])
+    found = re.search(r"\bV(\d+\.\d+\.\d+)", banner) or re.search(r"release (\d+\.\d+)", banner)
+    if not found:
+        raise DaliforgeError(f"{root / 'bin' / 'nvcc'} does not say its CUDA version:\n{banner}")
+    return found[1]
+
+
+def _assemble(pin: dict[str, Any], root: Path, log: TextIO | None) -> None:
+    """Lay Debian's programs and NVIDIA's header wheels out as one classic toolkit."""
+    parts = root / "parts"
+    parts.mkdir()
+    package = pin["debian"][processor()]
+    debian.unpack(package["path"], package["sha256"], parts, log)
+    unpack_wheels(pin["wheels"], parts / "wheels", log)
+
+    private = parts / "usr" / "lib" / "nvidia-cuda-toolkit"
+    shutil.copytree(private / "bin", root / "bin", ignore=shutil.ignore_patterns("g++", "gcc"))
+    for program in ("cudafe++", "fatbinary", "nvlink", "ptxas", "bin2c"):
+        (parts / "usr" / "bin" / program).rename(root / "bin" / program)
+    (root / "bin" / "nvcc.profile").write_text(NVCC_PROFILE)
+    shutil.copytree(private / "libdevice", root / "nvvm" / "libdevice")
+    for include in sorted(parts.glob("wheels/nvidia/*/include")):
+        shutil.copytree(include, root / "include", dirs_exist_ok=True)
+
+    # The static runtime comes only in a 774 MB package. These linker scripts answer to its
+    # names with the shared one, which each wheel then carries.
+    libraries = root / "lib64"
+    libraries.mkdir()
+    (runtime,) = parts.glob("wheels/nvidia/cuda_runtime/lib/libcudart.so.*")
+    runtime.rename(libraries / runtime.name)
+    for name in ("libcudart.so", "libcudart_static.a"):
+        (libraries / name).write_text(f"INPUT({runtime.name})\n")
+    # nvcc always links the device runtime, which only kernels that launch kernels use.
+    (libraries / "libcudadevrt.a").write_text("!<arch>\n")
+    shutil.rmtree(parts)

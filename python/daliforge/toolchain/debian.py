@@ -1,0 +1,93 @@
+"""Unpack a pinned Debian package into a folder, without root and without dpkg."""
+
+import io
+import os
+import re
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import TextIO
+
+from daliforge.errors import DaliforgeError
+from daliforge.project.cache import file_sha256
+from daliforge.project.process import run
+
+MIRROR_VARIABLE = "DALIFORGE_DEBIAN_MIRROR"
+APT_HELPER = Path("/usr/lib/apt/apt-helper")
+DEBIAN_SUITE = re.compile(r"buster|bullseye|bookworm|trixie|forky|sid|(old|un)?stable|testing")
+
+
+def mirrors() -> list[str]:
+    """The mirror that the user named, or those in the machine's apt settings."""
+    if named := os.environ.get(MIRROR_VARIABLE):
+        return [named if "://" in named else Path(named).absolute().as_uri()]
+    if not shutil.which("apt-get"):
+        return []
+    fields = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
+    listing = run(["apt-get", "indextargets", "--no-release-info", "--format", fields])
+    sources = [line.split() for line in listing.splitlines()]
+    found = (
+        source[0]
+        for source in sources
+        if len(source) == 3 and DEBIAN_SUITE.fullmatch(source[1]) and source[2] == "main"
+    )
+    return list(dict.fromkeys(found))
+
+
+def unpack(path: str, sha256: str, folder: Path, log: TextIO | None = None) -> None:
+    """Download the package at `path` under a Debian mirror, verify it and unpack it."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        package = Path(scratch) / "package.deb"
+        _download(path, sha256, package, log)
+        with tarfile.open(fileobj=io.BytesIO(_data_member(package)), mode="r|*") as archive:
+            for member in archive:
+                # An absolute link would point into this machine's own /usr or /etc.
+                if not (member.issym() and member.linkname.startswith("/")):
+                    archive.extract(member, folder, set_attrs=member.isfile(), **_TRUSTED)
+
+
+# The package's hash is pinned. Newer Pythons want to be told so; older ones lack the argument.
+_TRUSTED = {"filter": "fully_trusted"} if hasattr(tarfile, "fully_trusted_filter") else {}
+
+
+def _download(path: str, sha256: str, target: Path, log: TextIO | None) -> None:
+    failures = []
+    for mirror in mirrors():
+        try:
+            _get(f"{mirror.rstrip('/')}/{path}", target, log)
+        except (DaliforgeError, OSError) as error:
+            failures.append(str(error))
+            continue
+        if (found := file_sha256(target)) == sha256:
+            return
+        failures.append(f"the download has sha256 {found}, and the pin is {sha256}")
+        target.unlink()
+    reason = "; ".join(failures) or "this machine's apt settings name no Debian mirror"
+    raise DaliforgeError(
+        f"Could not get Debian's {Path(path).name}: {reason}.",
+        f"Name a Debian mirror with --debian-mirror or {MIRROR_VARIABLE}.",
+    )
+
+
+def _get(url: str, target: Path, log: TextIO | None) -> None:
+    if APT_HELPER.exists() and not url.startswith("file:"):
+        # apt's own downloader knows the machine's proxies, credentials and mirror lists.
+        run([APT_HELPER, "-o", "APT::Sandbox::User=root", "download-file", url, target], log=log)
+        return
+    import urllib.request
+
+    with urllib.request.urlopen(url, timeout=120) as source, target.open("wb") as file:
+        shutil.copyfileobj(source, file)
+
+
+def _data_member(package: Path) -> bytes:
+    """The `data.tar.*` member of the `ar` archive that a Debian package is."""
+    with package.open("rb") as file:
+        file.seek(len(b"!<arch>\n"))
+        while header := file.read(60):
+            size = int(header[48:58])
+            if header.startswith(b"data.tar"):
+                return file.read(size)
+            file.seek(size + size % 2, os.SEEK_CUR)
+    raise DaliforgeError(f"{package} is not a Debian package.")

@@ -1,0 +1,39 @@
+"""The host compiler: conda-forge's gcc over glibc 2.17, which gives manylinux without Docker."""
+
+import shutil
+from pathlib import Path
+from typing import TextIO
+
+from packaging.version import Version
+
+from daliforge.errors import MissingSdkError
+from daliforge.project.process import run
+from daliforge.project.values import processor
+from daliforge.project.variants import Variant
+from daliforge.toolchain import conda
+from daliforge.toolchain.base import HostCompiler
+
+
+def gcc_for(cuda_version: str) -> str:
+    """The pinned gcc that this CUDA release accepts."""
+    return "gcc-13" if Version(cuda_version) >= Version("12.4") else "gcc-11"
+
+
+def host_compiler(variant: Variant, pinned: str, log: TextIO | None = None) -> HostCompiler:
+    """The compiler that the user named for `variant`, or the conda environment `pinned`."""
+    if variant.host_compiler:
+        return _installed(variant.host_compiler)
+    gcc = conda.environment(pinned, log)
+    version = next(one.version for one in gcc.packages if one.name.startswith("gxx"))
+    path = gcc.prefix / "bin" / f"{processor()}-conda-linux-gnu-g++"
+    return HostCompiler(path, f"GNU {version}", gcc.packages)
+
+
+def _installed(name: str) -> HostCompiler:
+    found = shutil.which(name)
+    if not found:
+        raise MissingSdkError(
+            f"The host compiler {name} is not installed.",
+            "Install it, or drop the setting to use the pinned gcc.",
+        )
+    return HostCompiler(Path(found).absolute(), run([found, "--version"]).splitlines()[0])

@@ -1,0 +1,26 @@
+"""The pinned toolchains: which there are, and which are in the cache."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from daliforge.project.cache import is_complete
+from daliforge.toolchain import conda
+from daliforge.toolchain.base import pins
+from daliforge.toolchain.cuda import pinned_root
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    source: str
+    installed: bool
+    path: Path
+
+
+def inventory() -> list[Entry]:
+    places = {
+        f"cuda-{pin['release']}": ("debian", pinned_root(int(major)))
+        for major, pin in pins()["nvcc"].items()
+    }
+    places |= {name: ("conda-forge", conda.prefix_of(name)) for name in pins()["conda"]}
+    return [Entry(name, source, is_complete(path), path) for name, (source, path) in places.items()]

@@ -1,0 +1,101 @@
+"""Find, or provision, the Python that a wheel is built for."""
+
+import functools
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from daliforge.errors import DaliforgeError
+from daliforge.project.cache import ensure_folder, file_sha256, key_of
+from daliforge.project.choose import running_python
+from daliforge.project.paths import cache_root
+from daliforge.project.process import run
+from daliforge.toolchain import conda
+
+PROBE = """\
+import json, sys, sysconfig
+names = "INCLUDEPY", "EXT_SUFFIX", "MULTIARCH"
+print(json.dumps([sys.executable, *map(sysconfig.get_config_var, names)]))
+"""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: Path
+    module_suffix: str
+    headers: Path
+    """A copy in the cache, named by its contents."""
+
+
+@functools.cache
+def _on_this_machine(version: str) -> Interpreter | None:
+    found = (_probe(candidate, version) for candidate in _candidates(version))
+    return next(filter(None, found), None)
+
+
+def interpreter(version: str, log: TextIO | None = None) -> Interpreter:
+    """A CPython `version` with headers: this machine's if it has one, else conda-forge's."""
+    if found := _on_this_machine(version):
+        return found
+    cure = f"Install Python {version} with its headers, and put python{version} on PATH."
+    # From 3.13 the build's name tells the ordinary interpreter from the free-threaded one.
+    build = "cpython" if int(version[2:]) < 13 else f"cp{version.replace('.', '')}"
+    spec = f"python {version}.* *_{build}"
+    try:
+        prefix = conda.environment(f"python-{version}", log, specs=[spec]).prefix
+    except DaliforgeError as error:
+        raise DaliforgeError(error.cause, cure) from error
+    if found := _probe(prefix / "bin" / "python", version):
+        return found
+    raise DaliforgeError(f"conda-forge's Python {version} does not run here.", cure)
+
+
+def _candidates(version: str) -> Iterator[Path]:
+    if version == running_python():
+        yield Path(sys.executable)
+    home = Path.home()
+    pyenv = Path(os.environ.get("PYENV_ROOT") or home / ".pyenv")
+    uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or home / ".local/share/uv/python")
+    # pyenv's shims are slow, and fail for a version that is not active; its folders follow.
+    for folder in map(Path, os.get_exec_path()):
+        if folder != pyenv / "shims":
+            yield folder / f"python{version}"
+    yield from sorted(pyenv.glob(f"versions/{version}.*/bin/python"), reverse=True)
+    yield from sorted(uv.glob(f"cpython-{version}.*/bin/python{version}"), reverse=True)
+
+
+def _probe(candidate: Path, version: str) -> Interpreter | None:
+    """None unless `candidate` is an ordinary CPython of this version, with its headers."""
+    if not os.access(candidate, os.X_OK):
+        return None
+    try:
+        answer = run([candidate, "-I", "-c", PROBE]).splitlines()[-1]
+        executable, include, suffix, multiarch = json.loads(answer)
+    except (DaliforgeError, ValueError, IndexError):
+        return None
+    headers = Path(include)
+    ordinary = suffix.startswith(f".cpython-{version.replace('.', '')}-")
+    if not ordinary or not (headers / "Python.h").is_file():
+        return None
+    return Interpreter(Path(executable), suffix, _copy_headers(headers, multiarch or ""))
+
+
+def _copy_headers(include: Path, multiarch: str) -> Path:
+    files = {path.relative_to(include).as_posix(): path for path in sorted(include.rglob("*.h"))}
+    # Debian's pyconfig.h forwards to a folder that the pinned compiler's sysroot lacks.
+    real_config = include.parent / multiarch / include.name / "pyconfig.h"
+    if real_config.is_file():
+        files["pyconfig.h"] = real_config
+
+    def fill(folder: Path) -> None:
+        for name, path in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / name)
+
+    key = key_of({name: file_sha256(path) for name, path in files.items()})
+    return ensure_folder(cache_root() / "toolchains" / f"headers-{include.name}-{key[:8]}", fill)

@@ -1,0 +1,105 @@
+"""Fixtures that are costly to make, and so are made once for all areas and all workers."""
+
+import os
+from pathlib import Path
+
+import pytest
+from support import PYTHON_TAG, ROOT, Env, daliforge
+
+from daliforge.project.cache import ensure_folder
+from daliforge.project.choose import running_python
+from daliforge.project.config import load_project
+from daliforge.project.lock import Lock
+from daliforge.project.variants import dali_release
+from daliforge.source.fetch import fetch_dali
+
+TARGETS = ("cuda11-dali1.34.0", "cuda12-dali1.53.0", "cuda12-dali2.4.0", "cuda13-dali2.4.0")
+TRAINING = ("torch==2.14.1", "torchvision==0.29.1", "timm", "pillow", "hypothesis", "scipy")
+
+# No test reaches a vendor's real index, downloads a Python, or finds this machine's SDK.
+os.environ["DALIFORGE_PPU_INDEX"] = (ROOT / "tests" / "no-such-index").as_uri()
+os.environ["UV_PYTHON_DOWNLOADS"] = "never"
+for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH"):
+    os.environ.pop(name, None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep each area on one worker, so that its own session fixtures are made once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A folder that every worker of this run sees."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
+def wheelhouse(shared):
+    """The real shim, and a native wheel of each CUDA major and each pinned DALI release."""
+    if given := os.environ.get("DALIFORGE_TEST_WHEELHOUSE"):
+        return Path(given).resolve()
+    only = [f"--only={target}" for target in TARGETS]
+
+    def build(folder):
+        daliforge("build", *only, "--out", folder / "wheels", cwd=ROOT)
+
+    return ensure_folder(shared / "wheelhouse", build) / "wheels"
+
+
+@pytest.fixture(scope="session")
+def dali_wheel():
+    project = load_project(ROOT)
+
+    def find(platform, version):
+        release = dali_release(project, platform, version)
+        return fetch_dali(release, Lock(project.lock_path, frozen=True), running_python()).path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def links(wheelhouse, dali_wheel):
+    return (wheelhouse, *(dali_wheel(*target.split("-dali")).parent for target in TARGETS))
+
+
+@pytest.fixture(scope="session")
+def make_env(links, tmp_path_factory):
+    def make(*requirements, pip=False):
+        env = Env.create(tmp_path_factory.mktemp("env"), links, pip=pip)
+        if requirements:
+            env.install(*requirements)
+        return env
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def ops_env(shared, wheelhouse, links):
+    """An environment with the shim, one variant and its DALI. Tests must not change it."""
+
+    def get(target, *others):
+        platform, version = target.split("-dali")
+        (native,) = wheelhouse.glob(f"*_{platform}-*+dali.{version}-{PYTHON_TAG}-*.whl")
+        (shim,) = wheelhouse.glob("daliforge_ops-*.whl")
+
+        def fill(folder):
+            Env.create(folder / "env", links).install(f"{shim}[test]", native, *others)
+
+        return Env(ensure_folder(shared / f"{target}-{len(others)}", fill) / "env", links)
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def torch_env(ops_env):
+    return ops_env("cuda13-dali2.4.0", *TRAINING)
+
+
+@pytest.fixture
+def small_project(tmp_path):
+    daliforge("new", "demo-ops", cwd=tmp_path)
+    return tmp_path / "demo-ops"
