@@ -32,7 +32,7 @@ class BrightenOperator : public Base<Backend> {
 
   bool SetupImpl(std::vector<dali::OutputDesc> &outputs, const dali::Workspace &ws) override {
     const auto &input = ws.Input<Backend>(0);
-    DALI_ENFORCE(input.type() == dali::DALI_UINT8,
+    DALI_ENFORCE(input.type() == dali::DALIDataType::DALI_UINT8,
                  dali::make_string("brighten takes uint8 images, not ", input.type(), "."));
     outputs = {{input.shape(), input.type()}};
     return true;
@@ -65,7 +65,7 @@ DALI_SCHEMA(my_ops__Brighten)
     .DocStr("Adds `amount` to every value, saturating at 0 and 255.")
     .NumInput(1)
     .NumOutput(1)
-    .AddArg("amount", "What to add.", dali::DALI_INT32);
+    .AddArg("amount", "What to add.", dali::DALIDataType::DALI_INT32);
 
 DALI_REGISTER_OPERATOR(my_ops__Brighten, ::my_ops::BrightenOperator<dali::CPUBackend>, dali::CPU);
 DALI_REGISTER_OPERATOR(my_ops__Brighten, ::my_ops::BrightenOperator<dali::GPUBackend>, dali::GPU);

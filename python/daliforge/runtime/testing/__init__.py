@@ -1,0 +1,77 @@
+"""`python -m <package> test`: run the project's tests against the installed wheel."""
+
+import argparse
+import importlib.util
+import os
+from pathlib import Path
+
+from .. import installed_manifest
+from ..errors import CommandError
+from ..matrix import Matrix, read_matrix
+from .binding import bind
+from .report import Outcome, describe, write_report
+
+PACKAGE_FOLDER = Path(__file__).parents[2]
+
+
+def main(argv: list[str]) -> int:
+    """Exit status 0 if the tests passed, 2 if pytest's arguments are wrong, and else 1."""
+    matrix = read_matrix()
+    split = argv.index("--") if "--" in argv else len(argv)
+    options = _parser(matrix).parse_args(argv[:split])
+    # Whatever goes wrong from here on, an earlier run's pass must not be left standing.
+    for output in filter(None, (options.report, options.junit)):
+        output.unlink(missing_ok=True)
+    _require_tests(matrix)
+    manifest = installed_manifest()
+    wheel = bind(manifest["distribution"], options.wheel) if options.report or options.wheel else {}
+    subject = describe(matrix, manifest, wheel)
+    if options.report:
+        write_report(options.report, subject, Outcome())  # It stands if the process dies.
+    outcome = _run_pytest(options, argv[split + 1 :])
+    if options.report:
+        write_report(options.report, subject, outcome)
+    return outcome.status
+
+
+def _parser(matrix: Matrix) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=f"python -m {matrix.package} test",
+        description="Run the operator tests against the installed wheel.",
+        epilog="Arguments after -- go to pytest.",
+    )
+    add = parser.add_argument
+    add("--require-gpu", action="store_true", help="fail if a device test is skipped")
+    add("--report", type=Path, metavar="FILE", help="write the JSON report that `publish` reads")
+    add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+    add("--wheel", type=Path, metavar="FILE", help="the native wheel that was installed")
+    return parser
+
+
+def _require_tests(matrix: Matrix) -> None:
+    if not (PACKAGE_FOLDER / "tests").is_dir():
+        raise CommandError(
+            f"{matrix.name} has no tests.", f"Put them in {matrix.package}/tests, and build again."
+        )
+    if importlib.util.find_spec("pytest") is None:
+        raise CommandError(
+            "The tests need pytest.", f'pip install "{matrix.name}[test]=={matrix.version}"'
+        )
+
+
+def _run_pytest(options: argparse.Namespace, extra: list[str]) -> Outcome:
+    import pytest
+
+    from .recorder import Recorder
+
+    # No settings of the host's, or of a project in the current folder, may narrow the run.
+    os.environ.pop("PYTEST_ADDOPTS", None)
+    tests = str(PACKAGE_FOLDER / "tests")
+    arguments = [tests, "-c", os.devnull, "--rootdir", tests, "--confcutdir", tests, "-ra"]
+    arguments += ["-p", f"{__name__}.plugin", "-p", "no:cacheprovider"]
+    arguments += ["--require-gpu"] * options.require_gpu
+    arguments += [f"--junitxml={options.junit.absolute()}"] if options.junit else []
+    recorder = Recorder()
+    status = pytest.main([*arguments, *extra], plugins=[recorder])
+    codes: dict[int, int] = {pytest.ExitCode.OK: 0, pytest.ExitCode.USAGE_ERROR: 2}
+    return recorder.outcome(codes.get(status, 1), extra)

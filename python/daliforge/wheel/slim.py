@@ -1,0 +1,205 @@
+"""Cut a DALI wheel to the GPUs and Pythons of one fleet.
+
+Unwanted GPU code is overwritten with zeros, which compress to nothing. So no address in a library
+changes, and nor do its symbols and build id.
+"""
+
+import json
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from packaging.tags import Tag
+from packaging.version import Version
+
+from daliforge.errors import DaliforgeError, UsageError
+from daliforge.project.cache import file_sha256
+from daliforge.project.values import arch_order
+from daliforge.wheel.archive import write_wheel
+from daliforge.wheel.contents import DALI_DISTRIBUTION
+from daliforge.wheel.elf import is_elf, mapped, read_elf
+from daliforge.wheel.fatbin import (
+    CUBIN,
+    PTX,
+    Arch,
+    Entry,
+    FatbinError,
+    GpuCode,
+    containers,
+    in_order,
+    keep_entries,
+    nvidia_code,
+)
+from daliforge.wheel.reader import BadWheelError, Wheel
+
+MARKER = "daliforge-slim.json"
+"""In the .dist-info folder: what is left, for `doctor`."""
+SECTIONS = (".nv_fatbin", "__nv_relfatbin")
+MODULE_PYTHON = re.compile(r"\.cpython-(\d)(\d+t?)-[^/]*\.so$")
+
+
+def slim(
+    path: Path,
+    arch: Sequence[Arch],
+    pythons: Sequence[str],
+    out: Path,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Path:
+    """Write the slimmed wheel into `out`. Without `pythons`, all are kept."""
+    gpus = _capabilities(arch)
+    with Wheel(path) as wheel, tempfile.TemporaryDirectory(prefix="daliforge-") as scratch:
+        if not DALI_DISTRIBUTION.fullmatch(wheel.name):
+            raise UsageError(f"{path.name} is not a DALI wheel.", "Name a nvidia_dali_cuda*.whl.")
+        kept_pythons = _choose_pythons(wheel, pythons)
+        folder = Path(scratch)
+        progress(f"Unpacking {path.name}")
+        libraries = _unpack(wheel, kept_pythons, folder)
+        _require_code(_dali_code(libraries), gpus, path)
+        for library in libraries:
+            _cut(library, gpus)
+        left = _dali_code(libraries)
+        marker = {
+            "format": 1,
+            "source": {"file": path.name, "sha256": file_sha256(path)},
+            "arch": gpus,
+            "cubins": in_order(left.cubins),
+            "ptx": in_order(left.ptx),
+            "python": kept_pythons,
+        }
+        (folder / wheel.dist_info / MARKER).write_text(json.dumps(marker, indent=2) + "\n")
+        name = _rename(wheel, folder, gpus, kept_pythons if pythons else [])
+        progress(f"Compressing {name}")
+        return write_wheel(folder, out / name)
+
+
+def runs_on(cubin: Arch, gpu: int) -> bool:
+    """A cubin runs on later minors of its major; with the suffix `a`, on its own alone."""
+    number = arch_order(cubin)[0]
+    return number == gpu or (number < gpu and number // 10 == gpu // 10 and str(cubin)[-1] != "a")
+
+
+def entries_for(entries: Sequence[Entry], gpu: int) -> list[Entry]:
+    """What the driver would choose: the newest cubin that runs, else the newest PTX."""
+    fitting = [one for one in entries if one.kind == CUBIN and runs_on(one.arch, gpu)] or [
+        one
+        for one in entries
+        if one.kind == PTX
+        and (one.arch <= gpu if isinstance(one.arch, int) else runs_on(one.arch, gpu))
+    ]
+    newest = max((arch_order(one.arch)[0] for one in fitting), default=None)
+    return [one for one in fitting if arch_order(one.arch)[0] == newest]
+
+
+def _capabilities(arch: Sequence[Arch]) -> list[int]:
+    if not arch or any(str(one).startswith("gfx") for one in arch):
+        raise UsageError("DALI has code for NVIDIA's architectures only.", "Try --arch 80,90.")
+    return sorted({arch_order(one)[0] for one in arch})
+
+
+def _python_of(name: str) -> str | None:
+    found = MODULE_PYTHON.search(name)
+    return f"{found[1]}.{found[2]}" if found else None
+
+
+def _choose_pythons(wheel: Wheel, wanted: Sequence[str]) -> list[str]:
+    present = set(filter(None, map(_python_of, wheel.members)))
+    ordered = sorted(present, key=lambda python: (Version(python.rstrip("t")), python))
+    for python in wanted:
+        if python not in present:
+            raise DaliforgeError(
+                f"{wheel.path.name} has no module for Python {python}.",
+                f"Choose from: {', '.join(ordered)}.",
+            )
+    return [python for python in ordered if python in wanted or not wanted]
+
+
+def _unpack(wheel: Wheel, pythons: Sequence[str], folder: Path) -> list[Path]:
+    """Unpack all but other Pythons' modules and RECORD's signatures. Returns the ELF files."""
+    signatures = (f"{wheel.dist_info}/RECORD.jws", f"{wheel.dist_info}/RECORD.p7s")
+    names = [name for name in wheel.members if name not in signatures]
+    names = [name for name in names if _python_of(name) in (None, *pythons)]
+    for name in names:
+        # A new RECORD must not vouch for a damaged file. DALI 1.x has an unlisted, empty one.
+        if not wheel.extract(name, folder / name) and wheel.members[name].file_size:
+            raise BadWheelError(wheel.path, f"{name} differs from RECORD.")
+    return [folder / name for name in names if is_elf(folder / name)]
+
+
+def _dali_code(libraries: Iterable[Path]) -> GpuCode:
+    """The code of DALI's own libraries. Those that it bundles may cover other GPUs."""
+    code = GpuCode()
+    for library in libraries:
+        if library.name.startswith("libdali"):
+            with mapped(library) as data:
+                for start, end in _spans(library):
+                    try:
+                        code |= nvidia_code(data, start, end)
+                    except FatbinError as error:
+                        raise FatbinError(
+                            f"Cannot read the GPU code of {library.name}: {error}.",
+                            "Only NVIDIA's format can be slimmed.",
+                        ) from None
+    return code
+
+
+def _spans(library: Path) -> list[tuple[int, int]]:
+    return [(one.start, one.end) for one in read_elf(library).sections if one.name in SECTIONS]
+
+
+def _require_code(code: GpuCode, gpus: Sequence[int], path: Path) -> None:
+    for gpu in gpus:
+        if not any(runs_on(cubin, gpu) for cubin in code.cubins):
+            present = ", ".join(map(str, in_order(code.cubins))) or "none"
+            raise DaliforgeError(
+                f"{path.name} has no code for sm_{gpu}. Its cubins are for: {present}.",
+                "Choose from those, or slim a DALI wheel of another CUDA major.",
+            )
+
+
+def _cut(library: Path, gpus: Sequence[int]) -> None:
+    spans = _spans(library)
+    with mapped(library, writable=True) as data:
+        for container in [one for start, end in spans for one in containers(data, start, end)]:
+            keep = {entry for gpu in gpus for entry in entries_for(container.entries, gpu)}
+            # The runtime registers every container, so one for other GPUs alone stays as it is.
+            if keep:
+                keep_entries(data, container, keep)
+
+
+def _rename(wheel: Wheel, folder: Path, gpus: Sequence[int], pythons: Sequence[str]) -> str:
+    """Give the unpacked wheel its local version and tags, and return its file's name."""
+    vendor = re.sub(r"(^|\.)slim(\.sm\d+)+$", "", wheel.version.local or "")
+    local = ".".join(filter(None, [vendor, "slim", *(f"sm{gpu}" for gpu in gpus)]))
+    version = f"{wheel.version.public}+{local}"
+    tags = _tags(wheel.tags, pythons)
+    dist_info = folder / wheel.dist_info
+    _replace_header(dist_info / "METADATA", "Version", [version])
+    _replace_header(dist_info / "WHEEL", "Tag", sorted(map(str, tags)))
+    _replace_header(dist_info / "WHEEL", "Build", [])
+    stem = f"{wheel.name.replace('-', '_')}-{version}"
+    for old in [dist_info, *folder.glob("*.data")]:
+        old.rename(folder / f"{stem}{old.suffix}")
+    parts = zip(*(str(tag).split("-") for tag in tags), strict=True)
+    return "-".join([stem, *(".".join(sorted(set(part))) for part in parts)]) + ".whl"
+
+
+def _tags(tags: frozenset[Tag], pythons: Sequence[str]) -> frozenset[Tag]:
+    """Tags with which an installer refuses the Pythons that were cut."""
+    if not pythons:
+        return tags
+    abis = [f"cp{python.replace('.', '')}" for python in pythons]
+    return frozenset(
+        Tag(abi.rstrip("t"), abi if len(abis) == 1 else "none", tag.platform)
+        for abi in abis
+        for tag in tags
+    )
+
+
+def _replace_header(path: Path, key: str, values: Sequence[str]) -> None:
+    head, _, body = path.read_bytes().replace(b"\r\n", b"\n").partition(b"\n\n")
+    lines, prefix = head.splitlines(), f"{key}:".encode()
+    at = next((at for at, line in enumerate(lines) if line.startswith(prefix)), len(lines))
+    lines = [line for line in lines if not line.startswith(prefix)]
+    lines[at:at] = [f"{key}: {value}".encode() for value in values]
+    path.write_bytes(b"\n".join(lines) + b"\n\n" + body)
