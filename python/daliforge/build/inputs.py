@@ -32,7 +32,8 @@ class Inputs:
 
 def gather(request: Request, variant: Variant, stage: Callable[[str], None], log: TextIO) -> Inputs:
     project = request.project
-    patches = load_series(project.patch_folders(variant.vendor.name, variant.compiler))
+    for_compiler = (variant.compiler, *variant.vendor.data.toolchain.patches)
+    patches = load_series(project.patch_folders(variant.vendor.name, *for_compiler))
 
     # The toolchain comes first: a variant whose SDK is absent downloads nothing.
     stage("toolchain")

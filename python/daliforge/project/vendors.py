@@ -11,7 +11,7 @@ from pydantic import Field
 from daliforge.errors import UsageError
 from daliforge.project.pins import Pin
 from daliforge.project.tables import Table, check_format, parse, read_toml
-from daliforge.project.values import ApiMajor, Arch, DaliVersion, Name, text_like
+from daliforge.project.values import ApiMajor, Arch, Commit, DaliVersion, Name, text_like
 
 FORMAT = 1
 Compiler = Literal["nvcc", "clang", "hip"]
@@ -35,6 +35,12 @@ class VendorToolchain(Table):
         None,
         description="The toolkit's folder; `{sdk}` is the SDK's. Without it, the pinned "
         "toolchain is provisioned.",
+    )
+    host_compiler: str | None = Field(
+        None, description="An installed C++ compiler that goes with the SDK. Default: the pinned."
+    )
+    patches: tuple[Name, ...] = Field(
+        (), description="Patch folders that operators need under this compiler, such as `clang`."
     )
     arch: tuple[Arch, ...] = Field((), description="The GPU architectures to build for.")
     ptx: bool = Field(True, description="Whether to add PTX for the newest architecture.")
@@ -60,6 +66,15 @@ class VendorDali(Table):
         None, description="The first release with a video reader."
     )
     cmake_options: tuple[str, ...] = Field((), description="Options for `build-dali`.")
+    repository: str | None = Field(
+        None, description="DALI's git URL for `build-dali`. Default: upstream's."
+    )
+    deps_repository: str | None = Field(
+        None, description="The git URL of DALI_deps. Default: upstream's."
+    )
+    commits: dict[DaliVersion, Commit] = Field(
+        {}, description="The commit of each release in `repository`. Default: its tag, locked."
+    )
 
 
 class VendorFile(Table):

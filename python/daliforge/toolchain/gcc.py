@@ -20,9 +20,9 @@ def gcc_for(cuda_version: str) -> str:
 
 
 def host_compiler(variant: Variant, pinned: str, log: TextIO | None = None) -> HostCompiler:
-    """The compiler that the user named for `variant`, or the conda environment `pinned`."""
-    if variant.host_compiler:
-        return _installed(variant.host_compiler)
+    """The compiler that the user or the vendor named, or the conda environment `pinned`."""
+    if named := variant.host_compiler or variant.vendor.data.toolchain.host_compiler:
+        return _installed(named)
     gcc = conda.environment(pinned, log)
     version = next(one.version for one in gcc.packages if one.name.startswith("gxx"))
     path = gcc.prefix / "bin" / f"{processor()}-conda-linux-gnu-g++"

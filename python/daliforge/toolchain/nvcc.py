@@ -15,6 +15,8 @@ def provide(variant: Variant, log: TextIO | None = None) -> Toolchain:
     # A vendor's nvcc imitates NVIDIA's, and may lack these options.
     if variant.vendor.data.toolchain.root is None:
         defines["DALIFORGE_NVIDIA_NVCC"] = "ON"
+    elif variant.vendor.data.toolchain.host_compiler and not variant.host_compiler:
+        del defines["CMAKE_CUDA_HOST_COMPILER"]  # It chooses its own, as in the vendor's guide.
     return Toolchain(
         compiler="nvcc",
         language="CUDA",
