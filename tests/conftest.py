@@ -103,3 +103,14 @@ def torch_env(ops_env):
 def small_project(tmp_path):
     daliforge("new", "demo-ops", cwd=tmp_path)
     return tmp_path / "demo-ops"
+
+
+@pytest.fixture(scope="session")
+def demo_wheelhouse(shared):
+    """The shim and the cuda13 wheel of `daliforge new demo-ops`, as declared. Read-only."""
+
+    def build(folder):
+        daliforge("new", "demo-ops", cwd=folder)
+        daliforge("build", "--only=cuda13", cwd=folder / "demo-ops")
+
+    return ensure_folder(shared / "demo", build) / "demo-ops" / "wheelhouse"
