@@ -1,0 +1,38 @@
+"""`daliforge index`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from daliforge.cli.output import JsonFlag, print_json, say
+from daliforge.project.config import find_project
+from daliforge.release.index import add_to_index
+from daliforge.release.index_carry import offline_wheels
+from daliforge.release.index_wheels import find_wheels
+
+
+def command(
+    wheelhouse: Annotated[Path, typer.Argument(help="A folder of wheels, or one wheel.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The index, new or existing; pip reads DIR/simple.")
+    ],
+    with_dali: Annotated[
+        bool,
+        typer.Option("--with-dali", help="Also carry the pinned DALI wheels and all dependencies."),
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add wheels to a static package index."""
+    wheels = find_wheels(wheelhouse)
+    if with_dali:
+        say("Gathering DALI and the dependencies")
+        wheels += offline_wheels(wheels, find_project(Path.cwd()))
+    added = [entry.filename for entry in add_to_index(wheels, out)]
+    url = (out.resolve() / "simple").as_uri()
+    if as_json:
+        print_json({"format": 1, "index_url": url, "added": added})
+        return
+    for name in added:
+        say(f"added {name}")
+    print(f"Added {len(added)} of {len(wheels)} wheels. Install with --index-url {url}")

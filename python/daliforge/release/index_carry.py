@@ -1,0 +1,162 @@
+"""The DALI wheels and dependencies that let one index serve a cluster with no other."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from daliforge.errors import DaliforgeError
+from daliforge.project.cache import file_sha256, locked
+from daliforge.project.config import Project
+from daliforge.project.paths import cache_root
+from daliforge.project.pip import pip
+from daliforge.project.process import CommandError
+from daliforge.project.variants import dali_release
+from daliforge.release.index_wheels import version_of
+from daliforge.release.pinned_dali import pinned_wheel
+from daliforge.runtime.versions import numbers, public, vendor_mark
+from daliforge.wheel.contents import read_manifest
+from daliforge.wheel.reader import Wheel
+
+
+@dataclass(frozen=True)
+class Target:
+    """The machines that a native wheel is for. pip would read markers for this one instead."""
+
+    python: str
+    processor: str
+    glibc: str
+    vendor_index: str | None
+
+    def needs(self, wheel: Path, extras: Sequence[str]) -> Iterator[Requirement]:
+        environment = {
+            "python_version": self.python,
+            "python_full_version": f"{self.python}.0",
+            "platform_machine": self.processor,
+        }
+        with Wheel(wheel) as opened:
+            lines = opened.headers("METADATA").get_all("Requires-Dist", [])
+        for need in map(Requirement, lines):
+            marker, need.marker = need.marker, None
+            cases = ({**environment, "extra": extra} for extra in ("", *extras))
+            if marker is None or any(map(marker.evaluate, cases)):
+                yield need
+
+    def pip_options(self) -> list[str]:
+        # DALI's own dependencies need glibc 2.28, even where DALI would do with less.
+        newest = max(numbers(self.glibc)[-1], 28)
+        systems = [f"manylinux_2_{minor}" for minor in range(newest, 4, -1)]
+        systems += ["manylinux2014", *(["linux"] if self.vendor_index else [])]
+        platforms = [f"--platform={system}_{self.processor}" for system in systems]
+        return [f"--python-version={self.python}", *platforms]
+
+
+def offline_wheels(
+    wheels: Sequence[Path], project: Project, extras: Sequence[str] = ("test",)
+) -> list[Path]:
+    """All that `wheels` need besides themselves, with the shim's `extras`. It is in the cache.
+
+    A DALI that is among `wheels`, such as a slimmed one, stands in for the pinned one.
+    """
+    found: dict[str, Path] = {}
+    for manifest in filter(None, map(_manifest, wheels)):
+        dali = manifest["dali"]
+        release = dali_release(project, manifest["platform"], dali["version"])
+        target = Target(manifest["python"], manifest["processor"], release.pin.glibc, release.index)
+        shims = _named(wheels, manifest["name"], manifest["shim_version"])
+        needs = [need for shim in shims for need in target.needs(shim, extras)]
+        if dali["source"] != "headers":
+            wheel = _given_dali(wheels, dali) or _pinned_dali(project, manifest)
+            found[wheel.name] = wheel
+            needs += target.needs(wheel, ())
+        found |= {wheel.name: wheel for wheel in _download_all(needs, target)}
+    given = {wheel.name for wheel in wheels}
+    return [wheel for name, wheel in found.items() if name not in given]
+
+
+def _manifest(path: Path) -> Mapping[str, Any] | None:
+    with Wheel(path) as wheel:
+        return read_manifest(wheel)
+
+
+def _named(wheels: Sequence[Path], name: str, version: str) -> list[Path]:
+    return [
+        wheel
+        for wheel in wheels
+        if canonicalize_name(wheel.name.partition("-")[0]) == canonicalize_name(name)
+        and public(version_of(wheel.name)) == version
+    ]
+
+
+def _given_dali(wheels: Sequence[Path], dali: Mapping[str, Any]) -> Path | None:
+    mark = vendor_mark(version_of(dali["file"]))
+    for wheel in _named(wheels, dali["distribution"], dali["version"]):
+        version = version_of(wheel.name)
+        if "slim" in version and vendor_mark(version) == mark:
+            return wheel
+        if wheel.name == dali["file"] and file_sha256(wheel) == dali["sha256"]:
+            return wheel
+    return None
+
+
+def _pinned_dali(project: Project, manifest: Mapping[str, Any]) -> Path:
+    dali, platform, python = manifest["dali"], manifest["platform"], manifest["python"]
+    return pinned_wheel(project, platform, dali["version"], python, dali["sha256"]).path
+
+
+def _download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:
+    """Ask again until nothing is missing by the target's markers, which pip does not read."""
+    wanted = set(needs)
+    while wanted:
+        wheels = _download(sorted(map(str, wanted)), target)
+        by_name = {canonicalize_name(wheel.name.partition("-")[0]): wheel for wheel in wheels}
+        missing = _unmet(needs, by_name, target) - wanted
+        if not missing:
+            return wheels
+        wanted |= missing
+    return []
+
+
+def _unmet(
+    needs: Sequence[Requirement], wheels: Mapping[Any, Path], target: Target
+) -> set[Requirement]:
+    unmet, seen, queue = set(), set(), list(needs)
+    while queue:
+        if (need := queue.pop()) in seen:
+            continue
+        seen.add(need)
+        wheel = wheels.get(canonicalize_name(need.name))
+        if wheel and need.specifier.contains(version_of(wheel.name), prereleases=True):
+            queue += target.needs(wheel, sorted(need.extras))
+        else:
+            unmet.add(need)
+    return unmet
+
+
+def _download(requirements: Sequence[str], target: Target) -> list[Path]:
+    store = cache_root() / "carried" / ("vendor" if target.vendor_index else "index")
+    store.mkdir(parents=True, exist_ok=True)
+    with locked(store), tempfile.TemporaryDirectory(dir=store, prefix=".") as folder:
+        command = ["download", "--progress-bar=off", *target.pip_options(), "-d", folder]
+        try:
+            _pip_trying([*command, *requirements], target.vendor_index)
+        except CommandError as error:
+            raise DaliforgeError(
+                f"Could not download the dependencies for Python {target.python}: {error}",
+                "Check the package index that pip uses, and run again.",
+            ) from None
+        return [wheel.replace(store / wheel.name) for wheel in sorted(Path(folder).glob("*.whl"))]
+
+
+def _pip_trying(arguments: Sequence[str], vendor_index: str | None) -> None:
+    """A vendor's index has its own builds of DALI's libraries, if it has all that is needed."""
+    try:
+        pip(arguments, index=vendor_index)
+    except CommandError:
+        if not vendor_index:
+            raise
+        pip(arguments)

@@ -1,0 +1,56 @@
+"""Recognise the host, choose a variant, check it and load it.
+
+This package is copied into every shim as `_runtime`, so it uses the standard library and relative
+imports only. Importing it reads no file and loads no native code.
+"""
+
+from __future__ import annotations
+
+from .errors import HostError, LoadError, MismatchError, NotInstalledError
+
+TYPE_CHECKING = False  # `typing` takes longer to import than all of this package.
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any
+
+__all__ = [
+    "HostError",
+    "LoadError",
+    "MismatchError",
+    "NotInstalledError",
+    "installed_manifest",
+    "load",
+    "native",
+    "plugin_path",
+]
+
+
+def load() -> None:
+    """Check the installed variant against DALI and this host, then load its plugin, once.
+
+    Raises `LoadError`, whose message has the command that mends the fault.
+    """
+    from . import loader
+
+    loader.load()
+
+
+def plugin_path() -> str:
+    """The file of the DALI plugin, for Triton and serialized pipelines. It is not loaded."""
+    from . import loader
+
+    return loader.plugin_path()
+
+
+def native() -> ModuleType:
+    """The pybind11 module of the installed variant. It needs no DALI."""
+    from . import loader
+
+    return loader.native()
+
+
+def installed_manifest() -> dict[str, Any]:
+    """The manifest of the variant in use."""
+    from . import loader
+
+    return loader.installed_manifest()

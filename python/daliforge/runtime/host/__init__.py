@@ -1,0 +1,21 @@
+"""Recognise a machine's GPUs and driver: this one's, or another's from pasted text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..matrix import Vendor
+from .model import Gpu, Host, Trouble
+
+__all__ = ["Gpu", "Host", "Trouble", "detect"]
+
+
+def detect(vendors: Mapping[str, Vendor], root: Path = Path("/")) -> Host:
+    """This machine, whose `/proc`, `/sys` and `/dev` are under `root`.
+
+    Drivers are asked in child processes with a time limit, so this one gets no CUDA state.
+    """
+    from .probe import probe  # Loading seldom needs it, and must be quick.
+
+    return probe(vendors, root)

@@ -1,0 +1,125 @@
+"""`--host FILE`: another machine, from its `doctor --json` or from pasted text."""
+
+import codecs
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..environment import Dali, Environment
+from ..errors import UsageError
+from ..matrix import FORMAT, Code, Vendor
+from .model import Gpu, Host, Trouble
+from .text import parse_text
+
+LARGEST = 1 << 20
+CURE = (
+    "Give the output of `doctor --json`, nvidia-smi, ppu-smi or rocminfo, or the text of "
+    "/proc/driver/nvidia/version."
+)
+
+
+class Machine(NamedTuple):
+    host: Host
+    environment: Environment | None = None
+    """Only `doctor --json` tells of it."""
+
+
+def read_host_file(name: str, vendors: Mapping[str, Vendor]) -> Machine:
+    """`-` stands for standard input."""
+    try:
+        if name == "-":
+            return parse_host(sys.stdin.buffer.read(LARGEST + 1), vendors, "standard input")
+        with Path(name).open("rb") as file:
+            return parse_host(file.read(LARGEST + 1), vendors, name)
+    except OSError as error:
+        raise UsageError(f"Cannot read {name}: {error.strerror}.", CURE) from None
+
+
+def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
+    if len(raw) > LARGEST:
+        raise UsageError(f"{name} is larger than {LARGEST >> 20} MiB.", CURE)
+    text = _decoded(raw)
+    if start := re.search(r'\{[\s>]{0,200}"(?:format|host|environment|faults)"\s?:', text):
+        return _from_report(re.sub(r"(?m)^[ >]+", "", text[start.start() :]), name)
+    if host := parse_text(text, vendors):
+        return Machine(host._replace(source=name))
+    raise UsageError(f"{name} {'describes no host' if text.strip() else 'is empty'}.", CURE)
+
+
+def _decoded(raw: bytes) -> str:
+    """Windows shells write UTF-16, with or without a mark; chat programs add wide characters."""
+    even, odd = raw[0::2].count(0), raw[1::2].count(0)
+    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif max(even, odd) > len(raw) // 4:
+        encoding = "utf-16-le" if odd > even else "utf-16-be"
+    else:
+        encoding = "utf-8-sig"
+    return unicodedata.normalize("NFKC", raw.decode(encoding, errors="replace"))
+
+
+def _from_report(text: str, name: str) -> Machine:
+    try:
+        report = json.JSONDecoder().raw_decode(text)[0]
+        if _field(report, "format", int) > FORMAT:
+            raise UsageError(
+                f"{name} has format {report['format']}; this shim reads up to format {FORMAT}.",
+                "Use the same release of the shim on both machines.",
+            )
+        host = _host(_field(report, "host", dict))._replace(source=name)
+        return Machine(host, _environment(report))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{name} is not a whole report of `doctor --json`: {error}.", "Copy it again."
+        ) from None
+
+
+def _field(table: object, key: str, kind: Any) -> Any:
+    value = table.get(key) if isinstance(table, dict) else None
+    if not isinstance(value, kind):
+        raise ValueError(f"{key!r} is missing or of the wrong type")
+    return value
+
+
+def _host(table: dict[str, Any]) -> Host:
+    texts = {key: _field(table, key, str | None) for key in ("vendor", "driver", "cuda", "toolkit")}
+    trouble = _field(table, "trouble", dict | None)
+    return Host(
+        **texts,
+        gpus=tuple(
+            Gpu(_field(gpu, "name", str), _field(gpu, "arch", int | str | None))
+            for gpu in _field(table, "gpus", list)
+        ),
+        cpu_only=bool(table.get("cpu_only")),
+        trouble=Trouble(*(_field(trouble, key, str) for key in Trouble._fields))
+        if trouble
+        else None,
+    )
+
+
+def _environment(report: dict[str, Any]) -> Environment:
+    table, dali = _field(report, "environment", dict), _field(report, "dali", dict | None)
+    return Environment(
+        python=_field(table, "python", str),
+        processor=_field(table, "processor", str),
+        glibc=_field(table, "glibc", str | None),
+        torch=_field(table, "torch", str | None),
+        dali=_dali(dali) if dali else None,
+    )
+
+
+def _dali(table: dict[str, Any]) -> Dali:
+    cuda, slim = _field(table, "cuda", str | None), _field(table, "slim", dict | None)
+    left = [tuple(map(str, _field(slim, key, list))) for key in ("cubins", "ptx") if slim]
+    return Dali(
+        distribution=_field(table, "distribution", str),
+        version=_field(table, "version", str),
+        cuda=cuda,
+        slim=Code(left[0], left[1], cuda) if left else None,
+    )

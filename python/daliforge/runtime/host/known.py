@@ -1,0 +1,108 @@
+"""Tables of vendors, driver series and GPU names."""
+
+import re
+from collections.abc import Mapping
+
+from ..matrix import Vendor
+from ..versions import major_of
+
+# Recognised even if the project builds nothing for them, lest they pass for NVIDIA or AMD.
+VENDORS = {
+    "ppu": Vendor(
+        "T-Head PPU",
+        pci="1ded",
+        tool="ppu-smi",
+        devices=("/dev/alixpu*",),
+        sdk_env=("PPU_SDK", "PPU_HOME", "PPU_PATH"),
+        sdk_default=("/usr/local/PPU_SDK",),
+        toolkit_root="{sdk}/CUDA_SDK",
+    ),
+    "hygon": Vendor("Hygon DCU", pci="1d94", tool="hy-smi"),
+    "iluvatar": Vendor("Iluvatar", pci="1e3e", tool="ixsmi"),
+    "metax": Vendor("MetaX", pci="9999", tool="mx-smi"),
+    "moore-threads": Vendor("Moore Threads", pci="1ed5", tool="mthreads-gmi"),
+    "jetson": Vendor("NVIDIA Jetson"),
+    "nvidia": Vendor("NVIDIA", pci="10de", tool="nvidia-smi"),
+    "rocm": Vendor("AMD ROCm", pci="1002", tool="rocminfo"),
+}
+
+# Words in a tool's output or a device's name that only this vendor uses.
+MARKS = {
+    "ppu": r"PPU-SMI +\d|HGGC Version|\bPPU[- ]ZW|\bZW-?M?\d{3}",
+    "hygon": r"(?i:Vendor Name: +(?:Chengdu )?HYGON)|\bDCU +Temp|\bHCU +Temp|\bgfx9(?:26|28|36)\b",
+    "iluvatar": r"IX-ML|\bIluvatar ",
+    "metax": r"\bMX-SMI +\d|\bmx-smi +version|MACA Version|\bMetaX ",
+    "moore-threads": r"mthreads-gmi: ?\d|\bMTT [SX]\d",
+    "jetson": r"\(nvgpu\)|\bR\d+ \(release\), REVISION|\b(?:Orin|Xavier)(?:$| +N/A)|\bNVIDIA Tegra",
+}
+
+# The newest CUDA release that each driver series runs, from NVIDIA's CUDA release notes.
+CUDA_BY_DRIVER = (
+    "410:10.0 418:10.1 440:10.2 450:11.0 455:11.1 460:11.2 465:11.3 470:11.4 495:11.5 510:11.6 "
+    "515:11.7 520:11.8 525:12.0 530:12.1 535:12.2 545:12.3 550:12.4 555:12.5 560:12.6 570:12.8 "
+    "575:12.9 580:13.0 590:13.1 595:13.2 610:13.3"
+)
+
+# Compute capability by product name. The first match counts, so exceptions come first.
+GENERATIONS = (
+    (121, r"GB10\b"),
+    (120, r"RTX PRO \d|RTX 50[5-9]|RTX 6000D|BLACKWELL"),
+    (110, r"THOR\b"),
+    (103, r"G?B300"),
+    (100, r"G?B[12]00"),
+    (90, r"G?H[128]00|H20\b"),
+    (89, r"L(?:2|4|20|40[SG]?)\b|RTX 40[5-9]|\d ADA\b|ADA GEN|NVIDIA RTX \d{3,4}(?: SFF| A|\.\.)"),
+    (87, r"ORIN\b"),
+    (86, r"A(?:2|10[GM]?|16|40)\b(?!\.\.)|RTX A\d{3}|RTX 30[5-9]|RTX 2050|MX ?570"),
+    (80, r"A[18]00|A30X?\b|PG50[69]|CMP 170"),
+    (75, r"T(?:4G?|10|[456][05]0|1[02]00|2000)\b|RTX 20[678]|GTX 16|MX ?[45]50"),
+    (75, r"QUADRO RTX|TITAN RTX"),
+    (72, r"XAVIER\b"),
+    (70, r"G?V100|TITAN V\b"),
+    (60, r"G?P100\b"),
+    (61, r"P(?:4|6|40|10[246]|\d{3,4})\b|GTX? 10[1-8]0|MX ?(?:150|[23]\d0)"),
+    (61, r"TITAN XP|TITAN X \(PASCAL"),
+    (52, r"M(?:4|6|40|60|[2456]000)\b|GTX 9(?:[56]0\b|65|[78]0)|GTX TITAN X"),
+    (50, r"M10\b|GTX 7(?:45|50)|(?:8[3-6]|9[3-6])0MX?\b|K(?:620|1200|2200)\b|MX ?1[13]0"),
+    (37, r"K80\b"),
+    (35, r"K[24]0[A-Z]{0,2}\b|K(?:5200|6000)\b|GTX 780|GTX TITAN\b(?! ?\.\.)|GT 7[123]0\b"),
+    (30, r"K(?:10|520|[245]000|4200)\b|GTX (?:6[5-9]|7[67])0"),
+)  # fmt: skip
+
+
+def all_vendors(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
+    """The vendors above and the project's, which replace those with the same PCI id or tool."""
+    vendors = {vendor_name(name, declared): vendor for name, vendor in VENDORS.items()}
+    for name, vendor in declared.items():
+        given = {key: value for key, value in vendor._asdict().items() if value}
+        vendors[name] = Vendor(**{**vendors.get(name, vendor)._asdict(), **given})
+    return vendors
+
+
+def vendor_name(name: str, declared: Mapping[str, Vendor]) -> str:
+    """What the project calls the vendor that is `name` here."""
+    if name in declared or name not in VENDORS:
+        return name
+    signs = {VENDORS[name].pci, VENDORS[name].tool} - {None}
+    return next((own for own, its in declared.items() if signs & {its.pci, its.tool}), name)
+
+
+def vendor_title(name: str, declared: Mapping[str, Vendor]) -> str:
+    return (declared.get(name) or VENDORS.get(name) or Vendor(name)).title
+
+
+def marked_vendor(text: str) -> str | None:
+    """The vendor that gives itself away in `text`, however much the rest looks like NVIDIA's."""
+    return next((name for name, mark in MARKS.items() if re.search(mark, text, re.M)), None)
+
+
+def cuda_of_driver(driver: str | None) -> str | None:
+    series = major_of(driver) or 0
+    steps = (step.split(":") for step in reversed(CUDA_BY_DRIVER.split()))
+    return next((cuda for first, cuda in steps if int(first) <= series), None)
+
+
+def generation(name: str) -> int | None:
+    """The compute capability of the NVIDIA GPU called `name`, as in 86."""
+    words = " ".join(name.upper().split())
+    return next((sm for sm, names in GENERATIONS if re.search(rf"\b(?:{names})", words)), None)

@@ -1,0 +1,73 @@
+"""What is known of a machine's GPUs and driver."""
+
+from typing import Any, NamedTuple
+
+from ..matrix import Arch
+
+
+class Gpu(NamedTuple):
+    name: str
+    arch: Arch | None = None
+    """90 for compute capability 9.0, or a name such as `gfx942`. None if it is not known."""
+    uuid: str | None = None
+
+    def __str__(self) -> str:
+        arch = f"sm_{self.arch}" if isinstance(self.arch, int) else self.arch
+        return f"{self.name} ({arch})" if arch and arch != self.name else self.name
+
+
+class Trouble(NamedTuple):
+    """Why the driver cannot be used, or why too little is known of it."""
+
+    kind: str
+    """`driver-mismatch`, `driver-failed`, `driver-silent`, `no-driver` or `too-little`."""
+    cause: str
+    cure: str
+
+
+class Host(NamedTuple):
+    vendor: str | None = None
+    driver: str | None = None
+    cuda: str | None = None
+    """The newest CUDA release that an NVIDIA driver runs; elsewhere, that of the vendor's SDK."""
+    gpus: tuple[Gpu, ...] = ()
+    """Those that are visible."""
+    toolkit: str | None = None
+    """The version of the installed CUDA toolkit or ROCm."""
+    cpu_only: bool = False
+    """The vendor's software is there, but no device is visible."""
+    trouble: Trouble | None = None
+    notes: tuple[str, ...] = ()
+    source: str | None = None
+    """What was asked or read."""
+
+    def noting(self, *notes: str) -> "Host":
+        return self._replace(notes=(*self.notes, *notes))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **self._asdict(),
+            "gpus": [{"name": gpu.name, "arch": gpu.arch} for gpu in self.gpus],
+            "trouble": self.trouble._asdict() if self.trouble else None,
+            "notes": list(self.notes),
+        }
+
+
+def driver_mismatch(library: str | None = None, module: str | None = None) -> Trouble:
+    def aside(version: str | None) -> str:
+        return f" ({version})" if version else ""
+
+    return Trouble(
+        "driver-mismatch",
+        f"Driver/library version mismatch: NVIDIA's libraries{aside(library)} are not those of "
+        f"the loaded kernel module{aside(module)}, as happens after a driver upgrade.",
+        "Reboot, or reload the nvidia kernel modules. In a container, take the image's own "
+        "libcuda or cuda-compat off the library path.",
+    )
+
+
+NO_DRIVER = Trouble(
+    "no-driver",
+    "No NVIDIA driver is running: it is not installed or not loaded, or there is no NVIDIA GPU.",
+    "Install or load the driver; start a container with --gpus all.",
+)

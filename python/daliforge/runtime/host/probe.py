@@ -1,0 +1,104 @@
+"""Recognise this machine: first the vendors that pass for others, then NVIDIA, then AMD."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..environment import read_text
+from ..matrix import Vendor
+from .child import Runner
+from .known import all_vendors, vendor_name
+from .model import NO_DRIVER, Host
+from .nvidia import probe_nvidia
+from .signs import all_hidden, find_sdk, find_tool, has_device_node, imitators, pci_vendors, visible
+from .text import other_vendor, parse_text, tidied, toolkit_version
+
+
+def probe(declared: Mapping[str, Vendor], root: Path) -> Host:
+    runner, pci = Runner(), pci_vendors(root)
+    host = _find(declared, root, pci, runner)
+    if host.vendor in imitators(declared):
+        vendor = all_vendors(declared)[host.vendor]
+        sdk = _sdk_toolkit(vendor, root, runner)
+        hidden = host.cpu_only or all_hidden()
+        return host._replace(cuda=sdk or host.cuda, toolkit=sdk, cpu_only=hidden)
+    if host.vendor == vendor_name("rocm", declared):
+        return host._replace(toolkit=_rocm_version(root))
+    return host._replace(toolkit=_cuda_toolkit(root, runner))
+
+
+def _find(declared: Mapping[str, Vendor], root: Path, pci: set[str], runner: Runner) -> Host:
+    for name, vendor in imitators(declared).items():
+        if host := _imitator(name, vendor, root, pci, runner):
+            return host
+    if tegra := read_text(root / "etc/nv_tegra_release"):
+        jetson = other_vendor(vendor_name("jetson", declared), tegra)
+        return jetson._replace(source="/etc/nv_tegra_release")
+    nvidia = probe_nvidia(declared, root, runner)
+    if nvidia and nvidia.vendor:
+        return nvidia
+    if amd := _amd(declared, root, runner):
+        return amd
+    for name, vendor in imitators(declared).items():
+        if sdk := find_sdk(vendor, root):
+            note = f"There is a {vendor.title} SDK, but no device is visible."
+            return Host(name, cpu_only=True, notes=(note,), source=str(sdk))
+    return nvidia or Host(trouble=NO_DRIVER if "10de" in pci else None)
+
+
+def _imitator(name: str, vendor: Vendor, root: Path, pci: set[str], runner: Runner) -> Host | None:
+    """A tool alone proves nothing, since build machines have SDKs too. It must also succeed."""
+    if tool := find_tool(vendor.tool, find_sdk(vendor, root)):
+        output = runner.run([tool])
+        host = other_vendor(name, tidied(output.text))._replace(source=vendor.tool)
+        failed = re.search(r"(?i)\bfail|\bno \w+ (were )?found", output.text) and not host.gpus
+        if output.status == 0 and output.text.strip() and not failed:
+            return host._replace(gpus=visible(host.gpus))
+    if has_device_node(vendor, root):
+        return Host(name, source="/dev")
+    return Host(name, source="PCI") if vendor.pci in pci else None
+
+
+def _amd(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Host | None:
+    nodes = root.glob("sys/class/kfd/kfd/topology/nodes/*/properties")
+    in_order = sorted(nodes, key=lambda node: node.parent.name.zfill(4))
+    host, source = parse_text("\n".join(map(read_text, in_order)), declared), "KFD"
+    if host and host.gpus:
+        host = host._replace(gpus=visible(host.gpus, "ROCR_VISIBLE_DEVICES"))
+    elif tool := find_tool("rocminfo", _rocm_root(root)):
+        host, source = parse_text(runner.run([tool]).text, declared), "rocminfo"
+    if not host or not host.vendor:
+        return None
+    variable = "HIP" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA"
+    gpus = visible(host.gpus, f"{variable}_VISIBLE_DEVICES")
+    return host._replace(gpus=gpus, cpu_only=not gpus, source=source)
+
+
+def _rocm_root(root: Path) -> Path:
+    return Path(os.environ.get("ROCM_PATH") or root / "opt/rocm")
+
+
+def _rocm_version(root: Path) -> str | None:
+    found = re.match(r"\d+\.\d+", read_text(_rocm_root(root) / ".info/version"))
+    return found[0] if found else None
+
+
+def _sdk_toolkit(vendor: Vendor, root: Path, runner: Runner) -> str | None:
+    sdk = find_sdk(vendor, root)
+    if not vendor.toolkit_root or ("{sdk}" in vendor.toolkit_root and not sdk):
+        return None
+    return _toolkit_in(Path(vendor.toolkit_root.replace("{sdk}", str(sdk))), runner)
+
+
+def _cuda_toolkit(root: Path, runner: Runner) -> str | None:
+    nvcc = find_tool("nvcc")
+    named = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
+    folders = [*named, nvcc and Path(nvcc).parent.parent, root / "usr/local/cuda"]
+    return next(filter(None, (_toolkit_in(Path(at), runner) for at in folders if at)), None)
+
+
+def _toolkit_in(folder: Path, runner: Runner) -> str | None:
+    return toolkit_version(read_text(folder / "version.json")) or toolkit_version(
+        runner.run([folder / "bin" / "nvcc", "--version"]).text
+    )

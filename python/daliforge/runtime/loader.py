@@ -1,0 +1,142 @@
+"""Check, then load. A failure is not remembered, so a notebook can mend it and try again."""
+
+import copy
+import importlib
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Sequence
+from types import ModuleType
+from typing import Any
+
+from .environment import Native, inspect_environment
+from .errors import HostError, LoadError, MismatchError, NotInstalledError
+from .faults import HOST_KINDS, Fault, Situation, dali_faults, diagnose, host_faults, native_faults
+from .host import Host, detect
+from .host.signs import glance
+from .in_use import situation_of
+from .matrix import read_matrix
+
+
+class _State:
+    """One for each shim in the process, since each has its own copy of this module."""
+
+    lock = threading.RLock()
+    in_use: Native | None = None
+    module: ModuleType | None = None
+    loaded = False
+
+
+os.register_at_fork(after_in_child=lambda: setattr(_State, "lock", threading.RLock()))
+
+
+def load() -> None:
+    if _State.loaded:
+        return
+    with _State.lock:
+        if not _State.loaded:
+            situation = _situation(ask_driver=True)
+            # A driver that is slow to answer must not stop a job that it would have run.
+            faults = diagnose(situation, thorough=False)
+            chosen = _sound(situation, (one for one in faults if one.kind != "driver-silent"))
+            if chosen.file("plugin"):
+                _load_plugin(situation, chosen)
+            else:
+                native()
+            _State.in_use, _State.loaded = chosen, True
+
+
+def plugin_path() -> str:
+    situation = _situation(ask_driver=False)
+    # Triton brings its own DALI, so none need be installed here.
+    faults = (one for one in dali_faults(situation, thorough=False) if one.kind != "no-dali")
+    chosen = _sound(situation, [*native_faults(situation), *faults])
+    if plugin := chosen.file("plugin"):
+        return str(plugin)
+    raise NotInstalledError(f"{chosen.variant.id} has no DALI plugin, only functions on arrays.")
+
+
+def native() -> ModuleType:
+    if _State.module is None:
+        with _State.lock:
+            _State.module = _State.module or _import_module()
+    return _State.module
+
+
+def installed_manifest() -> dict[str, Any]:
+    situation = _situation(ask_driver=False)
+    absent = [] if situation.native else native_faults(situation)
+    return copy.deepcopy(_sound(situation, absent).manifest)
+
+
+def _situation(*, ask_driver: bool) -> Situation:
+    """Files usually show that all is well. The driver is asked if they show or leave a doubt."""
+    matrix = read_matrix()
+    environment = inspect_environment(matrix.package)
+    if _State.in_use:
+        environment = environment._replace(natives=(_State.in_use,))
+    seen = glance(matrix.vendors)
+    situation = situation_of(matrix, environment, seen or Host())
+    has_choice = len(environment.natives) > 1 and not environment.dali
+    if any(host_faults(situation)) or (seen is None and (ask_driver or has_choice)):
+        return situation_of(matrix, environment, detect(matrix.vendors))
+    return situation
+
+
+def _sound(situation: Situation, faults: Iterable[Fault]) -> Native:
+    found = list(faults)
+    if found or situation.native is None:
+        raise _error(situation, found)
+    return situation.native
+
+
+def _error(situation: Situation, faults: Sequence[Fault]) -> LoadError:
+    from .cures import cure  # Only a failure pays for this import.
+
+    kind = faults[0].kind
+    absent = kind in ("not-installed", "no-dali")
+    error = HostError if kind in HOST_KINDS else NotInstalledError if absent else MismatchError
+    causes = "\n".join(fault.cause for fault in faults)
+    return error(f"{causes}\n{cure(situation, faults)}", name=situation.matrix.package)
+
+
+def _import_module() -> ModuleType:
+    situation = _situation(ask_driver=False)
+    chosen = _sound(situation, native_faults(situation))
+    if not chosen.file("module"):
+        raise NotInstalledError(f"{chosen.variant.id} has a DALI plugin, but no pybind11 module.")
+    # Arrays on the CPU work on any host, so here a fault of the host is only a warning.
+    faults = [one for one in host_faults(situation) if not one.kind.endswith("-dali")]
+    if faults:
+        warnings.warn(str(_error(situation, faults)), RuntimeWarning, stacklevel=4)
+    importlib.invalidate_caches()
+    try:
+        module = importlib.import_module(f"{chosen.folder.name}._native")
+    except ImportError as error:
+        raise _error(situation, [_refused(chosen, error)]) from error
+    _State.in_use = chosen
+    return module
+
+
+def _load_plugin(situation: Situation, chosen: Native) -> None:
+    try:
+        backend = importlib.import_module("nvidia.dali.backend")
+        manager = importlib.import_module("nvidia.dali.plugin_manager")
+    except ImportError as error:
+        unknown = Fault("gutted-dali", f"DALI cannot be imported: {error}.")
+        raise _error(situation, [*dali_faults(situation, thorough=True)] or [unknown]) from error
+    found, built = int(backend.GetCxx11AbiFlag()), chosen.manifest["dali"]["cxx11_abi"]
+    if found != built:
+        cause = f"DALI has _GLIBCXX_USE_CXX11_ABI={found}, but {chosen.variant.id} has {built}."
+        raise _error(situation, [Fault("other-build", cause)])
+    try:
+        manager.load_library(str(chosen.file("plugin")))
+    except RuntimeError as error:
+        raise _error(situation, [_refused(chosen, error)]) from error
+
+
+def _refused(chosen: Native, error: Exception) -> Fault:
+    cause = f"The system's loader refused {chosen.variant.id}: {str(error).strip()}"
+    if chosen.variant.vendor != "nvidia" and "cannot open shared object" in cause:
+        return Fault("damaged", cause, "Put the libraries of the vendor's SDK on LD_LIBRARY_PATH.")
+    return Fault("damaged", cause)
