@@ -61,10 +61,18 @@ function(_daliforge_add_library name kind)
   endforeach()
 endfunction()
 
-# Compile the architectures side by side, and compress their code.
+# Compile the architectures side by side, and compress their code. nvcc names a file's private
+# symbols after its absolute path, and failing that at random; a fixed name keeps builds equal.
 function(_daliforge_tune_nvcc source)
-  set_property(SOURCE "${source}" APPEND PROPERTY COMPILE_OPTIONS
-               --threads=0 -Wno-deprecated-gpu-targets -Xfatbin=-compress-all)
+  cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
+  cmake_path(RELATIVE_PATH path BASE_DIRECTORY "${CMAKE_SOURCE_DIR}")
+  string(MD5 name "${DALIFORGE_PACKAGE}/${path}")
+  set(options --threads=0 -Wno-deprecated-gpu-targets -Xfatbin=-compress-all
+      -Xcudafe=--orig_src_path_name=${name} -Xcicc=--orig_src_path_name,${name})
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.9)
+    list(APPEND options --frandom-seed=${name})
+  endif()
+  set_property(SOURCE "${source}" APPEND PROPERTY COMPILE_OPTIONS ${options})
 endfunction()
 
 # A library that runs on any manylinux host, exports nothing by accident, and has no symbol that

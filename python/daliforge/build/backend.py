@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import tomli_w
 
-from daliforge.build.cmake import cmake_module, compiler_defines, target_defines
+from daliforge.build.cmake import all_defines, cmake_module, compiler_defines
 from daliforge.build.inputs import Inputs
 from daliforge.build.outside import Outside, changed, outside_files
 from daliforge.build.sources import Sources, mirror
@@ -68,7 +68,7 @@ def scikit_build_project(inputs: Inputs, work: Path) -> dict[str, Any]:
                 "cmake": {
                     "source-dir": "src",
                     "args": ["-GNinja"],
-                    "define": {**target_defines(inputs, work), **compiler_defines(inputs)},
+                    "define": all_defines(inputs, work),
                 },
             }
         },

@@ -18,6 +18,15 @@ def cmake_module() -> Path:
     return toolkit_root() / "cpp" / "cmake"
 
 
+def all_defines(inputs: Inputs, work: Path) -> Defines:
+    """Ready for `cmake -D`, which strips a value of trailing blanks and of enclosing quotes."""
+    defines = {**_target_defines(inputs, work), **compiler_defines(inputs)}
+    return {
+        name: f"'{value}'" if isinstance(value, str) and value.endswith(("'", " ")) else value
+        for name, value in defines.items()
+    }
+
+
 def compiler_defines(inputs: Inputs) -> Defines:
     """What CMake reads only once: a change to any of these needs a fresh build folder."""
     toolchain, settings = inputs.toolchain, inputs.request.project.settings
@@ -33,11 +42,11 @@ def compiler_defines(inputs: Inputs) -> Defines:
         "DALIFORGE_LANGUAGE": language,
         "DALIFORGE_LAUNCHER": str(inputs.tools.launcher or ""),
     }
-    own = {name: _value(value) for name, value in settings.cmake_defines.items()}
+    own = {name: v if isinstance(v, bool) else str(v) for name, v in settings.cmake_defines.items()}
     return {**defines, **toolchain.defines, **own}
 
 
-def target_defines(inputs: Inputs, work: Path) -> Defines:
+def _target_defines(inputs: Inputs, work: Path) -> Defines:
     """What may change between builds in one folder. Ninja sees it in the command lines."""
     variant, project = inputs.variant, inputs.request.project
     vendor = variant.vendor.data.toolchain
@@ -65,10 +74,6 @@ def target_defines(inputs: Inputs, work: Path) -> Defines:
             [*host_flags, *vendor.device_flags, *project.settings.device_flags]
         ),
     }
-
-
-def _value(value: str | bool | int) -> str | bool:
-    return value if isinstance(value, bool) else str(value)
 
 
 def _architectures(inputs: Inputs) -> list[str]:
@@ -102,7 +107,7 @@ def _path_maps(inputs: Inputs, work: Path) -> list[str]:
 
 def _for_nvcc_host(flag: str) -> str:
     """nvcc splits `-Xcompiler` at commas, and gives the pieces to a shell as they are."""
-    return shlex.quote(flag).replace("\\", "\\\\").replace(",", "\\,").replace("'", "\\'")
+    return shlex.quote(flag).replace("\\", "\\\\").replace(",", "\\,").replace('"', '\\"')
 
 
 def _command_line(flags: Iterable[str]) -> str:
