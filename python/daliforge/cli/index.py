@@ -11,23 +11,30 @@ from daliforge.release.index import add_to_index
 from daliforge.release.index_carry import offline_wheels
 from daliforge.release.index_wheels import find_wheels
 
+WheelhouseArgument = Annotated[Path, typer.Argument(help="A folder of wheels, or one wheel.")]
+WithDaliFlag = Annotated[
+    bool, typer.Option("--with-dali", help="Also the pinned DALI wheels and all dependencies.")
+]
 
-def command(
-    wheelhouse: Annotated[Path, typer.Argument(help="A folder of wheels, or one wheel.")],
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The index, new or existing; pip reads DIR/simple.")
-    ],
-    with_dali: Annotated[
-        bool,
-        typer.Option("--with-dali", help="Also carry the pinned DALI wheels and all dependencies."),
-    ] = False,
-    as_json: JsonFlag = False,
-) -> None:
-    """Add wheels to a static package index."""
+
+def gather(wheelhouse: Path, *, with_dali: bool) -> list[Path]:
     wheels = find_wheels(wheelhouse)
     if with_dali:
         say("Gathering DALI and the dependencies")
         wheels += offline_wheels(wheels, find_project(Path.cwd()))
+    return wheels
+
+
+def command(
+    wheelhouse: WheelhouseArgument,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The index, new or existing; pip reads DIR/simple.")
+    ],
+    with_dali: WithDaliFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add wheels to a static package index."""
+    wheels = gather(wheelhouse, with_dali=with_dali)
     added = [entry.filename for entry in add_to_index(wheels, out)]
     url = (out.resolve() / "simple").as_uri()
     if as_json:

@@ -15,7 +15,7 @@ from .faults import HOST_KINDS, Fault, Situation, dali_faults, diagnose, host_fa
 from .host import Host, detect
 from .host.signs import glance
 from .in_use import situation_of
-from .matrix import read_matrix
+from .matrix import Variant, read_matrix
 
 
 class _State:
@@ -39,10 +39,7 @@ def load() -> None:
             # A driver that is slow to answer must not stop a job that it would have run.
             faults = diagnose(situation, thorough=False)
             chosen = _sound(situation, (one for one in faults if one.kind != "driver-silent"))
-            if chosen.file("plugin"):
-                _load_plugin(situation, chosen)
-            else:
-                native()
+            _load_plugin(situation, chosen)
             _State.in_use, _State.loaded = chosen, True
 
 
@@ -50,10 +47,7 @@ def plugin_path() -> str:
     situation = _situation(ask_driver=False)
     # Triton brings its own DALI, so none need be installed here.
     faults = (one for one in dali_faults(situation, thorough=False) if one.kind != "no-dali")
-    chosen = _sound(situation, [*native_faults(situation), *faults])
-    if plugin := chosen.file("plugin"):
-        return str(plugin)
-    raise NotInstalledError(f"{chosen.variant.id} has no DALI plugin, only functions on arrays.")
+    return _plugin(_sound(situation, [*native_faults(situation), *faults]))
 
 
 def native() -> ModuleType:
@@ -109,6 +103,8 @@ def _import_module() -> ModuleType:
     faults = [one for one in host_faults(situation) if not one.kind.endswith("-dali")]
     if faults:
         warnings.warn(str(_error(situation, faults)), RuntimeWarning, stacklevel=4)
+    if chosen.variant.api == "rocm":
+        _preload_hip(chosen.variant)
     importlib.invalidate_caches()
     try:
         module = importlib.import_module(f"{chosen.folder.name}._native")
@@ -118,7 +114,34 @@ def _import_module() -> ModuleType:
     return module
 
 
+def _plugin(chosen: Native) -> str:
+    if plugin := chosen.file("plugin"):
+        return str(plugin)
+    variant = chosen.variant
+    why = "" if variant.has_pipeline else f": DALI's pipeline does not exist on {variant.runtime}"
+    raise NotInstalledError(f"{variant.id} has no DALI plugin{why}.\nUse the functions on arrays.")
+
+
+def _preload_hip(variant: Variant) -> None:
+    """ROCm's folder is often not on the library path."""
+    import ctypes
+
+    name = f"libamdhip64.so.{variant.major}"
+    folder = f"{os.environ.get('ROCM_PATH') or '/opt/rocm'}/lib"
+    for file in (name, f"{folder}/{name}"):
+        try:
+            ctypes.CDLL(file)
+            return
+        except OSError as error:
+            reason = str(error)
+    raise HostError(
+        f"{variant.id} needs {variant.runtime}, whose runtime cannot be loaded: {reason}.\n"
+        f"Install {variant.runtime}, or name its folder in ROCM_PATH."
+    )
+
+
 def _load_plugin(situation: Situation, chosen: Native) -> None:
+    plugin = _plugin(chosen)
     try:
         backend = importlib.import_module("nvidia.dali.backend")
         manager = importlib.import_module("nvidia.dali.plugin_manager")
@@ -130,7 +153,7 @@ def _load_plugin(situation: Situation, chosen: Native) -> None:
         cause = f"DALI has _GLIBCXX_USE_CXX11_ABI={found}, but {chosen.variant.id} has {built}."
         raise _error(situation, [Fault("other-build", cause)])
     try:
-        manager.load_library(str(chosen.file("plugin")))
+        manager.load_library(plugin)
     except RuntimeError as error:
         raise _error(situation, [_refused(chosen, error)]) from error
 

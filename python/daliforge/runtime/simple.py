@@ -28,6 +28,14 @@ CERTIFICATE_VARIABLES = ("PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
 class RefusedError(CommandError):
     """The index did not accept the user's name and password."""
 
+    def __init__(self, url: str, status: int, *, had_login: bool) -> None:
+        what = "refused the user name or password" if had_login else "needs a password"
+        super().__init__(
+            f"{url} {what} (HTTP {status}).",
+            "Put the right ones in ~/.netrc, or as user:password@ in DALIFORGE_INDEX_URL.",
+        )
+        self.status = status
+
 
 class Link(NamedTuple):
     """A wheel on an index."""
@@ -152,11 +160,7 @@ class Index:
         except urllib.error.HTTPError as error:
             error.close()
             if error.code in (401, 403):
-                what = "refused the user name or password" if self.login else "needs a password"
-                raise RefusedError(
-                    f"{self.url} {what} (HTTP {error.code}).",
-                    "Put the right ones in ~/.netrc, or as user:password@ in PIP_INDEX_URL.",
-                ) from None
+                raise RefusedError(self.url, error.code, had_login=bool(self.login)) from None
             raise CommandError(
                 f"{shown} answered HTTP {error.code} ({error.reason}).", "Check the URL and server."
             ) from None

@@ -1,0 +1,46 @@
+"""`daliforge publish`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from daliforge.cli.index import WheelhouseArgument, WithDaliFlag, gather
+from daliforge.cli.output import JsonFlag, print_json, say
+from daliforge.release.publish import publish
+from daliforge.release.publish_server import Server
+
+
+def command(
+    wheelhouse: WheelhouseArgument,
+    repository_url: Annotated[
+        str,
+        typer.Option(metavar="URL", envvar="TWINE_REPOSITORY_URL", help="The upload address."),
+    ],
+    require_report: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Publish only if each native wheel passed in one of these device reports. "
+            "Repeatable; a folder stands for its reports.",
+        ),
+    ] = None,
+    index_url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", help="Where the server lists its files. Default: URL/simple or +simple."
+        ),
+    ] = None,
+    with_dali: WithDaliFlag = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, but upload nothing.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Upload wheels to Artifactory, devpi, pypiserver or GitLab."""
+    server = Server(repository_url, index_url)
+    wheels = gather(wheelhouse, with_dali=with_dali)
+    sent = publish(wheels, server, reports=require_report or (), dry_run=dry_run, say=say)
+    if as_json:
+        print_json({"format": 1, "repository": server.url, "uploaded": sent, "dry_run": dry_run})
+    else:
+        verb = "Would upload" if dry_run else "Uploaded"
+        print(f"{verb} {len(sent)} of {len(wheels)} wheels to {server.url}")
