@@ -1,0 +1,62 @@
+// Tells, without decoding, whether DALI can be trusted to decode a file as Pillow does.
+//
+// DALI's decoders fail a whole batch on one bad file, pad a truncated JPEG silently, and convert
+// CMYK and 16-bit images in their own way. The loaders give such files to Pillow instead.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace daliforge_ops::image_check {
+
+using namespace std::string_view_literals;
+
+inline unsigned Byte(std::string_view file, size_t at) { return static_cast<uint8_t>(file[at]); }
+
+inline bool Has(std::string_view file, size_t at, std::string_view text) {
+  return file.size() >= at + text.size() && file.substr(at, text.size()) == text;
+}
+
+inline size_t LittleEndian32(std::string_view file, size_t at) {
+  return Byte(file, at) | Byte(file, at + 1) << 8 | Byte(file, at + 2) << 16 |
+         Byte(file, at + 3) << 24;
+}
+
+// An 8-bit gray or three-channel Huffman JPEG whose scan is followed by an end marker.
+inline bool IsPlainJpeg(std::string_view file) {
+  constexpr unsigned kBaseline = 0xC0, kProgressive = 0xC2, kStartOfScan = 0xDA, kFill = 0xFF;
+  bool plain_frame = false;
+  size_t at = 2;
+  while (at + 10 <= file.size() && Byte(file, at) == 0xFF) {
+    const unsigned marker = Byte(file, at + 1);
+    if (marker == kStartOfScan) {
+      // An EXIF thumbnail has an end marker too, but before the scan.
+      const size_t end = file.rfind("\xFF\xD9"sv);
+      return plain_frame && end != file.npos && end > at;
+    }
+    if (marker >= kBaseline && marker <= kProgressive) {
+      const unsigned bits = Byte(file, at + 4), channels = Byte(file, at + 9);
+      plain_frame = bits == 8 && (channels == 1 || channels == 3);
+    }
+    at += marker == kFill ? 1 : 2 + (Byte(file, at + 2) << 8 | Byte(file, at + 3));
+  }
+  return false;
+}
+
+inline bool IsPlainPng(std::string_view file) {
+  constexpr size_t kBitDepth = 24;
+  return file.size() > kBitDepth && Byte(file, kBitDepth) <= 8 && file.rfind("IEND"sv) != file.npos;
+}
+
+inline bool IsPlain(std::string_view file) {
+  if (Has(file, 0, "\xFF\xD8"sv)) return IsPlainJpeg(file);
+  if (Has(file, 0, "\x89PNG\r\n\x1A\n"sv)) return IsPlainPng(file);
+  if (Has(file, 0, "RIFF"sv) && Has(file, 8, "WEBP"sv)) {
+    return LittleEndian32(file, 4) + 8 <= file.size();
+  }
+  if (Has(file, 0, "BM"sv) && file.size() >= 26) return LittleEndian32(file, 2) <= file.size();
+  return Has(file, 0, "P5"sv) || Has(file, 0, "P6"sv);
+}
+
+}  // namespace daliforge_ops::image_check

@@ -1,0 +1,145 @@
+"""Drives the pipeline: asked for any position of the plan, it gives that batch.
+
+The pipeline is fed the plan without end, so it works ahead across epochs too. When another
+position is wanted, what is under way is thrown away and feeding goes on from there.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from nvidia.dali.plugin.pytorch import feed_ndarray, to_torch_type
+from nvidia.dali.tensors import TensorGPU
+
+from .graph import build_pipeline
+from .plan import Plan, Position
+from .recipe import Placement, Recipe
+from .repairs import Repairs
+from .samples import Integers, Samples
+from .tuning import Tuning
+
+Batch = tuple[torch.Tensor, torch.Tensor]
+
+
+@dataclass
+class Job:
+    position: Position
+    indices: Integers
+    wanted: bool = True
+
+
+class Feeder:
+    """The pipeline's source. It remembers what it has fed until that comes out again."""
+
+    def __init__(self, samples: Samples, plan: Plan, repairs: Repairs) -> None:
+        self._samples, self._plan, self._repairs = samples, plan, repairs
+        self._position = Position(0, 0)
+        self.jobs: deque[Job] = deque()
+
+    def feed(self) -> tuple[Any, ...]:
+        position, self._position = self._position, self._plan.after(self._position)
+        indices = self._repairs.substitute(self._plan.indices(position))
+        self.jobs.append(Job(position, indices))
+        paths, ranges = self._repairs.locate(indices)
+        return paths, ranges, self._plan.keys(position), self._samples.labels[indices]
+
+    def is_next(self, position: Position) -> bool:
+        return any(job.wanted and job.position == position for job in list(self.jobs)[:1])
+
+    def restart(self, position: Position) -> None:
+        self._position = position
+        for job in self.jobs:
+            job.wanted = False
+
+
+class Engine:
+    def __init__(
+        self, samples: Samples, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
+    ) -> None:
+        self._samples, self._plan, self._recipe = samples, plan, recipe
+        self._placement, self._tuning = placement, tuning
+        self._repairs = Repairs(samples, skip_corrupt=plan.training)
+        self._stream = None
+        if placement.on_gpu:  # Copying out must not wait for the model's queued kernels.
+            self._stream = torch.cuda.Stream(placement.device, priority=-1)
+        self._pipeline: Any = None
+        self._build()
+
+    def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
+        if (plan, recipe) != (self._plan, self._recipe):
+            self._plan, self._recipe, self._pipeline = plan, recipe, None
+        try:
+            return self._fetch(position)
+        except BaseException:
+            self._pipeline = None  # It may have stopped anywhere.
+            raise
+
+    def _build(self) -> None:
+        self._feeder = Feeder(self._samples, self._plan, self._repairs)
+        self._pipeline = build_pipeline(
+            self._feeder.feed, self._plan.batch_size, self._recipe, self._placement, self._tuning
+        )
+
+    def _fetch(self, position: Position) -> Batch:
+        rewritten = False
+        if self._pipeline is not None and not self._feeder.is_next(position):
+            self._feeder.restart(position)
+        while True:
+            if self._pipeline is None:
+                self._build()
+                self._feeder.restart(position)
+            if not self._feeder.jobs:
+                self._pipeline.schedule_run()
+            job = self._feeder.jobs.popleft()
+            try:
+                outputs = self._pipeline.share_outputs()
+            except (RuntimeError, ValueError):
+                # DALI does not say which file it failed on, nor promise to work afterwards.
+                self._pipeline = None
+                if job.wanted and not self._repairs.find_corrupt(job.indices.tolist()):
+                    if rewritten:
+                        raise  # The files are not the cause.
+                    self._repairs.rewrite(job.indices.tolist())
+                    rewritten = True
+                continue
+            batch = self._accept(job, outputs)
+            self._pipeline.release_outputs()
+            self._pipeline.schedule_run()
+            if batch is not None:
+                return batch
+
+    def _accept(self, job: Job, outputs: list[Any]) -> Batch | None:
+        """The batch, unless it is unwanted or has to be made again."""
+        doubtful = job.indices[np.flatnonzero(outputs[0].as_array())].tolist()
+        if doubtful and (job.wanted or self._plan.training):
+            self._repairs.rewrite(doubtful)
+        if not job.wanted:
+            return None
+        if doubtful:
+            self._feeder.restart(job.position)
+            return None
+        return self._copy_out(*outputs[1:])
+
+    def _copy_out(self, images: Any, labels: Any) -> Batch:
+        """Into new tensors, because DALI uses its buffers again and the caller may keep a batch."""
+        with torch.cuda.stream(self._stream) if self._stream else contextlib.nullcontext():
+            inputs = self._copy(images).to(self._recipe.dtype)
+            targets = self._copy(labels).to(self._placement.device)
+        if self._stream:
+            self._stream.synchronize()
+            for tensor in (inputs, targets):
+                tensor.record_stream(torch.cuda.current_stream(self._placement.device))
+        return inputs.permute(0, 3, 1, 2) if self._recipe.channels_last else inputs, targets
+
+    def _copy(self, batch: Any) -> torch.Tensor:
+        source = batch.as_tensor()
+        on_gpu = isinstance(source, TensorGPU)
+        device = self._placement.device if on_gpu else "cpu"
+        target = torch.empty(source.shape(), dtype=to_torch_type[source.dtype], device=device)
+        feed_ndarray(source, target, cuda_stream=self._stream if on_gpu else None)
+        return target

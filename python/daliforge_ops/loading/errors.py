@@ -1,0 +1,16 @@
+"""What the loaders raise."""
+
+
+class UnsupportedError(ValueError):
+    """The loader cannot honour an argument. The message names it."""
+
+    def __init__(self, name: str, value: object, cure: str) -> None:
+        super().__init__(f"The DALI loader does not support {name}={value!r}. {cure}")
+
+
+class DatasetError(RuntimeError):
+    """A data set is missing, empty or malformed."""
+
+
+class CorruptImageError(OSError):
+    """An image cannot be read or decoded. The message names the file."""

@@ -1,0 +1,75 @@
+"""Lists an image folder with timm's classes, in timm's order."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from .errors import DatasetError
+from .samples import Samples
+
+EXTENSIONS = (".png", ".jpg", ".jpeg")
+
+_DIGITS = re.compile(r"\d+")
+
+
+def natural_key(text: str) -> str:
+    """Sorts without regard to case, and runs of digits by their value: apple, class2, class10.
+
+    The key is text, which sorts several times faster than a list of words and numbers.
+    """
+    return _DIGITS.sub(_number_key, text.lower())
+
+
+def _number_key(match: re.Match[str]) -> str:
+    digits = str(int(match[0]))
+    return f"\0{chr(len(digits))}{digits}"
+
+
+def number_classes(names: Iterable[str]) -> dict[str, int]:
+    ordered = sorted(set(names), key=lambda name: (natural_key(name), name))
+    return {name: number for number, name in enumerate(ordered)}
+
+
+def scan_folder(
+    root: Path, class_to_idx: Mapping[str, int] | None, extensions: Collection[str] = EXTENSIONS
+) -> Samples:
+    """The images under `root`. An image's class is the name of the folder that holds it."""
+    found = _images_by_folder(root, tuple(extension.lower() for extension in extensions))
+    classes = {folder: "" if folder == str(root) else Path(folder).name for folder in found}
+    if not found:
+        raise DatasetError(f"{root} holds no {', '.join(extensions)} images and no .tar shards.")
+    if class_to_idx is None:
+        class_to_idx = number_classes(classes.values())
+
+    paths: list[str] = []
+    keys: list[str] = []
+    labels: list[int] = []
+    for folder, names in sorted(found.items()):
+        if classes[folder] in class_to_idx:
+            prefix = folder + os.sep
+            prefix_key = natural_key(prefix)
+            paths += [prefix + name for name in names]
+            keys += [prefix_key + natural_key(name) for name in names]
+            labels += [class_to_idx[classes[folder]]] * len(names)
+    if not paths:
+        raise DatasetError(f"No folder under {root} is named in the class map.")
+    order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+    return Samples(paths, np.array(labels, np.int64), class_to_idx=class_to_idx).take(order)
+
+
+def _images_by_folder(root: Path, extensions: tuple[str, ...]) -> dict[str, list[str]]:
+    def refuse(error: OSError) -> None:  # Passing over a folder would renumber the classes.
+        raise DatasetError(f"Cannot list {error.filename}: {error.strerror}.")
+
+    found = {}
+    for folder, _, names in os.walk(root, onerror=refuse, followlinks=True):
+        # macOS leaves a `._name` metadata file beside every file that it copies.
+        images = [n for n in names if n.lower().endswith(extensions) and not n.startswith("._")]
+        if images:
+            found[folder] = sorted(images)
+    return found

@@ -1,0 +1,120 @@
+"""The object that a training loop iterates over."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+from collections.abc import Iterator, Mapping
+
+import torch
+
+from .engine import Batch, Engine
+from .plan import Plan, Position
+from .recipe import Placement, Recipe
+from .samples import Samples
+from .tuning import Tuning
+
+STATE_FORMAT = 1
+
+_log = logging.getLogger("daliforge_ops")
+
+
+def plan_for(
+    samples: Samples,
+    batch_size: int,
+    *,
+    training: bool,
+    distributed: bool,
+    seed: int | None = None,
+    repeats: int = 1,
+) -> Plan:
+    """With no seed, PyTorch's is taken. Ranks seed PyTorch differently but must shuffle alike, so
+    they shuffle with 0, as under DistributedSampler."""
+    rank, ranks = 0, 1
+    if distributed:
+        if not torch.distributed.is_initialized():
+            raise RuntimeError("distributed=True needs torch.distributed.init_process_group first.")
+        rank, ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+    draw_seed = (torch.initial_seed() if seed is None else seed) % (1 << 63)
+    shuffle_seed = 0 if distributed and seed is None else draw_seed
+    return Plan(len(samples), batch_size, training, rank, ranks, shuffle_seed, draw_seed, repeats)
+
+
+class Loader:
+    """Yields `(images, targets)`. Each loop over it is the next epoch, unless `set_epoch` or
+    `load_state_dict` has said otherwise."""
+
+    def __init__(
+        self, samples: Samples, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
+    ) -> None:
+        self._plan, self._recipe = plan, recipe
+        self._engine = Engine(samples, plan, recipe, placement, tuning)
+        self._position = Position(0, 0)  # Of the next batch.
+        self._resuming = False
+        _log.info(
+            "DALI %s loader (%s): %d samples, %d steps on each of %d rank(s), %s",
+            "training" if plan.training else "evaluation",
+            "dali-gpu" if placement.gpu_decoding else "dali-cpu",
+            *(plan.samples, plan.steps, plan.ranks, tuning),
+        )
+
+    def __len__(self) -> int:
+        return self._plan.steps
+
+    @property
+    def batch_size(self) -> int:
+        return self._plan.batch_size
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self._position.step and not self._resuming:  # The last loop was left early.
+            self._position = Position(self._position.epoch + 1, 0)
+        self._resuming = False
+        epoch, first = self._position
+        for step in range(first, len(self)):
+            batch = self._engine.fetch(Position(epoch, step), self._plan, self._current_recipe())
+            if self._position == (epoch, step):  # Unless set_epoch was called inside the loop.
+                self._position = self._plan.after(self._position)
+            yield batch
+
+    def _current_recipe(self) -> Recipe:
+        return self._recipe
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the next loop's epoch. One that is being resumed still goes on where it was."""
+        if epoch < 0:
+            raise ValueError(f"epoch must be 0 or more, not {epoch}.")
+        if not (self._resuming and epoch == self._position.epoch):
+            self._position = Position(int(epoch), 0)
+
+    def state_dict(self) -> dict[str, int]:
+        """The place after the last batch yielded. One rank's state serves for all."""
+        plan = self._plan
+        return {
+            "format": STATE_FORMAT,
+            **self._position._asdict(),
+            "samples": plan.samples,
+            "global_batch": plan.global_batch,
+            "shuffle_seed": plan.shuffle_seed,
+            "draw_seed": plan.draw_seed,
+        }
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """The next loop yields the batches that would have followed the saved state."""
+        own = self.state_dict()
+        if state.get("format") != STATE_FORMAT or not own.keys() <= state.keys():
+            raise ValueError(
+                f"This is not a loader state of format {STATE_FORMAT} (its format is "
+                f"{state.get('format')!r}). If a later daliforge-ops saved it, upgrade."
+            )
+        # Between epochs, the batch size and the number of ranks are free to change.
+        for name in ("samples", "global_batch") if state["step"] else ("samples",):
+            if state[name] != own[name]:
+                raise ValueError(
+                    f"The state was saved with {name}={state[name]}, but this loader has "
+                    f"{own[name]}. Use set_epoch({state['epoch']}) to start that epoch afresh."
+                )
+        self._plan = dataclasses.replace(
+            self._plan, shuffle_seed=state["shuffle_seed"], draw_seed=state["draw_seed"]
+        )
+        self._position = Position(state["epoch"], state["step"])
+        self._resuming = True

@@ -1,0 +1,144 @@
+"""Translates the arguments of timm's `create_loader` into a `Recipe`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from .errors import UnsupportedError
+from .recipe import Arguments, Recipe
+
+_USE_PYTORCH = "Use timm's own loader (--data-backends pytorch) for it."
+
+# Arguments that are honoured at these values only.
+_LIMITED: dict[str, tuple[Any, ...]] = {
+    "re_split": (False, None),
+    "num_aug_splits": (0, None),
+    "train_crop_mode": (None, "rrc"),
+    "crop_mode": (None, "center", "squash"),
+    "crop_border_pixels": (None, 0),
+    "tf_preprocessing": (False, None),
+    "worker_seeding": ("all", "part"),
+    "input_size_choices": (None,),
+    "batch_size_choices": (None,),
+    "batch_choice_weights": (None,),
+    "batch_choice_schedule": ("constant",),
+    "num_batches": (None,),
+}
+_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+
+
+def recipe_of(given: SimpleNamespace) -> Recipe:
+    for name, honoured in _LIMITED.items():
+        if getattr(given, name) not in honoured:
+            raise UnsupportedError(name, getattr(given, name), _USE_PYTORCH)
+    size = _size(given.input_size)
+    finish = {"mean": _per_channel("mean", given.mean), "std": _per_channel("std", given.std)}
+    augmenting = given.is_training and not given.no_aug
+    if augmenting and given.re_prob:
+        mode = (given.re_mode or "const").lower()
+        finish |= {"erase_prob": given.re_prob, "erase_mode": mode, "erase_count": given.re_count}
+    return Recipe(
+        random_crop=augmenting,
+        crop={"size": size, **(_random_crop(given) if augmenting else _center_crop(given))},
+        augment=_augment(given, finish["mean"]) if augmenting else {},
+        mix=mix_of(given.collate_fn),
+        finish=finish,
+        dtype=_dtype(given),
+    )
+
+
+def _size(input_size: int | Sequence[int]) -> tuple[int, int]:
+    if isinstance(input_size, int):
+        return input_size, input_size
+    if len(input_size) < 2 or tuple(input_size[:-2]) not in ((), (3,)):
+        raise UnsupportedError("input_size", input_size, "It gives three-channel images.")
+    return int(input_size[-2]), int(input_size[-1])
+
+
+def _per_channel(name: str, values: float | Sequence[float]) -> Any:
+    numbers = torch.as_tensor(values, dtype=torch.float64).flatten().tolist()
+    if len(numbers) not in (1, 3):
+        raise UnsupportedError(name, values, "Give one value, or three.")
+    return tuple(numbers * (3 // len(numbers)))
+
+
+def _dtype(given: SimpleNamespace) -> torch.dtype:
+    if not given.use_prefetcher:  # timm then leaves the conversion to the training loop.
+        return torch.float32
+    dtype = torch.float16 if given.fp16 else given.img_dtype or torch.float32
+    if dtype not in _DTYPES:
+        raise UnsupportedError("img_dtype", dtype, "Choose float32, float16 or bfloat16.")
+    return dtype
+
+
+def _interpolation(name: str, *others: str) -> str:
+    if name not in ("bilinear", "bicubic", *others):
+        raise UnsupportedError("interpolation", name, "Choose bilinear or bicubic.")
+    return name
+
+
+def _random_crop(given: SimpleNamespace) -> Arguments:
+    ranges = {name: getattr(given, name) for name in ("scale", "ratio")}
+    return {
+        "interpolation": _interpolation(given.interpolation, "random"),
+        **{name: tuple(bounds) for name, bounds in ranges.items() if bounds},
+    }
+
+
+def _center_crop(given: SimpleNamespace) -> Arguments:
+    if given.is_training:
+        # timm's no_aug squashes to a pair of sides, but crops to a single number.
+        mode = "center" if isinstance(given.input_size, int) else "squash"
+        name = "bilinear" if given.interpolation == "random" else given.interpolation
+        return {"crop_pct": 1.0, "crop_mode": mode, "interpolation": _interpolation(name)}
+    return {
+        "crop_pct": given.crop_pct or 0.875,
+        "crop_mode": given.crop_mode or "center",
+        "interpolation": _interpolation(given.interpolation),
+    }
+
+
+def _augment(given: SimpleNamespace, mean: Sequence[float]) -> Arguments:
+    arguments = {
+        "hflip": given.hflip,
+        "vflip": given.vflip,
+        "grayscale_prob": given.grayscale_prob or 0.0,
+        "blur_prob": given.gaussian_blur_prob or 0.0,
+    }
+    if given.auto_augment:
+        arguments["policy"] = given.auto_augment
+        arguments["interpolation"] = given.interpolation
+        arguments["fill"] = tuple(min(255, round(255 * value)) for value in mean)
+    # timm turns colour jitter off under a policy, except under 3-Augment.
+    if given.color_jitter and (not given.auto_augment or "3a" in given.auto_augment):
+        arguments["color_jitter"] = given.color_jitter
+        if given.color_jitter_prob is not None:
+            arguments["color_jitter_prob"] = given.color_jitter_prob
+    return arguments
+
+
+def mix_of(collate_fn: Any) -> Arguments | None:
+    """The present settings of timm's FastCollateMixup, which a training loop may change."""
+    if collate_fn is None or getattr(collate_fn, "__name__", "") == "fast_collate":
+        return None
+    if type(collate_fn).__name__ != "FastCollateMixup":
+        raise UnsupportedError("collate_fn", collate_fn, "Only timm's FastCollateMixup is known.")
+    if collate_fn.mode not in ("batch", "pair", "elem"):
+        raise UnsupportedError("collate_fn.mode", collate_fn.mode, "Choose batch, pair or elem.")
+    minmax = collate_fn.cutmix_minmax
+    if collate_fn.cutmix_alpha and not collate_fn.correct_lam and not minmax:
+        raise UnsupportedError("collate_fn.correct_lam", False, _USE_PYTORCH)
+    return {
+        "num_classes": collate_fn.num_classes,
+        "mixup_alpha": collate_fn.mixup_alpha,
+        "cutmix_alpha": collate_fn.cutmix_alpha,
+        "cutmix_minmax": tuple(minmax) if minmax else None,
+        "prob": collate_fn.mix_prob if collate_fn.mixup_enabled else 0.0,
+        "switch_prob": collate_fn.switch_prob,
+        "mode": collate_fn.mode,
+        "label_smoothing": collate_fn.label_smoothing,
+    }

@@ -1,0 +1,68 @@
+"""The settings that change a loader's speed and not its batches."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+VARIABLES = {
+    "num_threads": "DALIFORGE_NUM_THREADS",
+    "prefetch_depth": "DALIFORGE_PREFETCH_DEPTH",
+    "hw_decoder_load": "DALIFORGE_HW_DECODER_LOAD",
+}
+
+_Number = TypeVar("_Number", int, float)
+
+_MOST_THREADS_FOR_GPU = 8
+_PREFETCH_DEPTH = 3
+_HW_DECODER_LOAD = 1.0
+
+
+@dataclass(frozen=True)
+class Tuning:
+    num_threads: int
+    prefetch_depth: int
+    hw_decoder_load: float
+
+    def __post_init__(self) -> None:
+        for name in ("num_threads", "prefetch_depth"):
+            value = getattr(self, name)
+            if not isinstance(value, int) or value < 1:
+                raise _invalid(name, "a whole number from 1 up", value)
+        if not 0 <= self.hw_decoder_load <= 1:
+            raise _invalid("hw_decoder_load", "from 0 to 1", self.hw_decoder_load)
+
+
+def _invalid(name: str, expected: str, value: object) -> ValueError:
+    return ValueError(f"{name} ({VARIABLES[name]}) must be {expected}, not {value!r}.")
+
+
+def cores_per_rank() -> int:
+    """The cores that this process may use, shared with the other ranks of its node."""
+    ranks = os.environ.get("LOCAL_WORLD_SIZE") or os.environ.get("WORLD_SIZE") or "1"
+    return max(1, min(len(os.sched_getaffinity(0)), (os.cpu_count() or 1) // int(ranks)))
+
+
+def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: float | None) -> Tuning:
+    """Arguments beat the environment, which beats the defaults.
+
+    A script's worker count is only a lower limit: it was chosen for processes, not for threads.
+    """
+    threads = min(cores_per_rank(), _MOST_THREADS_FOR_GPU) if gpu_decoding else cores_per_rank()
+    return Tuning(
+        _setting("num_threads", given, max(threads, workers)),
+        _setting("prefetch_depth", given, _PREFETCH_DEPTH),
+        _setting("hw_decoder_load", given, _HW_DECODER_LOAD),
+    )
+
+
+def _setting(name: str, given: dict[str, Any], default: _Number) -> _Number:
+    if given.get(name) is not None:
+        return cast(_Number, given[name])
+    text = os.environ.get(VARIABLES[name], "").strip()
+    try:
+        return type(default)(text) if text else default
+    except ValueError:
+        kind = "a whole number" if isinstance(default, int) else "a number"
+        raise _invalid(name, kind, text) from None

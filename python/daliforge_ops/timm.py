@@ -1,0 +1,201 @@
+"""timm's `create_loader` and `create_dataset`, on DALI and the fused operators."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
+from .loading.loader import Loader, plan_for
+from .loading.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe, place
+from .loading.samples import Samples
+from .loading.sources import open_split, require_rgb, samples_of
+from .loading.timm_recipe import mix_of, recipe_of
+from .loading.tuning import choose_tuning
+
+__all__ = [
+    "CorruptImageError",
+    "DatasetError",
+    "TimmLoader",
+    "UnsupportedError",
+    "create_dataset",
+    "create_loader",
+]
+
+
+class TimmLoader(Loader):
+    """A `Loader` with the attributes that timm's scripts use."""
+
+    batch_sampler = None
+    dataset: Any
+    _collate_fn: Any
+
+    @property
+    def sampler(self) -> SimpleNamespace:
+        """Has `set_epoch`, which is all that the scripts ask of a sampler."""
+        return SimpleNamespace(set_epoch=self.set_epoch)
+
+    @property
+    def mixup_enabled(self) -> bool:
+        """When set to False, images are left unmixed and the targets stay soft, as in timm."""
+        return self._recipe.mix is not None and bool(self._collate_fn.mixup_enabled)
+
+    @mixup_enabled.setter
+    def mixup_enabled(self, enabled: bool) -> None:
+        if self._recipe.mix is not None:
+            self._collate_fn.mixup_enabled = enabled
+
+    def _current_recipe(self) -> Recipe:
+        return dataclasses.replace(self._recipe, mix=mix_of(self._collate_fn))
+
+
+def create_loader(
+    dataset: Any,
+    input_size: int | Sequence[int],
+    batch_size: int,
+    is_training: bool = False,
+    no_aug: bool = False,
+    re_prob: float = 0.0,
+    re_mode: str = "const",
+    re_count: int = 1,
+    re_split: bool = False,
+    train_crop_mode: str | None = None,
+    scale: Sequence[float] | None = None,
+    ratio: Sequence[float] | None = None,
+    hflip: float = 0.5,
+    vflip: float = 0.0,
+    color_jitter: float | Sequence[float] | None = 0.4,
+    color_jitter_prob: float | None = None,
+    grayscale_prob: float = 0.0,
+    gaussian_blur_prob: float = 0.0,
+    auto_augment: str | None = None,
+    num_aug_repeats: int = 0,
+    num_aug_splits: int = 0,
+    interpolation: str = "bilinear",
+    mean: Sequence[float] = IMAGENET_MEAN,
+    std: Sequence[float] = IMAGENET_STD,
+    num_workers: int = 1,
+    distributed: bool = False,
+    crop_pct: float | None = None,
+    crop_mode: str | None = None,
+    crop_border_pixels: int | None = None,
+    collate_fn: Callable[..., Any] | None = None,
+    pin_memory: bool = False,
+    fp16: bool = False,
+    img_dtype: torch.dtype = torch.float32,
+    device: torch.device | str = torch.device("cuda"),  # noqa: B008
+    use_prefetcher: bool = True,
+    use_multi_epochs_loader: bool = False,
+    persistent_workers: bool = True,
+    worker_seeding: str = "all",
+    tf_preprocessing: bool = False,
+    input_size_choices: Sequence[Any] | None = None,
+    batch_size_choices: Sequence[int] | None = None,
+    batch_choice_weights: Sequence[float] | None = None,
+    batch_choice_seed: int = 0,
+    batch_choice_schedule: str = "constant",
+    batch_schedule_epochs: int | None = None,
+    batch_schedule_spread: float = 0.65,
+    batch_schedule_random_mix: float = 0.1,
+    num_batches: int | None = None,
+    *,
+    backend: str | None = None,
+    seed: int | None = None,
+    num_threads: int | None = None,
+    prefetch_depth: int | None = None,
+    hw_decoder_load: float | None = None,
+) -> TimmLoader:
+    """A loader of normalised NCHW batches on `device`, with the arguments of timm's function.
+
+    `dataset` is a path, the result of `create_dataset` (this module's or timm's), or torchvision's
+    `ImageFolder`. An argument that cannot be honoured raises `UnsupportedError`, which names it.
+
+    Beyond timm's arguments:
+        backend: "dali-gpu" or "dali-cpu", where to decode. By default, on `device`.
+        seed: Fixes the order and the augmentation; the same on every rank. By default, PyTorch's.
+        num_threads, prefetch_depth, hw_decoder_load: What `python -m daliforge_ops bench` tunes.
+    """
+    recipe = recipe_of(SimpleNamespace(**locals()))
+    if not use_prefetcher and backend != "dali-gpu" and not torch.cuda.is_available():
+        device = "cpu"  # Without its prefetcher timm never looks at the device, nor needs a GPU.
+    placement = place(device, backend)
+    samples = samples_of(dataset, "train" if is_training else "validation")
+    if recipe.mix is not None:
+        _check_labels(samples, recipe.mix["num_classes"])
+    plan = plan_for(
+        samples,
+        batch_size,
+        training=is_training,
+        distributed=distributed,
+        seed=seed,
+        repeats=max(1, num_aug_repeats),
+    )
+    tuning = choose_tuning(
+        gpu_decoding=placement.gpu_decoding,
+        workers=num_workers,
+        num_threads=num_threads,
+        prefetch_depth=prefetch_depth,
+        hw_decoder_load=hw_decoder_load,
+    )
+    loader = TimmLoader(samples, plan, recipe, placement, tuning)
+    loader.dataset = samples if isinstance(dataset, (str, os.PathLike)) else dataset
+    loader._collate_fn = collate_fn
+    return loader
+
+
+def _check_labels(samples: Samples, num_classes: int) -> None:
+    lowest, highest = samples.labels.min(), samples.labels.max()
+    if lowest < 0 or highest >= num_classes:
+        raise DatasetError(
+            f"The labels run from {lowest} to {highest}, but mixup has num_classes={num_classes}."
+        )
+
+
+def create_dataset(
+    name: str,
+    root: str | os.PathLike[str] | None = None,
+    split: str = "validation",
+    search_split: bool = True,
+    class_map: Mapping[str, int] | str | None = None,
+    *,
+    input_img_mode: str = "RGB",
+    input_key: str | None = None,
+    target_key: str | None = None,
+    num_samples: int | None = None,
+    is_training: bool = False,
+    download: bool = False,
+    batch_size: int = 1,
+    seed: int = 42,
+    trust_remote_code: bool = False,
+    **others: Any,
+) -> Samples:
+    """Lists an image folder or WebDataset shards for `create_loader`, as timm's function does.
+
+    `name` is "", "folder" or "wds/..."; what `root` holds decides. It is quicker than timm's on a
+    large folder, and needs no `webdataset` package. The last five arguments only concern timm's
+    streaming data sets.
+    """
+    if name.lower() not in ("", "folder", "image_folder") and not name.lower().startswith("wds/"):
+        raise UnsupportedError("dataset", name, "It reads image folders and WebDataset shards.")
+    if not root:
+        raise DatasetError("The data set's folder is not given: pass root (--data-dir).")
+    require_rgb(input_img_mode)
+    for argument, value in others.items():
+        if value:
+            raise UnsupportedError(argument, value, "An epoch is one pass over the whole split.")
+    samples = open_split(
+        root,
+        split,
+        search_split=search_split,
+        class_map=class_map,
+        input_key=input_key,
+        target_key=target_key,
+    )
+    if num_samples and num_samples != len(samples):
+        raise UnsupportedError("num_samples", num_samples, f"An epoch is all {len(samples)}.")
+    return samples
