@@ -1,0 +1,1 @@
+"""Runs timm's or DeepLearningExamples' scripts, unmodified, on the DALI loaders."""
