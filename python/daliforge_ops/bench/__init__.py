@@ -1,0 +1,1 @@
+"""`python -m daliforge_ops bench`: times the input pipeline on the user's own images."""

@@ -1,0 +1,86 @@
+"""Puts a survey into words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..loading.tuning import VARIABLES
+
+# A model that keeps this share of its rate is not held up by its input.
+_KEEPS_UP = 0.9
+
+_CURES = {
+    "reading": "Put the data on a faster disk, or pack small files into WebDataset shards.",
+    "decoding": "Store the images as baseline JPEGs, no larger than training needs.",
+    "augmenting": "Use a lighter policy or a smaller image size, or run on a GPU.",
+}
+
+Result = Mapping[str, Any]
+
+
+def render(result: Result) -> str:
+    return "\n".join([*_table(result), "", *_verdict(result), *_advice(result)])
+
+
+def _row(name: str, measured: Result, note: str = "") -> str:
+    if "skipped" in measured:
+        return f"  {name:<22}{'-':>9}  skipped: {measured['skipped']}"
+    return f"  {name:<22}{measured['rate']:>9,.0f}  {note}".rstrip()
+
+
+def _settings(result: Result, loader: Result) -> dict[str, Any]:
+    unused = () if result["gpu_decoding"] else ("hw_decoder_load",)
+    return {name: value for name, value in loader.get("settings", {}).items() if name not in unused}
+
+
+def _table(result: Result) -> Iterator[str]:
+    yield (
+        f"{result['device']}, {result['cores']} cores, {result['samples']:,} images, batch "
+        f"{result['batch_size']} at {result['img_size']} pixels. In images a second:"
+    )
+    yield "\nEach stage alone"
+    yield from (_row(name, stage) for name, stage in result["stages"].items())
+    yield "\nWhole loaders, each at its best settings"
+    for name, loader in result["loaders"].items():
+        note = " ".join(f"{key}={value}" for key, value in _settings(result, loader).items())
+        yield _row("PyTorch (timm)" if name == "timm" else name, loader, note)
+    yield _row("daliforge, untuned", result["loaders"]["daliforge"]["tried"][0])
+    if model := result["model"]:
+        yield f"\nTraining {model['name']}"
+        yield _row("with no loader", {"rate": model["alone"]})
+        yield _row("with daliforge", {"rate": model["with_daliforge"]})
+
+
+def _verdict(result: Result) -> Iterator[str]:
+    model = result["model"]
+    if model:
+        share = model["with_daliforge"] / model["alone"]
+        answer = "not the bottleneck" if share >= _KEEPS_UP else "holding the model up"
+        yield f"With daliforge, input is {answer}: {model['name']} keeps {share:.0%} of its rate."
+        for name, loader in result["loaders"].items():
+            if name != "daliforge" and loader.get("rate", model["alone"]) < model["alone"]:
+                yield f"With {name} it could keep {loader['rate'] / model['alone']:.0%} at most."
+        if share >= _KEEPS_UP:
+            return
+    else:
+        yield "Add --model NAME to see whether a model would wait for its input."
+    rates = {name: stage["rate"] for name, stage in result["stages"].items() if "rate" in stage}
+    if rates:
+        slowest = min(rates, key=rates.__getitem__)
+        yield f"The slowest stage is {slowest}. {_CURES[slowest]}"
+
+
+def _advice(result: Result) -> Iterator[str]:
+    ours = result["loaders"]["daliforge"]
+    untuned = ours["tried"][0]
+    changes = [
+        f"{VARIABLES[name]}={value}"
+        for name, value in _settings(result, ours).items()
+        if value != untuned["settings"][name]
+    ]
+    if changes:
+        gain = ours["rate"] / untuned["rate"] - 1
+        yield f"For a loader {gain:.0%} faster:  export {' '.join(changes)}"
+    else:
+        yield "No other setting was faster: leave them as they are."

@@ -1,0 +1,80 @@
+"""The nearest that DALI's own operators come to the recipe."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import nvidia.dali as dali
+from nvidia.dali import fn, types
+from nvidia.dali.auto_aug import auto_augment, rand_augment
+
+from ..loading.recipe import IMAGENET_MEAN, IMAGENET_STD
+from ..loading.tuning import Tuning
+from .workload import Workload, runs_of
+
+
+def batches(work: Workload, tuning: Tuning) -> Iterator[object]:
+    """Its batches stay in DALI's buffers: it is spared the copy to PyTorch that ours makes."""
+    define = dali.pipeline_def(enable_conditionals=True)(_graph)
+    return runs_of(
+        define(
+            work,
+            tuning,
+            batch_size=work.batch_size,
+            num_threads=tuning.num_threads,
+            device_id=work.placement.device.index if work.placement.on_gpu else None,
+            prefetch_queue_depth=tuning.prefetch_depth,
+        )
+    )
+
+
+def _graph(work: Workload, tuning: Tuning) -> Any:
+    images = _decode_and_crop(_read(work), work, tuning)
+    images = fn.resize(images, size=[work.size, work.size], interp_type=types.INTERP_LINEAR)
+    if work.placement.on_gpu:
+        images = images.gpu()
+    if work.policy:
+        images = _apply_policy(images, work.policy, work.size)
+    if work.erase_prob:
+        images = _erase(images, work.erase_prob)
+    return fn.crop_mirror_normalize(
+        images,
+        mirror=fn.random.coin_flip(),
+        mean=[255 * value for value in IMAGENET_MEAN],
+        std=[255 * value for value in IMAGENET_STD],
+        dtype=types.FLOAT16 if work.placement.on_gpu else types.FLOAT,
+    )
+
+
+def _read(work: Workload) -> Any:
+    if work.samples.ranges is None:
+        return fn.readers.file(files=list(work.samples.paths), random_shuffle=True)[0]
+    shards = list(dict.fromkeys(work.samples.paths))
+    return fn.readers.webdataset(
+        paths=shards, ext=["jpg;jpeg;png;webp"], missing_component_behavior="skip"
+    )
+
+
+def _decode_and_crop(encoded: Any, work: Workload, tuning: Tuning) -> Any:
+    if not work.placement.gpu_decoding:
+        return fn.decoders.image_random_crop(encoded, device="cpu")
+    load = tuning.hw_decoder_load
+    return fn.decoders.image_random_crop(encoded, device="mixed", hw_decoder_load=load)
+
+
+def _apply_policy(images: Any, policy: str, size: int) -> Any:
+    if not policy.startswith("rand"):
+        return auto_augment.auto_augment_image_net(images, shape=[size, size])
+    numbers = {key: int(value) for key, value in re.findall(r"-([mn])(\d+)", policy)}
+    magnitude = min(3 * numbers.get("m", 10), 30)  # timm's scale ends at 10, DALI's at 30.
+    return rand_augment.rand_augment(images, numbers.get("n", 2), magnitude, shape=[size, size])
+
+
+def _erase(images: Any, probability: float) -> Any:
+    """With a constant: DALI has no per-pixel erasing."""
+    sides = fn.random.uniform(range=[0.15, 0.55], shape=[2])
+    corner = fn.random.uniform(range=[0.0, 0.45], shape=[2])
+    chosen = fn.random.coin_flip(probability=probability)
+    return fn.erase(images, anchor=corner, shape=sides * chosen, axes=[0, 1], normalized=True)
