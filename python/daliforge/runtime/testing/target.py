@@ -18,7 +18,7 @@ def this_host() -> Host:
 def why_no_device(manifest: Mapping[str, Any]) -> str | None:
     """None if this host has a device of the variant's vendor."""
     host = this_host()
-    if not host.gpus:
+    if host.cpu_only or not host.gpus:
         return f"no GPU is visible{f': {host.trouble.cause}' if host.trouble else ''}"
     if host.vendor != manifest["vendor"]:
         return f"the variant is for {manifest['vendor']}, and the device is {host.vendor}'s"

@@ -1,0 +1,57 @@
+"""`daliforge audit`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from daliforge.cli.output import JsonFlag, print_json
+from daliforge.project.config import find_project
+from daliforge.release.index_wheels import find_wheels
+from daliforge.release.pinned_dali import libraries_for, libraries_in
+from daliforge.wheel.audit import Report, audit
+from daliforge.wheel.contents import Contents
+
+
+def command(
+    wheels: Annotated[
+        list[Path], typer.Argument(metavar="WHEEL...", help="Wheels, or folders of them.")
+    ],
+    dali: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="WHEEL|DIR",
+            help="The DALI to check symbols against. Default: the one that each wheel pins.",
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check wheels' GPU code, linking, tags and requirements."""
+    paths = [wheel for path in wheels for wheel in find_wheels(path)]
+    libraries = libraries_in(dali) if dali else _pinned_libraries
+    reports = [audit(path, libraries) for path in paths]
+    if as_json:
+        print_json([{**asdict(report), "wheel": str(report.wheel)} for report in reports])
+    else:
+        print("\n\n".join(map(_describe, reports)))
+    if any(report.problems for report in reports):
+        raise typer.Exit(1)
+
+
+def _pinned_libraries(contents: Contents) -> Path:
+    return libraries_for(find_project(Path.cwd()), contents)
+
+
+def _describe(report: Report) -> str:
+    rows = [
+        ("platform", report.manylinux or "no native code"),
+        ("cubins", ", ".join(map(str, report.cubins)) or "none"),
+        ("ptx", ", ".join(map(str, report.ptx)) or "none"),
+        *(("note", note) for note in report.notes),
+        *(("PROBLEM", problem) for problem in report.problems),
+    ]
+    verdict = "FAILED" if report.problems else "ok"
+    lines = [f"{report.wheel}: {verdict}", *(f"  {key:<9}{text}" for key, text in rows)]
+    # A wheel's own text must not steer the terminal.
+    return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines)

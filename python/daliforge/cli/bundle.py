@@ -1,0 +1,24 @@
+"""`daliforge bundle`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from daliforge.cli.output import OnlyOption, say
+from daliforge.project.config import find_project
+from daliforge.release.bundle import make_bundle
+from daliforge.release.kits import find_natives
+
+
+def command(
+    wheelhouse: Annotated[Path, typer.Argument(help="The folder that `build` wrote.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The bundle's folder.")],
+    only: OnlyOption = None,
+) -> None:
+    """Make a folder that installs and tests wheels on an offline host."""
+    natives = find_natives(wheelhouse, only or ())
+    script = make_bundle(natives, find_project(Path.cwd()), out, say)
+    say("Copy the folder to the host, and there run:")
+    print(shlex.join([str(script), "--require-gpu"]))

@@ -1,0 +1,48 @@
+"""`daliforge ci`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from daliforge.project.cache import replacing
+from daliforge.project.config import find_project
+from daliforge.release.ci import github, gitlab
+from daliforge.release.ci.plan import make_plan
+
+
+class Service(str, Enum):
+    github = "github"
+    gitlab = "gitlab"
+
+
+def command(
+    service: Service,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+    repository_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Where to publish. Default: the variable REPOSITORY_URL."),
+    ] = None,
+    runner: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=LABELS",
+            help="Runner labels for cpu, a vendor, or VENDOR-sdk. Repeatable.",
+        ),
+    ] = None,
+    install: Annotated[
+        str | None,
+        typer.Option(metavar="REQUIREMENT", help="How jobs get daliforge. Default: this version."),
+    ] = None,
+) -> None:
+    """Write a pipeline that builds each variant, tests it on a device and publishes."""
+    plan = make_plan(find_project(Path.cwd()), install, repository_url, runner or ())
+    text = (github.render if service is Service.github else gitlab.render)(plan)
+    if out is None:
+        print(text, end="")
+        return
+    with replacing(out) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,53 @@
+"""`daliforge test`."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
+from daliforge.project.config import find_project
+from daliforge.release.kits import find_natives
+from daliforge.release.target_tests import Result, run_tests
+
+
+def command(
+    wheelhouse: Annotated[Path, typer.Argument(help="The folder that `build` wrote.")],
+    only: OnlyOption = None,
+    require_gpu: Annotated[
+        bool, typer.Option("--require-gpu", help="Fail if a device test is skipped.")
+    ] = False,
+    reports: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for reports, JUnit files and logs.")
+    ] = Path("reports"),
+    json: JsonFlag = False,
+) -> None:
+    """Run each native wheel's tests in a clean environment."""
+    natives, project = find_natives(wheelhouse, only or ()), find_project(Path.cwd())
+    results = []
+    for native in natives:
+        say(f"[{native.variant}] testing {native.path.name}")
+        results.append(result := run_tests(native, project, reports, require_gpu=require_gpu))
+        if result.error:
+            say(f"{textwrap.indent(result.error, '    ')}\n    log: {result.log}")
+    rows = [_row(result) for result in results]
+    if json:
+        print_json(rows)
+    else:
+        cells = (["-" if cell is None else cell for cell in row.values()] for row in rows)
+        print_table(list(rows[0]), cells)
+    if any(result.error for result in results):
+        raise typer.Exit(1)
+
+
+def _row(result: Result) -> dict[str, object]:
+    report = result.report
+    counts = ("passed", "failed", "skipped")
+    return {
+        "variant": result.native.variant,
+        "status": "failed" if result.error else "passed",
+        **{count: getattr(report.tests, count) if report else None for count in counts},
+        "device": report.devices[0].name if report and report.devices else None,
+        "report": str(result.report_path) if report else None,
+    }

@@ -1,0 +1,61 @@
+"""Find the DALI that a finished wheel was built for."""
+
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from daliforge.errors import DaliforgeError, UsageError
+from daliforge.project.cache import file_sha256
+from daliforge.project.config import Project
+from daliforge.project.lock import Lock
+from daliforge.project.paths import cache_root
+from daliforge.project.values import processor
+from daliforge.project.variants import dali_release
+from daliforge.source.fetch import DaliWheel, fetch_dali
+from daliforge.source.tree import pristine_tree
+from daliforge.wheel.contents import DALI_DISTRIBUTION, Contents
+from daliforge.wheel.naming import required_dali
+from daliforge.wheel.reader import Wheel
+
+
+def pinned_wheel(
+    project: Project, platform: str, version: str, python: str, sha256: str = ""
+) -> DaliWheel:
+    """The verified wheel, from the cache or its index. The project's lock is left as it is."""
+    # Both become names in the cache, and come from a wheel that anyone may have made.
+    if not re.fullmatch(r"\d+\.\d+\.\d+", version) or not re.fullmatch(r"[0-9a-f]*", sha256):
+        raise DaliforgeError(f"DALI {version!r} with the hash {sha256!r} is no release.")
+    release = dali_release(project, platform, version)
+    if sha256:
+        hashes = dict.fromkeys(("x86_64", "aarch64"), sha256)
+        release = replace(release, pin=release.pin.model_copy(update={"sha256": hashes}))
+    return fetch_dali(release, Lock(cache_root() / "audit.lock"), python)
+
+
+def libraries_for(project: Project, contents: Contents) -> Path:
+    """The folder with the libraries of the DALI that a wheel's manifest or requirement names."""
+    if any(library.elf.processor != processor() for library in contents.libraries):
+        raise DaliforgeError("the wheel is for another processor.")
+    if manifest := contents.manifest:
+        dali, python = manifest["dali"], manifest["python"]
+        sha256 = str(dali.get("sha256") or "")
+        wheel = pinned_wheel(project, manifest["platform"], dali["version"], python, sha256)
+        return pristine_tree(wheel) / "lib"
+    name, version = required_dali(contents) or ("", None)
+    found = DALI_DISTRIBUTION.fullmatch(name)
+    if not found or not version:
+        raise DaliforgeError("the wheel requires no exact DALI.")
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return pristine_tree(pinned_wheel(project, f"cuda{found[1]}", version, python)) / "lib"
+
+
+def libraries_in(path: Path) -> Path:
+    """The same for a DALI wheel, or for a folder that has libdali.so."""
+    if path.is_file():
+        with Wheel(path):  # Refuses what is unsafe to unpack.
+            return pristine_tree(DaliWheel(path, file_sha256(path))) / "lib"
+    for folder in (path, path / "lib", path / "nvidia" / "dali"):
+        if (folder / "libdali.so").is_file():
+            return folder
+    raise UsageError(f"{path} is no DALI wheel, nor a folder with libdali.so.")

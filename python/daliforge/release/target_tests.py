@@ -1,0 +1,71 @@
+"""Run a native wheel's tests in a clean environment, as a training node would."""
+
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from daliforge.errors import DaliforgeError
+from daliforge.project.config import Project
+from daliforge.project.paths import cache_root
+from daliforge.project.process import CommandError, run
+from daliforge.release.kits import Native, kit
+from daliforge.release.reports import DeviceReport, read_report
+from daliforge.toolchain.python import interpreter
+
+
+@dataclass(frozen=True)
+class Result:
+    native: Native
+    log: Path
+    report_path: Path
+    report: DeviceReport | None
+    error: str | None
+
+
+def run_tests(native: Native, project: Project, reports: Path, *, require_gpu: bool) -> Result:
+    """The report, JUnit file and log go into `reports`, under the wheel's name."""
+    report, junit, log = (
+        reports.absolute() / f"{native.path.stem}.{kind}" for kind in ("json", "xml", "log")
+    )
+    reports.mkdir(parents=True, exist_ok=True)
+    for earlier in (report, junit):
+        earlier.unlink(missing_ok=True)
+    options: list[str | Path] = ["--wheel", native.path, "--report", report, "--junit", junit]
+    options += ["--require-gpu"] * require_gpu
+    # Beside the cache, uv can link DALI's files instead of copying them.
+    scratch = cache_root() / "work"
+    scratch.mkdir(parents=True, exist_ok=True)
+    error = None
+    with (
+        log.open("w", encoding="utf-8") as output,
+        tempfile.TemporaryDirectory(prefix="test-", dir=scratch) as folder,
+    ):
+        try:
+            python = _environment(native, project, Path(folder), output)
+            command = [python, "-m", native.package, "test", *options]
+            run(command, log=output, cwd=Path(folder), env=_clean_variables())
+        except DaliforgeError as failure:
+            error = str(failure)
+            if not isinstance(failure, CommandError):
+                print(error, file=output)
+    return Result(native, log, report, read_report(report) if report.exists() else None, error)
+
+
+def _environment(native: Native, project: Project, folder: Path, log: TextIO) -> Path:
+    wheels = kit(native, project)
+    uv = [sys.executable, "-m", "uv", "--no-config", "--offline"]
+    python = folder / "env" / "bin" / "python"
+    base = interpreter(native.python, log).executable
+    run([*uv, "venv", "--python", base, folder / "env"], log=log, cwd=folder)
+    # uv checks that the kit is whole, since it may look nowhere else.
+    run([*uv, "pip", "install", "--python", python, "--no-index", *wheels], log=log)
+    return python
+
+
+def _clean_variables() -> dict[str, str]:
+    """The user's variables, less those that would bring in other packages or another variant."""
+    foreign = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", "DALIFORGE_VARIANT")
+    return {name: value for name, value in os.environ.items() if name not in foreign}

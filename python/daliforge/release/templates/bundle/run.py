@@ -1,0 +1,114 @@
+#!/usr/bin/env python3
+"""Install each variant of this bundle into an environment of its own, and test it."""
+
+# Any Python 3.6 or later can start this: it looks for the one that each variant needs.
+
+import argparse
+import fnmatch
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+FOREIGN_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", "DALIFORGE_VARIANT")
+
+
+class Failure(Exception):
+    pass
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--require-gpu", action="store_true", help="fail if a device test is skipped")
+    add("--only", action="append", metavar="GLOB", help="only variants whose id matches")
+    add("--reports", type=Path, metavar="DIR", default=HERE / "reports", help="where results go")
+    add("--envs", type=Path, metavar="DIR", default=HERE / "envs", help="where to install")
+    return parser.parse_args()
+
+
+def run(step, *command, cwd=None):
+    env = {name: value for name, value in os.environ.items() if name not in FOREIGN_VARIABLES}
+    env["PIP_CONFIG_FILE"] = os.devnull
+    status = subprocess.call([str(word) for word in command], cwd=cwd, env=env)
+    if status:
+        raise Failure(f"{step} failed with status {status}.")
+
+
+def verify(name, expected):
+    digest = hashlib.sha256()
+    with (HERE / name).open("rb") as file:
+        for block in iter(lambda: file.read(1 << 20), b""):
+            digest.update(block)
+    if digest.hexdigest() != expected:
+        raise Failure(f"{name} is damaged. Copy the bundle again.")
+
+
+def find_python(version):
+    if version == f"{sys.version_info.major}.{sys.version_info.minor}":
+        return sys.executable
+    found = shutil.which(f"python{version}")
+    if not found:
+        raise Failure(f"Python {version} was not found. Put python{version} on PATH.")
+    return found
+
+
+def install(variant, bundle, folder):
+    """Make a fresh environment with exactly the variant's wheels, and return its Python."""
+    base, python = find_python(variant["python"]), folder / "bin" / "python"
+    for name in [bundle["pip"], *variant["wheels"]]:
+        verify(name, bundle["sha256"][name])
+    run("Making the environment", base, "-m", "venv", "--clear", "--without-pip", folder)
+    pip = [python, HERE / bundle["pip"] / "pip", "--isolated", "--disable-pip-version-check"]
+    options = ["--quiet", "--no-index", "--no-deps", "--no-compile", "--no-cache-dir"]
+    run("Installing", *pip, "install", *options, *(HERE / name for name in variant["wheels"]))
+    return python
+
+
+def install_and_test(variant, bundle, options):
+    wheel = HERE / variant["native"]
+    report, junit = (options.reports.resolve() / f"{wheel.stem}.{end}" for end in ("json", "xml"))
+    options.reports.mkdir(parents=True, exist_ok=True)
+    for earlier in filter(Path.exists, (report, junit)):
+        earlier.unlink()
+    folder = options.envs.resolve() / wheel.stem
+    python = install(variant, bundle, folder)
+    arguments = ["--wheel", wheel, "--report", report, "--junit", junit]
+    arguments += ["--require-gpu"] * options.require_gpu
+    run("Testing", python, "-m", variant["package"], "test", *arguments, cwd=folder)
+    return report
+
+
+def main():
+    options = parse_arguments()
+    bundle = json.loads((HERE / "bundle.json").read_text())
+    if bundle["format"] != 1:
+        sys.exit("error: bundle.json is of a later format than this script. Copy the bundle again.")
+    globs = [glob + rest for glob in options.only or ["*"] for rest in ("", "-cp*", "-dali*")]
+    chosen = [
+        variant
+        for variant in bundle["variants"]
+        if any(fnmatch.fnmatchcase(variant["id"], glob) for glob in globs)
+    ]
+    if not chosen:
+        known = ", ".join(variant["id"] for variant in bundle["variants"])
+        print(f"error: --only matches none of {known}.", file=sys.stderr)
+        return 2
+    status, summary = 0, []
+    for variant in chosen:
+        print(f"[{variant['id']}] installing and testing", file=sys.stderr, flush=True)
+        try:
+            summary.append(f"{variant['id']}: passed: {install_and_test(variant, bundle, options)}")
+        except (Failure, OSError) as error:
+            status = 1
+            summary.append(f"{variant['id']}: FAILED: {error}")
+    print("\n".join(summary))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
