@@ -75,7 +75,7 @@ def scikit_build_project(inputs: Inputs, work: Path) -> dict[str, Any]:
     }
 
 
-def build_environment(inputs: Inputs) -> dict[str, str]:
+def build_environment(inputs: Inputs, sources: Sources) -> dict[str, str]:
     tools = inputs.tools
     env = {name: value for name, value in os.environ.items() if not _scrubbed(name)}
     env.setdefault("CCACHE_DIR", str(cache_root() / "ccache"))
@@ -86,9 +86,13 @@ def build_environment(inputs: Inputs) -> dict[str, str]:
         "PYTHONUTF8": "1",
         "CMAKE_EXECUTABLE": str(tools.cmake),
         "SOURCE_DATE_EPOCH": "315532800",
-        # Relative paths and the compiler's bytes, not its time, let machines share a store.
+        # Relative paths and the compiler's pins, not its time, let machines share a store. The
+        # names are there because ccache cannot see that a new header hides an old one.
         "CCACHE_BASEDIR": str(cache_root()),
-        "CCACHE_COMPILERCHECK": "string:" + _compiler_identity(inputs),
+        "CCACHE_COMPILERCHECK": "string:" + key_of(_compiler_identity(inputs), sources.includable),
+        # ccache must go by the files that were read: `nvcc -E` leaves out the host's code.
+        "CCACHE_DEPEND": "1",
+        "CCACHE_DIRECT": "1",
         **inputs.toolchain.env,
     }
 
@@ -104,8 +108,9 @@ def compile_wheel(
     if ignored := sorted(filter(_scrubbed, os.environ)):
         print(f"Ignoring {', '.join(ignored)}; flags belong in [tool.daliforge].", file=log)
     # -S keeps the interpreter's own packages, and their CMake hooks, out of the build.
-    command = [inputs.python.executable, "-S", "-c", BUILD_WHEEL]
-    run(command, log=log, cwd=folder, env=build_environment(inputs), pass_fds=[work.lock])
+    command = [str(inputs.python.executable), "-S", "-c", BUILD_WHEEL]
+    env = build_environment(inputs, sources)
+    run(command, log=log, cwd=folder, env=env, pass_fds=[work.lock])
     outside = outside_files(inputs, folder / "build")
     (folder / "sound").write_text(_configuration(inputs, sources) + "\n" + outside.dumps())
     return next((folder / "dist").glob("*.whl")), outside
@@ -123,13 +128,13 @@ def _prepare(inputs: Inputs, sources: Sources, folder: Path) -> None:
 
 
 def _configuration(inputs: Inputs, sources: Sources) -> str:
-    """What Ninja cannot see: compilers, cached CMake values, and a new header that hides another."""
+    """What Ninja cannot see: compilers, cached CMake values, and a header that hides another."""
     scripts = {
         n: sha for n, sha in sources.hashes.items() if n.endswith(("CMakeLists.txt", ".cmake"))
     }
     module = [path.read_text() for path in sorted(cmake_module().glob("*.cmake"))]
     identity = _compiler_identity(inputs)
-    return key_of(compiler_defines(inputs), identity, list(sources.hashes), scripts, module)
+    return key_of(compiler_defines(inputs), identity, sources.includable, scripts, module)
 
 
 def _compiler_identity(inputs: Inputs) -> str:

@@ -36,7 +36,7 @@ def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
     if full := FULL_DISK.search(output):
         return DaliforgeError(
             f"The compiler could not write: {full[0]}.",
-            "Free some space, or move the cache with DALIFORGE_CACHE and scratch files with TMPDIR.",
+            "Free some space, or name other folders in DALIFORGE_CACHE and TMPDIR.",
         )
     message = first_error(output)
     for folder, shown in ((work / "src", inputs.request.project.root), (inputs.tree.include,) * 2):

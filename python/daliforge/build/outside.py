@@ -33,7 +33,7 @@ def changed(dumped: str) -> bool:
 
 def outside_files(inputs: Inputs, build: Path) -> Outside:
     """Headers, sources, linked libraries and CMake scripts."""
-    ninja = [inputs.tools.ninja, "-C", build, "-t"]
+    ninja = [str(inputs.tools.ninja), "-C", str(build), "-t"]
     headers = run([*ninja, "deps"]).splitlines()
     names = {line.strip() for line in headers if line.startswith("    ")}
     names.update(run([*ninja, "inputs", "--no-shell-escape", "all", "build.ninja"]).splitlines())

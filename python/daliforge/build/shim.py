@@ -15,7 +15,6 @@ from daliforge.build.native import deliver
 from daliforge.build.request import Request
 from daliforge.build.sources import files_under
 from daliforge.errors import UsageError
-from daliforge.project.paths import cache_root
 from daliforge.wheel.archive import write_wheel
 
 TAG = "py3-none-any"
@@ -27,9 +26,7 @@ MAIN = "from ._runtime.commands import main\n\nraise SystemExit(main())\n"
 def build_shim(request: Request) -> Path:
     project = request.project
     stem = f"{project.metadata.name.replace('-', '_')}-{request.shim_version}"
-    scratch_root = cache_root() / "work"
-    scratch_root.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=scratch_root, prefix="shim-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="daliforge-shim-") as scratch:
         root = Path(scratch) / "wheel"
         package = root / project.package
         _copy(project.package_dir, package)

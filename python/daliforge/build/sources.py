@@ -16,6 +16,7 @@ from daliforge.project.paths import cache_root
 # A folder that holds one of these is an environment, a cache or a build tree.
 NOT_SOURCE_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt")
 NOT_SOURCE = (".git", "__pycache__", "*.pyc", "*.whl", ".*.part", "/daliforge.lock")
+NEVER_INCLUDED = (".py", ".pyi", ".md", ".rst", ".toml", ".yml", ".yaml", ".jpg", ".png")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Sources:
     root: Path
     hashes: Mapping[str, str]
     """The sha256 of each file, by its path below `root`."""
+
+    @property
+    def includable(self) -> list[str]:
+        """The names that an `#include` or a CMake glob might find."""
+        return [name for name in self.hashes if not name.endswith(NEVER_INCLUDED)]
 
 
 def read_sources(project: Project, out: Path) -> Sources:

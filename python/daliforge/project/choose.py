@@ -13,7 +13,7 @@ from typing import Any
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
 from daliforge.project.tables import suggestion
-from daliforge.project.values import arch_order, parse_arch
+from daliforge.project.values import api_of, arch_order, parse_arch
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.project.vendors import Compiler
 
@@ -88,7 +88,7 @@ def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
     arch = _architectures(overrides.arch)
     apis = {variant.api for variant in variants}
     for one in arch:
-        if _api_of(one) not in apis:
+        if api_of(one) not in apis:
             raise UsageError(f"--arch {one} fits none of the chosen variants.", "Change --only.")
     compilers = typing.get_args(Compiler)
     if overrides.compiler and overrides.compiler not in compilers:
@@ -96,7 +96,7 @@ def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
             f"There is no compiler {overrides.compiler!r}.",
             suggestion(overrides.compiler, compilers),
         )
-    if overrides.compiler and _api_of(overrides.compiler) not in apis:
+    if overrides.compiler and api_of(overrides.compiler) not in apis:
         raise UsageError(f"--compiler {overrides.compiler} fits none of the chosen variants.")
     if overrides.toolkit and len({variant.platform for variant in variants}) > 1:
         raise UsageError(
@@ -109,11 +109,11 @@ def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
 def _override(variant: Variant, arch: Sequence[int | str], overrides: Overrides) -> Variant:
     changes: dict[str, Any] = {}
     marks: dict[str, str] = {}
-    own_arch = tuple(one for one in arch if _api_of(one) == variant.api)
+    own_arch = tuple(one for one in arch if api_of(one) == variant.api)
     if own_arch and own_arch != variant.arch:
         changes["arch"], marks["--arch"] = own_arch, ",".join(map(str, own_arch))
     compiler = overrides.compiler
-    if compiler and compiler != variant.compiler and _api_of(compiler) == variant.api:
+    if compiler and compiler != variant.compiler and api_of(compiler) == variant.api:
         changes["compiler"] = marks["--compiler"] = compiler
     # Saying where a declared toolkit or compiler is changes nothing; replacing a pinned one does.
     variable = f"DALIFORGE_{variant.platform.upper().replace('-', '_')}_TOOLKIT"
@@ -134,7 +134,3 @@ def _architectures(text: str | None) -> list[int | str]:
     except ValueError as error:
         raise UsageError(f"--arch {text}: {error}.") from None
     return sorted(arch, key=arch_order)
-
-
-def _api_of(arch_or_compiler: int | str) -> str:
-    return "rocm" if str(arch_or_compiler).startswith(("gfx", "hip")) else "cuda"

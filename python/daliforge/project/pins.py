@@ -14,25 +14,28 @@ class Pin(Table):
     platform: Name = Field(description="The platform, such as `cuda12` or `ppu-cuda12`.")
     dali: DaliVersion = Field(description="The DALI version.")
     sha256: dict[Processor, Sha256] = Field(
-        {},
+        default={},
         description="The wheel's hash for each processor. Without it, the first build records "
         "the hash in `daliforge.lock`.",
     )
     file: str | None = Field(
-        None, description="A local wheel to use instead of a download, relative to the project."
+        default=None,
+        description="A local wheel to use instead of a download, relative to the project.",
     )
     cxx11_abi: Literal[0, 1] | None = Field(
-        None, description="`_GLIBCXX_USE_CXX11_ABI`. Always checked against the wheel."
+        default=None, description="`_GLIBCXX_USE_CXX11_ABI`. Always checked against the wheel."
     )
     cxx_standard: Literal[17, 20, 23] | None = Field(
-        None, description="The C++ standard. Default: 20 from DALI 2, else 17."
+        default=None, description="The C++ standard. Default: 20 from DALI 2, else 17."
     )
     python: tuple[PythonVersion, ...] | None = Field(
-        None, description="The Pythons that the wheel supports. Default: all of the project's."
+        default=None,
+        description="The Pythons that the wheel supports. Default: all of the project's.",
     )
-    glibc: str = Field("2.28", description="The oldest glibc that the wheel runs on.")
+    glibc: str = Field(default="2.28", description="The oldest glibc that the wheel runs on.")
     arch: dict[Processor, tuple[Arch, ...]] = Field(
-        {}, description="The wheel's GPU architectures for each processor. Default: the vendor's."
+        default={},
+        description="The wheel's GPU architectures for each processor. Default: the vendor's.",
     )
 
     def over(self, base: "Pin | None") -> "Pin":

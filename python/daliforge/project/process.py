@@ -29,7 +29,7 @@ def run(
     env: Mapping[str, str] | None = None,
     pass_fds: Sequence[int] = (),
 ) -> str:
-    """Run `command` without a shell, and return its output, which also goes to `log` as it comes."""
+    """Run `command` without a shell, and return its output, which `log` gets as it comes."""
     words = [os.fspath(word) for word in command]
     if log:
         print("$", shlex.join(words), file=log, flush=True)

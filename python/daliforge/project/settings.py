@@ -19,26 +19,28 @@ class PlatformSettings(Table):
         min_length=1, description="The DALI releases to build for."
     )
     arch: tuple[Arch, ...] | None = Field(
-        None, min_length=1, description="GPU architectures. Default: all that the DALI wheel has."
+        default=None,
+        min_length=1,
+        description="GPU architectures. Default: all that the DALI wheel has.",
     )
     compiler: Compiler | None = Field(
-        None, description="`nvcc`, `clang` or `hip`. Default: the vendor's."
+        default=None, description="`nvcc`, `clang` or `hip`. Default: the vendor's."
     )
     toolkit: str | None = Field(
-        None, description="An installed toolkit to use instead of the pinned toolchain."
+        default=None, description="An installed toolkit to use instead of the pinned toolchain."
     )
     host_compiler: str | None = Field(
-        None, description="An installed C++ compiler to use instead of the pinned one."
+        default=None, description="An installed C++ compiler to use instead of the pinned one."
     )
 
 
 class Settings(Table):
     """`[tool.daliforge]`."""
 
-    format: Literal[1] = Field(1, description="The version of this table's format.")
+    format: Literal[1] = Field(default=1, description="The version of this table's format.")
     package: str = Field(description="The folder of the Python package that becomes the shim.")
     python: tuple[PythonVersion, ...] = Field(
-        ("3.10", "3.11", "3.12", "3.13"),
+        default=("3.10", "3.11", "3.12", "3.13"),
         min_length=1,
         description="The Pythons to build for, less those that a DALI release lacks.",
     )
@@ -46,14 +48,18 @@ class Settings(Table):
         min_length=1, description="The platforms to build for."
     )
     sources: tuple[str, ...] | None = Field(
-        None,
+        default=None,
         description="The files and folders that CMake reads. Default: the whole project, less "
         "what `.gitignore` names, environments, build folders and wheels.",
     )
-    cxx_flags: tuple[str, ...] = Field((), description="Extra flags for C++ sources.")
-    device_flags: tuple[str, ...] = Field((), description="Extra flags for `.cu` sources.")
-    cmake_defines: dict[str, str | bool | int] = Field({}, description="Extra CMake variables.")
-    pins: tuple[Pin, ...] = Field((), description="Other DALI releases, hashes or local wheels.")
+    cxx_flags: tuple[str, ...] = Field(default=(), description="Extra flags for C++ sources.")
+    device_flags: tuple[str, ...] = Field(default=(), description="Extra flags for `.cu` sources.")
+    cmake_defines: dict[str, str | bool | int] = Field(
+        default={}, description="Extra CMake variables."
+    )
+    pins: tuple[Pin, ...] = Field(
+        default=(), description="Other DALI releases, hashes or local wheels."
+    )
     metadata: dict[str, Any] = Field(
-        {}, description="Keys of `[project]` that differ for the operator wheels."
+        default={}, description="Keys of `[project]` that differ for the operator wheels."
     )

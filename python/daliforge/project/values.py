@@ -37,6 +37,10 @@ def parse_arch(value: object) -> int | str:
     raise ValueError('an architecture looks like 80, "90a" or "gfx942"')
 
 
+def api_of(arch_or_compiler: int | str) -> str:
+    return "rocm" if str(arch_or_compiler).startswith(("gfx", "hip")) else "cuda"
+
+
 def arch_order(arch: int | str) -> tuple[int, str]:
     """Sort key: oldest architecture first."""
     text = str(arch)

@@ -11,7 +11,7 @@ from daliforge.project.config import Project
 from daliforge.project.pins import Pin
 from daliforge.project.settings import PlatformSettings
 from daliforge.project.tables import suggestion
-from daliforge.project.values import arch_order, processor
+from daliforge.project.values import api_of, arch_order, processor
 from daliforge.project.vendors import Compiler, Vendor
 
 
@@ -158,7 +158,10 @@ def _variants(
     vendor = _owner(project, platform, "tool.daliforge.platforms")
     api, major = re.split(r"(?<=\D)(?=\d)", vendor.platforms[platform])
     arch = settings.arch or _default_arch(vendor, platform, dali, cpu)
-    check_arch(arch, api, f"tool.daliforge.platforms.{platform}.arch")
+    _check_arch(arch, api, f"tool.daliforge.platforms.{platform}.arch")
+    compiler = settings.compiler or vendor.data.toolchain.compiler
+    if api_of(compiler) != api:
+        raise UsageError(f"{compiler} does not compile for {platform}.", "Change its `compiler`.")
     toolkit = project.root / Path(settings.toolkit).expanduser() if settings.toolkit else None
     return [
         Variant(
@@ -170,7 +173,7 @@ def _variants(
             python=python,
             processor=cpu,
             arch=tuple(sorted(set(arch), key=arch_order)),
-            compiler=settings.compiler or vendor.data.toolchain.compiler,
+            compiler=compiler,
             toolkit=toolkit,
             host_compiler=settings.host_compiler,
         )
@@ -190,14 +193,14 @@ def _default_arch(
     return next(filter(None, [*by_pin, vendor.data.toolchain.arch, *by_sibling]), ())
 
 
-def check_arch(arch: tuple[int | str, ...], api: str, setting: str) -> None:
+def _check_arch(arch: tuple[int | str, ...], api: str, setting: str) -> None:
     example = "gfx90a" if api == "rocm" else "90"
     if not arch:
         raise UsageError(
             f"No GPU architecture is known for {setting}.", f"Set it, as in {example}."
         )
     for one in arch:
-        if str(one).startswith("gfx") != (api == "rocm"):
+        if api_of(one) != api:
             raise UsageError(
                 f"{setting}: {one} is not a {api} architecture.", f"Write one like {example}."
             )

@@ -20,78 +20,91 @@ Compiler = Literal["nvcc", "clang", "hip"]
 class Detect(Table):
     """How to recognise the vendor's hardware and SDK."""
 
-    pci: str | None = Field(None, description="The PCI vendor id, in hex.")
-    tool: str | None = Field(None, description="The vendor's status program.")
-    devices: tuple[str, ...] = Field((), description="Globs of its device nodes.")
-    sdk_env: tuple[str, ...] = Field((), description="Variables that name the SDK's folder.")
-    sdk_default: tuple[str, ...] = Field((), description="Where the SDK usually is.")
+    pci: str | None = Field(default=None, description="The PCI vendor id, in hex.")
+    tool: str | None = Field(default=None, description="The vendor's status program.")
+    devices: tuple[str, ...] = Field(default=(), description="Globs of its device nodes.")
+    sdk_env: tuple[str, ...] = Field(
+        default=(), description="Variables that name the SDK's folder."
+    )
+    sdk_default: tuple[str, ...] = Field(default=(), description="Where the SDK usually is.")
 
 
 class VendorToolchain(Table):
     """The vendor's compiler and its flags."""
 
-    compiler: Compiler = Field("nvcc", description="The kind of device compiler.")
+    compiler: Compiler = Field(default="nvcc", description="The kind of device compiler.")
     root: str | None = Field(
-        None,
+        default=None,
         description="The toolkit's folder; `{sdk}` is the SDK's. Without it, the pinned "
         "toolchain is provisioned.",
     )
     host_compiler: str | None = Field(
-        None, description="An installed C++ compiler that goes with the SDK. Default: the pinned."
+        default=None,
+        description="An installed C++ compiler that goes with the SDK. Default: the pinned.",
     )
     patches: tuple[Name, ...] = Field(
-        (), description="Patch folders that operators need under this compiler, such as `clang`."
+        default=(),
+        description="Patch folders that operators need under this compiler, such as `clang`.",
     )
-    arch: tuple[Arch, ...] = Field((), description="The GPU architectures to build for.")
-    ptx: bool = Field(True, description="Whether to add PTX for the newest architecture.")
+    arch: tuple[Arch, ...] = Field(default=(), description="The GPU architectures to build for.")
+    ptx: bool = Field(default=True, description="Whether to add PTX for the newest architecture.")
     host_flags: tuple[str, ...] = Field(
-        (), description="Flags for the host side of device sources."
+        default=(), description="Flags for the host side of device sources."
     )
-    device_flags: tuple[str, ...] = Field((), description="Flags for the device compiler.")
+    device_flags: tuple[str, ...] = Field(default=(), description="Flags for the device compiler.")
 
 
 class VendorDali(Table):
     """Where the vendor's DALI comes from."""
 
     source: Literal["index", "vendor", "headers"] = Field(
-        "vendor",
+        default="vendor",
         description="`index`: the user's package index, and wheels require it. `vendor`: the "
         "vendor's own build. `headers`: DALI does not run here; only its headers are used.",
     )
-    index: str | None = Field(None, description="The vendor's package index.")
+    index: str | None = Field(default=None, description="The vendor's package index.")
     headers_from: Name | None = Field(
-        None, description="With `headers`: the platform whose DALI wheel has them."
+        default=None, description="With `headers`: the platform whose DALI wheel has them."
     )
     video_since: DaliVersion | None = Field(
-        None, description="The first release with a video reader."
+        default=None, description="The first release with a video reader."
     )
-    cmake_options: tuple[str, ...] = Field((), description="Options for `build-dali`.")
+    cmake_options: tuple[str, ...] = Field(default=(), description="Options for `build-dali`.")
     repository: str | None = Field(
-        None, description="DALI's git URL for `build-dali`. Default: upstream's."
+        default=None, description="DALI's git URL for `build-dali`. Default: upstream's."
     )
     deps_repository: str | None = Field(
-        None, description="The git URL of DALI_deps. Default: upstream's."
+        default=None, description="The git URL of DALI_deps. Default: upstream's."
     )
     commits: dict[DaliVersion, Commit] = Field(
-        {}, description="The commit of each release in `repository`. Default: its tag, locked."
+        default={},
+        description="The commit of each release in `repository`. Default: its tag, locked.",
     )
 
 
 class VendorFile(Table):
     """The contents of `vendor.toml`."""
 
-    format: Literal[1] = Field(1, description="The version of this file's format.")
-    title: str | None = Field(None, description="The vendor's name in messages.")
-    prefix: str | None = Field(None, description="The start of its platforms. Default: `<name>-`.")
-    patches: tuple[Name, ...] = Field((), description="Patch folders to apply before its own.")
-    detect: Detect = Field(Detect(), description="How to recognise its hardware and SDK.")
-    toolchain: VendorToolchain = Field(VendorToolchain(), description="Its compiler and flags.")
-    dali: VendorDali = Field(VendorDali(), description="Where its DALI comes from.")
+    format: Literal[1] = Field(default=1, description="The version of this file's format.")
+    title: str | None = Field(default=None, description="The vendor's name in messages.")
+    prefix: str | None = Field(
+        default=None, description="The start of its platforms. Default: `<name>-`."
+    )
+    patches: tuple[Name, ...] = Field(
+        default=(), description="Patch folders to apply before its own."
+    )
+    detect: Detect = Field(default=Detect(), description="How to recognise its hardware and SDK.")
+    toolchain: VendorToolchain = Field(
+        default=VendorToolchain(), description="Its compiler and flags."
+    )
+    dali: VendorDali = Field(default=VendorDali(), description="Where its DALI comes from.")
     releases: dict[ApiMajor, tuple[DaliVersion, ...]] = Field(
         description="Its DALI releases for each CUDA or ROCm major."
     )
-    min_driver: dict[ApiMajor, str] = Field({}, description="The oldest driver for each major.")
-    pins: tuple[Pin, ...] = Field((), description="What is known of its DALI wheels.")
+    min_driver: dict[ApiMajor, str] = Field(
+        default={}, description="The oldest driver for each major."
+    )
+    pins: tuple[Pin, ...] = Field(default=(), description="What is known of its DALI wheels.")
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def environment(
     log: TextIO | None = None,
     *,
     specs: Sequence[str] | None = None,
-    adjust: Callable[[Path], None] | None = None,
+    adjust: Callable[[Path], object] | None = None,
 ) -> Environment:
     """The environment `name` of pins.toml (or of `specs`). `adjust` runs once, on a new one."""
 
@@ -53,7 +53,7 @@ def environment(
 
     prefix = ensure_folder(prefix_of(name, specs), fill)
     versions = json.loads((prefix / PACKAGE_LIST).read_text())
-    return Environment(prefix, tuple(Package(*pair, "conda-forge") for pair in versions))
+    return Environment(prefix, tuple(Package(one, at, "conda-forge") for one, at in versions))
 
 
 def _specs(name: str, specs: Sequence[str] | None) -> list[str]:

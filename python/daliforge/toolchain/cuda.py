@@ -91,7 +91,7 @@ def pinned_toolkit(major: int, log: TextIO | None = None) -> CudaToolkit:
     except DaliforgeError as error:
         raise DaliforgeError(error.cause, f"{error.cure}\n{_or_install(major)}".strip()) from error
     packages = [Package("nvidia-cuda-toolkit", version, "debian")]
-    packages += [Package(*need.split("=="), source="pypi") for need in pin["wheels"]]
+    packages += [Package(name, at, "pypi") for name, at in (w.split("==") for w in pin["wheels"])]
     return CudaToolkit(root, version, tuple(packages), tuple(root.glob("lib64/libcudart.so.*")))
 
 

@@ -1,0 +1,37 @@
+"""Imports run one way, and the runtime needs nothing that a shim lacks."""
+
+import ast
+import sys
+
+from support import ROOT
+
+PACKAGE = ROOT / "python" / "daliforge"
+LAYERS = [["runtime", "errors"], ["project"], ["source", "toolchain", "wheel"], ["build"]]
+LAYERS += [["release"], ["cli"]]
+RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+
+
+def absolute_imports(folder):
+    for path in folder.rglob("*.py"):
+        if "templates" not in path.parts:
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.Import):
+                    yield from ((path, alias.name.split(".")) for alias in node.names)
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    yield path, node.module.split(".")
+
+
+def test_no_layer_imports_a_higher_one():
+    upward = [
+        (path, name)
+        for layer, rank in RANK.items()
+        for path, name in absolute_imports(PACKAGE / layer)
+        if name[0] == "daliforge" and name[1:] and RANK[name[1]] > rank
+    ]
+    assert upward == []
+
+
+def test_the_runtime_uses_only_the_standard_library():
+    used = {name[0] for _, name in absolute_imports(PACKAGE / "runtime")}
+    assert "json" in used
+    assert used - sys.stdlib_module_names <= {"nvidia", "pytest"}  # what it loads, and runs

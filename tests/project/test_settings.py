@@ -1,0 +1,171 @@
+"""Configuration: what it means, and what a mistake in it gets."""
+
+import json
+import re
+
+import pytest
+from support import ROOT, daliforge
+
+from daliforge.errors import UsageError
+from daliforge.project.choose import Overrides, choose, running_python
+from daliforge.project.config import find_project, load_project
+from daliforge.project.lock import Lock
+from daliforge.project.reference import reference
+from daliforge.project.variants import declared_variants
+
+GOOD = """\
+[project]
+name = "My_Ops"
+version = "1.2"
+
+[tool.daliforge]
+package = "my_ops"
+python = ["3.10", "3.11", "3.12", "3.13"]
+
+[tool.daliforge.platforms]
+cuda11 = { dali = ["1.34.0"] }
+cuda12 = { dali = ["1.53.0", "2.4.0"] }
+"""
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, encoding="utf-8"):
+        (tmp_path / "my_ops").mkdir(exist_ok=True)
+        (tmp_path / "my_ops" / "__init__.py").touch()
+        (tmp_path / "pyproject.toml").write_bytes(text.encode(encoding))
+        return tmp_path
+
+    return write
+
+
+def ids(variants):
+    return [variant.id for variant in variants]
+
+
+def test_the_matrix_leaves_out_pythons_that_a_release_lacks(write):
+    listed = json.loads(daliforge("matrix", "--json", cwd=write(GOOD) / "my_ops").stdout)
+    assert len(listed) == 3 + 4 + 4
+    assert "cuda11-dali1.34.0-cp313" not in [entry["id"] for entry in listed]
+    assert listed[-1]["id"] == "cuda12-dali2.4.0-cp313"
+    assert listed[-1]["distribution"] == "my-ops-cuda12"
+    assert listed[-1]["version"] == "1.2+dali.2.4.0"
+
+
+def test_outside_any_project_the_toolkits_own_is_used(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.ruff]\nline-length = 1\n[tool.hatch]\n")
+    project = find_project(tmp_path)
+    assert (project.metadata.name, project.metadata.dependencies) == ("daliforge-ops", ())
+    assert project.lock_path == tmp_path / "daliforge.lock"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("package =", "pakage =", "tool.daliforge.pakage. Did you mean 'package'?"),
+        ("python =", "cxx_flags = []\npython =", "Did you mean 'cxx-flags'?"),
+        ('{ dali = ["1.34.0"]', '{ dail = ["1.34.0"]', "cuda11.dail. Did you mean 'dali'?"),
+        ("cuda12 =", "cuda-12 =", "Did you mean 'cuda12'?"),
+        ("tool.daliforge", "tool.dali-forge", "Did you mean [tool.daliforge]?"),
+        ("tool.daliforge", "tools.daliforge", "Did you mean [tool.daliforge]?"),
+        ("tool.daliforge", "daliforge", "Did you mean [tool.daliforge]?"),
+        ('"3.10"', "3.10", 'python[0]: write it in quotes, like "3.12" (found 3.1)'),
+        ('["1.34.0"]', '"1.34.0"', "should be a list"),
+        ('{ dali = ["1.34.0"] }', '["1.34.0"]', "should be a table"),
+        ('"2.4.0"', '"2.3.0"', "add to pyproject.toml:\n  [[tool.daliforge.pins]]"),
+        ('["1.34.0"]', '["1.34.0"], arch = ["ampere"]', "an architecture looks like"),
+        ('["1.34.0"]', '["1.34.0"], arch = ["gfx90a"]', "gfx90a is not a cuda architecture"),
+        ('["1.34.0"]', '["1.34.0"], compiler = "gcc"', "'nvcc', 'clang' or 'hip'"),
+        ('["1.34.0"]', '["1.34.0"], compiler = "hip"', "hip does not compile for cuda11"),
+        ('"my_ops"', '"nowhere"', "is no Python package"),
+        ('version = "1.2"', 'dynamic = ["version"]', "gives no version"),
+        ('"1.2"', '"1.2+mine"', "kept for DALI's version"),
+        ("package =", "format = 2\npackage =", "Upgrade daliforge"),
+        ("package =", "package", "not valid TOML"),
+        ("package =", "metadata.nmae = 1\npackage =", "Did you mean 'name'?"),
+    ],
+)
+def test_a_mistake_is_named(write, old, new, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        declared_variants(find_project(write(GOOD.replace(old, new))))
+
+
+def test_a_mistake_exits_2_without_a_traceback(write):
+    done = daliforge("build", cwd=write(GOOD.replace("python =", "pyhton =")), status=2)
+    assert "Did you mean 'python'?" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_saved_on_windows_are_read(write, encoding):
+    project = load_project(write(GOOD.replace("\n", "\r\n"), encoding))
+    assert len(declared_variants(project)) == 11
+
+
+def test_a_projects_pin_adds_a_release_or_changes_one_key(write):
+    pins = """
+        [[tool.daliforge.pins]]
+        platform = "cuda12"
+        dali = "1.35.0"
+        python = ["3.10"]
+        [[tool.daliforge.pins]]
+        platform = "cuda12"
+        dali = "2.4.0"
+        file = "wheels/dali.whl"
+    """
+    root = write(GOOD.replace('"1.53.0"', '"1.35.0"') + pins)
+    added, changed, *_ = declared_variants(load_project(root), "x86_64")[3:]
+    assert (added.id, added.dali.cxx_standard) == ("cuda12-dali1.35.0-cp310", 17)
+    assert added.arch == changed.arch == (50, 60, 70, 80, 90, 100, 120)
+    assert changed.dali.file == root / "wheels" / "dali.whl"
+    assert changed.dali.pin.sha256["x86_64"].startswith("8be1bf91")
+
+
+@pytest.mark.parametrize(
+    ("only", "pythons", "expected"),
+    [
+        (["cuda12-dali2*"], ["3.10"], ["cuda12-dali2.4.0-cp310"]),
+        (["cuda11"], ["3.10,312"], ["cuda11-dali1.34.0-cp310", "cuda11-dali1.34.0-cp312"]),
+        (["*1.53.0-cp313"], [], ["cuda12-dali1.53.0-cp313"]),
+        ([], ["3.13"], ["cuda12-dali1.53.0-cp313", "cuda12-dali2.4.0-cp313"]),
+        (["cuda12-dali2.4.0"], [], [f"cuda12-dali2.4.0-cp{running_python().replace('.', '')}"]),
+    ],
+)
+def test_choosing_variants(write, only, pythons, expected):
+    assert ids(choose(load_project(write(GOOD)), only, pythons)) == expected
+
+
+@pytest.mark.parametrize(
+    ("only", "pythons", "overrides", "message"),
+    [
+        (["cuda12-dali2.4"], [], Overrides(), "Did you mean 'cuda12-dali2.4.0'?"),
+        (["cuda11"], ["3.13"], Overrides(), "allow 3.10, 3.11, 3.12"),
+        ([], ["3.9"], Overrides(), "Add it to tool.daliforge.python"),
+        ([], [], Overrides(arch="gfx942"), "fits none"),
+        ([], [], Overrides(arch="9"), "an architecture looks like"),
+        ([], [], Overrides(compiler="clan"), "Did you mean 'clang'?"),
+    ],
+)
+def test_a_wrong_flag_is_named(write, only, pythons, overrides, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        choose(load_project(write(GOOD)), only, pythons, overrides)
+
+
+def test_only_a_real_change_counts_as_an_override(write):
+    project = load_project(write(GOOD.replace('["1.34.0"]', '["1.34.0"], arch = [90, "8.0"]')))
+    same, changed, _ = choose(project, [], ["3.12"], Overrides(arch="80,90", compiler="nvcc"))
+    assert (same.overrides, changed.overrides) == ((), (("--arch", "80,90"),))
+
+
+def test_the_lock_keeps_its_first_value_and_entries_that_it_does_not_know(tmp_path):
+    path = tmp_path / "daliforge.lock"
+    path.write_text('format = 1\n[other]\nkey = "kept"\n')
+    keys = ("dali", "ppu-cuda12", "1.44.0", "x86_64")
+    assert [Lock(path).record(keys, value) for value in ("a", "b")] == ["a", "a"]
+    assert Lock(path, frozen=True).get(("other", "key")) == "kept"
+    path.write_text("format = 2\n")
+    with pytest.raises(UsageError, match="Upgrade daliforge"):
+        Lock(path).get(keys)
+
+
+def test_the_settings_page_is_the_models():
+    assert reference() in (ROOT / "docs" / "settings.md").read_text()
