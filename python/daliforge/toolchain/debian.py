@@ -41,14 +41,11 @@ def unpack(path: str, sha256: str, folder: Path, log: TextIO | None = None) -> N
         package = Path(scratch) / "package.deb"
         _download(path, sha256, package, log)
         with tarfile.open(fileobj=io.BytesIO(_data_member(package)), mode="r|*") as archive:
+            archive.extraction_filter = lambda member, _: member  # its hash is pinned
             for member in archive:
                 # An absolute link would point into this machine's own /usr or /etc.
                 if not (member.issym() and member.linkname.startswith("/")):
-                    archive.extract(member, folder, set_attrs=member.isfile(), **_TRUSTED)
-
-
-# The package's hash is pinned. Newer Pythons want to be told so; older ones lack the argument.
-_TRUSTED = {"filter": "fully_trusted"} if hasattr(tarfile, "fully_trusted_filter") else {}
+                    archive.extract(member, folder, set_attrs=member.isfile())
 
 
 def _download(path: str, sha256: str, target: Path, log: TextIO | None) -> None:
