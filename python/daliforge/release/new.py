@@ -8,11 +8,12 @@ from pathlib import Path
 from daliforge.errors import UsageError
 
 TEMPLATE = Path(__file__).parent / "templates" / "project"
-# Packages that the project needs beside it, and modules that `nvidia.dali.fn` has already.
-TAKEN = frozenset(
-    {"daliforge", "daliforge_ops", "dali", "nvidia", "numpy", "pytest", "cpp", "patches", "py"}
-    | {"decoders", "experimental", "noise", "plugin", "readers", "reductions", "transforms"}
-    | {"std", "namespace", "template", "operator", "new", "default", "kernels", "pybind11", "cuda"}
+# The name becomes a Python package, a folder, a module of `nvidia.dali.fn` and a C++ namespace.
+TAKEN = re.compile(
+    "daliforge|daliforge_ops|nvidia|numpy|pytest|cpp|patches|wheelhouse|reports"
+    "|decoders|experimental|noise|plugin|readers|reductions|segmentation|transforms"
+    "|cuda|dali|py|pybind11|std|auto|bool|case|char|const|default|delete|do|double|export|float"
+    "|index|int|long|main|namespace|new|private|public|short|static|switch|template|this|union|void"
 )
 
 
@@ -53,7 +54,7 @@ def _distribution_name(text: str) -> str:
             f"{text!r} is no project name: use ASCII letters, digits and dashes, a letter first.",
             cure,
         )
-    if keyword.iskeyword(package) or package in sys.stdlib_module_names or package in TAKEN:
+    if keyword.iskeyword(package) or package in sys.stdlib_module_names or TAKEN.fullmatch(package):
         raise UsageError(f"The name {package!r} is taken by Python, C++ or DALI.", cure)
     return name
 

@@ -1,0 +1,141 @@
+"""The exported pipelines: valid, current, and with users' text kept as text."""
+
+import os
+import sys
+
+import pytest
+import yaml
+from support import ROOT, daliforge, run
+
+from daliforge.project.config import load_project
+from daliforge.project.variants import declared_variants
+from daliforge.release.new import create_project
+from daliforge.toolchain import conda
+
+NASTY = "a'b\"c $(touch ran) `touch ran`; ${{ secrets.X }} $HOME #: 算子"
+URL = f"https://index.invalid/{NASTY}"
+# Records what the scripts pass to it, and does none of it.
+RECORDER = '#!/bin/sh\n{ printf "%s\\n" "$PWD" "$@"; } >> "$CALLS"\n'
+
+
+@pytest.fixture(scope="module")
+def lint():
+    tools = conda.environment("actionlint", specs=["actionlint 1.7.*", "shellcheck"]).prefix / "bin"
+
+    def check(service, path, status=0):
+        if service == "github":
+            run(tools / "actionlint", f"-shellcheck={tools / 'shellcheck'}", path, status=status)
+        else:
+            schema = "--builtin-schema=vendor.gitlab-ci"
+            run(sys.executable, "-m", "check_jsonschema", schema, path, status=status)
+
+    return check
+
+
+@pytest.fixture
+def project(tmp_path):
+    """With every vendor, in an oddly named folder of its repository."""
+    (tmp_path / ".git").mkdir()
+    create_project(tmp_path / NASTY, "demo-ops")
+    with (tmp_path / NASTY / "pyproject.toml").open("a") as file:
+        file.write('ppu-cuda12 = { dali = ["1.53.0"] }\nrocm6 = { dali = ["2.4.0"] }\n')
+    return tmp_path / NASTY
+
+
+@pytest.fixture
+def export(project, lint, tmp_path):
+    def write(service):
+        options = ["--repository-url", URL, "--install", NASTY, "--runner", f"nvidia=gpu,{NASTY}"]
+        daliforge("ci", service, *options, "--out", tmp_path / "ci.yml", cwd=project)
+        lint(service, tmp_path / "ci.yml")
+        return yaml.safe_load((tmp_path / "ci.yml").read_text())
+
+    return write
+
+
+@pytest.fixture
+def calls(tmp_path):
+    """Runs a job's script in the repository, and gives the lines that its commands recorded."""
+    (tmp_path / "bin").mkdir()
+    for name in ("python3", "daliforge"):
+        (tmp_path / "bin" / name).write_text(RECORDER)
+        (tmp_path / "bin" / name).chmod(0o755)
+
+    def execute(script, variables):
+        env = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}", "CALLS": tmp_path / "calls"}
+        run("bash", "-ec", script, cwd=tmp_path, env={**env, **variables, "TMPDIR": tmp_path})
+        assert not list(tmp_path.rglob("ran"))
+        return (tmp_path / "calls").read_text().splitlines()
+
+    return execute
+
+
+def github_value(text):
+    """What GitHub makes of a value that is one string literal in an expression."""
+    assert text.startswith("${{ '") and text.endswith("' }}")
+    assert "'" not in text[5:-4].replace("''", "")
+    return text[5:-4].replace("''", "'")
+
+
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+def test_our_own_pipelines_are_current_and_valid(service, lint, tmp_path):
+    path = ROOT / "ci" / f"{service}.yml"
+    assert daliforge("ci", service, "--install", ".", cwd=ROOT).stdout == path.read_text()
+    lint(service, path)
+    (tmp_path / "broken.yml").write_text(path.read_text().replace("needs:", "neds:"))
+    lint(service, tmp_path / "broken.yml", status=1)
+
+
+def test_github(export, project, calls):
+    workflow = export("github")
+    jobs = workflow["jobs"]
+    builds, tests = (
+        {row["variant"]: row["runner"] for row in jobs[job]["strategy"]["matrix"]["include"]}
+        for job in ("build", "test")
+    )
+    assert list(builds) == list(tests) == [v.id for v in declared_variants(load_project(project))]
+    assert builds["cuda12-dali2.4.0-cp312"] == builds["rocm6-dali2.4.0-cp312"] == ["ubuntu-latest"]
+    assert builds["ppu-cuda12-dali1.53.0-cp312"] == ["self-hosted", "ppu-sdk"]
+    assert tests["ppu-cuda12-dali1.53.0-cp312"] == ["self-hosted", "ppu"]
+    assert github_value(tests["cuda12-dali2.4.0-cp312"][2]) == NASTY
+    assert (jobs["test"]["needs"], jobs["publish"]["needs"]) == ("build", "test")
+
+    variables = {name: github_value(value) for name, value in workflow["env"].items()}
+    lines = calls(jobs["publish"]["steps"][-1]["run"], variables)
+    assert {NASTY, str(project), URL, "--require-report"} <= set(lines)
+
+
+def test_gitlab(export, project, calls):
+    pipeline = export("gitlab")
+    for variant in declared_variants(load_project(project)):
+        assert pipeline[f"build {variant.id}"]["variables"]["VARIANT"] == variant.id
+        assert pipeline[f"test {variant.id}"]["needs"] == [f"build {variant.id}"]
+    assert pipeline["test rocm6-dali2.4.0-cp312"]["tags"] == ["rocm"]
+    assert pipeline["test cuda12-dali2.4.0-cp312"]["tags"] == ["gpu", NASTY.replace("$", "$$")]
+    assert "build-dali ppu-cuda12-dali1.53.0" in pipeline
+    assert "build-dali rocm6-dali2.4.0" not in pipeline
+
+    assert not any(variable["expand"] for variable in pipeline["variables"].values())
+    variables = {name: variable["value"] for name, variable in pipeline["variables"].items()}
+    script = [*pipeline["default"]["before_script"], *pipeline["publish"]["script"]]
+    assert {NASTY, str(project), URL} <= set(calls("\n".join(script), variables))
+
+
+@pytest.mark.parametrize("job", [".build", ".test", ".build-dali", "publish"])
+def test_the_scripts_use_flags_that_exist(job):
+    words = yaml.safe_load((ROOT / "ci" / "gitlab.yml").read_text())[job]["script"][-1].split()
+    usage = daliforge(words[1], "--help", env={"COLUMNS": "200", "TERM": "dumb"}).stdout.split()
+    flags = {word for word in words if word.startswith("--")}
+    assert flags and flags <= set(usage)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--runner=nvida=gpu", "Did you mean 'nvidia'"),
+        ("--runner=nvidia", "lacks a label"),
+        ("--repository-url=https://me:secret@index.invalid/", "has credentials"),
+    ],
+)
+def test_bad_options(project, option, message):
+    assert message in daliforge("ci", "github", option, cwd=project, status=2).stderr

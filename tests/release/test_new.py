@@ -1,0 +1,102 @@
+"""From an empty folder to an operator that runs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import daliforge
+
+from daliforge.errors import UsageError
+from daliforge.project.cache import file_sha256
+from daliforge.project.config import load_project
+from daliforge.release.new import create_project
+
+BOTH_IN_ONE_PIPELINE = """
+import numpy as np
+from nvidia import dali
+import daliforge_ops.fn, demo_ops.fn
+
+image = np.arange(12, dtype=np.uint8).reshape(1, 4, 3)
+pipeline = dali.Pipeline(batch_size=1, num_threads=1, device_id=None)
+with pipeline:
+    images = dali.fn.external_source(lambda: [image], layout="HWC")
+    images = demo_ops.fn.brighten(images, amount=250)
+    uint8 = dali.types.UINT8
+    pipeline.set_outputs(daliforge_ops.fn.augment(images, hflip=1.0, dtype=uint8, layout="HWC"))
+pipeline.build()
+print(np.array(pipeline.run()[0][0]).ravel().tolist())
+"""
+TUTORIAL_PLUGIN = """
+import numpy as np
+from nvidia import dali
+import demo_ops
+
+demo_ops.load()
+pipeline = dali.Pipeline(batch_size=1, num_threads=1, device_id=None)
+with pipeline:
+    pipeline.set_outputs(dali.fn.demo_ops.copy(dali.fn.external_source(lambda: [np.arange(3)])))
+pipeline.build()
+print(np.array(pipeline.run()[0][0]).tolist())
+"""
+
+
+def test_a_new_project_installs_with_pip_and_runs_beside_ours(
+    demo_wheelhouse, native_wheel, tested, make_env, tmp_path
+):
+    assert tested["status"] == "passed"
+    daliforge("index", demo_wheelhouse, "--out", tmp_path / "index")
+    env = make_env("daliforge-ops[cuda13,test]", pip=True)
+    index = (tmp_path / "index" / "simple").as_uri()
+    env.run("-m", "pip", "install", "--index-url", index, "demo-ops[cuda13]")
+    result = json.loads(env.run("-c", BOTH_IN_ONE_PIPELINE).stdout)
+    assert result == [255] * 6 + [253, 254, 255, 250, 251, 252]
+
+    # pip records no hash for a wheel from an index, and the report is bound all the same.
+    env.run("-m", "demo_ops", "test", "--report", "report.json")
+    wheel = json.loads((env.root / "report.json").read_text())["wheel"]
+    assert (wheel["file"], wheel["sha256"]) == (native_wheel.name, file_sha256(native_wheel))
+
+
+def test_a_plugin_in_the_tutorials_style_moves_over(small_project, dali_wheel, demo_env):
+    """The recipe in docs/new-project.md."""
+    shutil.rmtree(small_project / "cpp")
+    shutil.copytree(Path(__file__).parent / "tutorial_plugin", small_project / "cpp")
+    cmake = small_project / "CMakeLists.txt"
+    kept = [line for line in cmake.read_text().splitlines() if not line.startswith("daliforge_")]
+    cmake.write_text("\n".join([*kept, "daliforge_add_plugin(cpp/copy.cc cpp/copy.cu)\n"]))
+    daliforge("build", "--only=cuda13", "--arch=90", cwd=small_project)
+    for wheel in small_project.glob("wheelhouse/*.whl"):
+        shutil.unpack_archive(wheel, small_project / "site", "zip")
+    done = demo_env.run("-c", TUTORIAL_PLUGIN, env={"PYTHONPATH": small_project / "site"})
+    assert done.stdout == "[0, 1, 2]\n"
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "package"),
+    [("My Ops.v2", None, "my_ops_v2"), ("算子", "suan-zi", "suan_zi"), ("a__b", None, "a_b")],
+)
+def test_names_come_from_the_folder(tmp_path, folder, name, package):
+    create_project(tmp_path / folder, name)
+    project = load_project(tmp_path / folder)
+    assert (project.package, project.metadata.name) == (package, package.replace("_", "-"))
+    assert f"DALI_SCHEMA({package}__Brighten)" in (project.root / "cpp/operator.cc").read_text()
+    assert len((project.root / "CMakeLists.txt").read_text().splitlines()) <= 10
+
+
+@pytest.mark.parametrize("name", ["算子", "3d", "it's", "class", "random", "readers", "int", ""])
+def test_a_name_that_cannot_work_is_refused(tmp_path, name):
+    with pytest.raises(UsageError, match="--name"):
+        create_project(tmp_path / "project", name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_nothing_is_overwritten(tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    (tmp_path / "pyproject.toml").write_text("mine")
+    assert "pyproject.toml exists" in daliforge("new", tmp_path, "--name=x", status=2).stderr
+    assert len(list(tmp_path.iterdir())) == 2
+    (tmp_path / "pyproject.toml").unlink()
+    daliforge("new", ".", "--name=x", cwd=tmp_path)
+    assert (tmp_path / "README.md").read_text() == "mine"
+    assert load_project(tmp_path).package == "x"
