@@ -55,6 +55,8 @@ def command(
     project = find_project(Path.cwd())
     overrides = Overrides(arch, compiler, toolkit, host_compiler)
     variants = choose(project, only or (), python or (), overrides)
+    if not Path.cwd().resolve().is_relative_to(project.root):
+        say("No pyproject.toml here or above has [tool.daliforge], so the toolkit's own is used.")
     say(f"Building {project.metadata.name} from {project.root}")
     request = Request(project, out.absolute(), dev, build_number, locked)
     progress = Progress(lambda variant, stage: say(f"[{variant}] {stage}"), _report)

@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import re
 import sys
 import typing
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +17,13 @@ if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
+
+PASTE_DAMAGE = {
+    "^\\s*```": "a Markdown fence; delete it",
+    "\u00a0": "a no-break space; type a plain one",
+    "= *[\\[{]? *[\u2018\u201c]": 'typographic quotes; type plain ones (")',
+    "\r.": "line ends of a lone CR; save the file with LF or CRLF",
+}
 
 
 class Table(BaseModel):
@@ -37,7 +45,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         raw = path.read_bytes()
         utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        document: dict[str, Any] = tomllib.loads(raw.decode("utf-16" if utf16 else "utf-8-sig"))
+        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
+        document: dict[str, Any] = tomllib.loads(text)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -45,8 +54,17 @@ def read_toml(path: Path) -> dict[str, Any]:
             f"{path} is not UTF-8 (byte {error.start}).", "Save it as UTF-8."
         ) from None
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+        raise UsageError(f"{path} is not valid TOML: {error}.", _paste_damage(text)) from None
     return document
+
+
+def _paste_damage(text: str) -> str:
+    """What a web page or a word processor may have done to the text."""
+    for number, line in enumerate(text.split("\n"), 1):
+        for pattern, what in PASTE_DAMAGE.items():
+            if re.search(pattern, line):
+                return f"Line {number} has {what}."
+    return ""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
