@@ -56,6 +56,14 @@ def test_a_changed_wheel_does_not(native_wheel, report, tmp_path):
         require_reports([changed], [report()])
 
 
+def test_a_changed_shim_does_not(demo_wheelhouse, native_wheel, report, tmp_path):
+    shim = Path(shutil.copy(next(demo_wheelhouse.glob("*any.whl")), tmp_path))
+    with zipfile.ZipFile(shim, "a") as archive:
+        archive.writestr("demo_ops/untested.py", "")
+    with pytest.raises(DaliforgeError, match="from another shim"):
+        require_reports([native_wheel, shim], [report()])
+
+
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [

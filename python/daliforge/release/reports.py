@@ -1,14 +1,16 @@
 """The publish gate: every native wheel needs a passing device report for its very bytes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.cache import file_sha256
 from daliforge.project.tables import check_format
+from daliforge.runtime.testing.binding import package_digest
 from daliforge.runtime.testing.report import FORMAT
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
@@ -40,6 +42,7 @@ class DeviceReport(_Part):
     passed: bool
     complete: bool
     wheel: TestedWheel
+    shim_digest: str
     vendor: str | None
     devices: list[Device]
     driver: str | None
@@ -77,7 +80,9 @@ def require_reports(wheels: Sequence[Path], reports: Sequence[Path]) -> None:
     ]
     read = {file: read_report(file) for file in files}
     refusals = [
-        f"  {wheel.name}: {reason}" for wheel in wheels for reason in _objections(wheel, read)
+        f"  {wheel.name}: {reason}"
+        for wheel in wheels
+        for reason in _objections(wheel, wheels, read)
     ]
     if refusals:
         raise DaliforgeError(
@@ -87,7 +92,9 @@ def require_reports(wheels: Sequence[Path], reports: Sequence[Path]) -> None:
         )
 
 
-def _objections(path: Path, reports: dict[Path, DeviceReport]) -> Iterator[str]:
+def _objections(
+    path: Path, wheels: Sequence[Path], reports: dict[Path, DeviceReport]
+) -> Iterator[str]:
     with Wheel(path) as wheel:
         manifest = read_manifest(wheel)
         # A wheel that lost its manifest is no less native. DALI and other libraries are not ours.
@@ -103,7 +110,8 @@ def _objections(path: Path, reports: dict[Path, DeviceReport]) -> Iterator[str]:
         yield from (f"its tests failed, by {file}." for file in failed)
         return
     vendor = manifest["vendor"] if manifest else None
-    gaps = {file: _gap(report, vendor) for file, report in own.items()}
+    shims = set(_shim_digests(manifest, wheels)) if manifest else set()
+    gaps = {file: _gap(report, vendor, shims) for file, report in own.items()}
     if all(gaps.values()):
         yield from (f"{file} {gap}." for file, gap in gaps.items())
 
@@ -120,7 +128,16 @@ def _why_none(path: Path, sha256: str, reports: dict[Path, DeviceReport]) -> str
     return f"no report is for its sha256 {sha256[:12]}."
 
 
-def _gap(report: DeviceReport, vendor: str | None) -> str | None:
+def _shim_digests(manifest: Mapping[str, Any], wheels: Sequence[Path]) -> Iterator[str]:
+    """Of the shims that would be published for the native wheel with this manifest."""
+    for path in wheels:
+        with Wheel(path) as wheel:
+            if (wheel.name, str(wheel.version)) == (manifest["name"], manifest["shim_version"]):
+                names = [one for one in wheel.members if one.startswith(f"{manifest['package']}/")]
+                yield package_digest((name, b"".join(wheel.blocks(name))) for name in names)
+
+
+def _gap(report: DeviceReport, vendor: str | None, shims: set[str]) -> str | None:
     """Why a run without failures still proves too little."""
     if not report.devices or not report.gpu_tests.passed:
         return "is CPU-only: no test ran on a device"
@@ -130,4 +147,6 @@ def _gap(report: DeviceReport, vendor: str | None) -> str | None:
         return f"skipped {report.gpu_tests.skipped} of the device tests"
     if not report.complete:
         return "is of only some of the tests"
+    if shims and report.shim_digest not in shims:
+        return "is from another shim: its code or tests have changed since"
     return None

@@ -10,8 +10,7 @@ from ..errors import CommandError
 from ..matrix import Matrix, read_matrix
 from .binding import bind
 from .report import Outcome, describe, write_report
-
-PACKAGE_FOLDER = Path(__file__).parents[2]
+from .target import PACKAGE_FOLDER
 
 
 def main(argv: list[str]) -> int:

@@ -8,6 +8,7 @@ import json
 import stat
 import zipfile
 import zlib
+from collections.abc import Iterable
 from email.parser import HeaderParser
 from importlib import metadata
 from pathlib import Path
@@ -39,6 +40,17 @@ def bind(name: str, wheel: Path | None) -> dict[str, str]:
         return _from_file(source, site, installed)
     sha256 = hashlib.sha256(_repack(files, site)).hexdigest()
     return {"file": _file_name(installed), "sha256": sha256, "bound_by": "repacking"}
+
+
+def package_digest(files: Iterable[tuple[str, bytes]]) -> str:
+    """One hash for the shim's code and tests, from the path and content of each file."""
+    hashes = {name: _record_hash(content) for name, content in files if "__pycache__" not in name}
+    return hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
+
+
+def installed_digest(package: Path) -> str:
+    files = filter(Path.is_file, package.rglob("*"))
+    return package_digest((str(one.relative_to(package.parent)), one.read_bytes()) for one in files)
 
 
 def _from_file(wheel: Path, site: Path, installed: metadata.Distribution) -> dict[str, str]:

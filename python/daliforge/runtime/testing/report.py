@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from ..environment import inspect_environment
 from ..matrix import Matrix
-from .target import this_host, why_no_device
+from .binding import installed_digest
+from .target import PACKAGE_FOLDER, this_host, why_no_device
 
 FORMAT = 1
 RESULTS = ("passed", "failed", "skipped", "xfailed", "not_run")
@@ -35,6 +36,7 @@ def describe(
     devices = [] if why_no_device(manifest) else host.as_json()["gpus"]
     return {
         "wheel": wheel,
+        "shim_digest": installed_digest(PACKAGE_FOLDER),
         "variant": manifest["variant"],
         "vendor": host.vendor,
         "devices": devices,

@@ -9,6 +9,8 @@ from typing import Any
 from ..host import Host, detect
 from ..matrix import read_matrix
 
+PACKAGE_FOLDER = Path(__file__).parents[2]
+
 
 @functools.cache
 def this_host() -> Host:
