@@ -1,6 +1,7 @@
 """Run a native wheel's tests in a clean environment, as a training node would."""
 
 import os
+import re
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from typing import TextIO
 from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
 from daliforge.project.paths import cache_root
-from daliforge.project.process import CommandError, run
+from daliforge.project.process import Command, CommandError, run
 from daliforge.release.kits import Native, kit
 from daliforge.release.reports import DeviceReport, read_report
 from daliforge.toolchain.python import interpreter
+
+MAX_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -38,20 +41,29 @@ def run_tests(native: Native, project: Project, reports: Path, *, require_gpu: b
     # Beside the cache, uv can link DALI's files instead of copying them.
     scratch = cache_root() / "work"
     scratch.mkdir(parents=True, exist_ok=True)
-    error = None
+    error: str | None
     with (
         log.open("w", encoding="utf-8") as output,
         tempfile.TemporaryDirectory(prefix="test-", dir=scratch) as folder,
     ):
         try:
             python = _environment(native, project, Path(folder), output)
-            command = [python, "-m", native.package, "test", *options]
-            run(command, log=output, cwd=Path(folder), env=_clean_variables())
         except DaliforgeError as failure:
-            error = str(failure)
-            if not isinstance(failure, CommandError):
-                print(error, file=output)
+            error = f"The environment could not be made. {failure}"
+            print(error, file=output)
+        else:
+            error = _failures([python, "-m", native.package, "test", *options], folder, output)
     return Result(native, log, report, read_report(report) if report.exists() else None, error)
+
+
+def _failures(command: Command, folder: str, log: TextIO) -> str | None:
+    """pytest's line for each failed test; after a crash, the last that was printed."""
+    try:
+        run(command, log=log, cwd=Path(folder), env=_clean_variables())
+    except CommandError as error:
+        failed = re.findall(r"(?m)^(FAILED|ERROR) (?:\S*/tests/)?(.*)", error.output)
+        return "\n".join(" ".join(line) for line in failed[:MAX_SHOWN]) or str(error)
+    return None
 
 
 def _environment(native: Native, project: Project, folder: Path, log: TextIO) -> Path:
@@ -68,4 +80,5 @@ def _environment(native: Native, project: Project, folder: Path, log: TextIO) ->
 def _clean_variables() -> dict[str, str]:
     """The user's variables, less those that would bring in other packages or another variant."""
     foreign = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", "DALIFORGE_VARIANT")
-    return {name: value for name, value in os.environ.items() if name not in foreign}
+    kept = {name: value for name, value in os.environ.items() if name not in foreign}
+    return {**kept, "COLUMNS": "240"}  # Or pytest cuts the reason off a failure's line.
