@@ -1,0 +1,156 @@
+// Four pixels of a row: twelve bytes, which a thread moves as three words where it can.
+#pragma once
+
+#include "kernels/gpu/launch.h"
+
+#define OPS_DEVICE __device__ inline __attribute__((always_inline))
+
+namespace daliforge_ops::gpu {
+
+constexpr int kQuad = 4;
+
+struct PackedQuad {
+  uint32_t pixel[kQuad];  // the highest byte of each holds anything
+};
+
+struct Quad {
+  Rgb pixel[kQuad];
+};
+
+OPS_DEVICE int Misalignment(const void *address, int bytes) {
+  return static_cast<int>(reinterpret_cast<uintptr_t>(address) & (bytes - 1));
+}
+
+// All threads of the block must call it.
+template <class T>
+OPS_DEVICE void CopyToShared(const T &from, T &to) {
+  static_assert(sizeof(T) <= kThreads, "a thread for each byte");
+  if (threadIdx.x < sizeof(T)) {
+    reinterpret_cast<char *>(&to)[threadIdx.x] = reinterpret_cast<const char *>(&from)[threadIdx.x];
+  }
+  __syncthreads();
+}
+
+// Pixels left or right of the image repeat its border.
+OPS_DEVICE PackedQuad LoadQuad(const Image &image, int x, int y) {
+  const bool mirrored = image.pixel_stride == -kChannels;
+  const bool dense = image.channel_stride == 1 && (mirrored || image.pixel_stride == kChannels);
+  const uint8_t *start = image.At(mirrored ? x + kQuad - 1 : x, y);
+  const int skew = Misalignment(start, 4);
+  // The words around skewed bytes reach into the pixel on either side.
+  const int margin = skew != 0;
+  PackedQuad quad;
+  if (!dense || x < margin || x + kQuad + margin > image.width) {
+    OPS_UNROLL
+    for (int i = 0; i < kQuad; i++) {
+      quad.pixel[i] = image.Packed(Clamp(x + i, 0, image.width - 1), y);
+    }
+    return quad;
+  }
+  const uint32_t *words = reinterpret_cast<const uint32_t *>(start - skew);
+  uint32_t a = words[0], b = words[1], c = words[2];
+  if (skew) {
+    const uint32_t shift = 0x3210 + 0x1111 * skew;
+    a = __byte_perm(a, b, shift);
+    b = __byte_perm(b, c, shift);
+    c = __byte_perm(c, words[3], shift);
+  }
+  quad = {{a, __byte_perm(a, b, 0x6543), __byte_perm(b, c, 0x5432), c >> 8}};
+  if (mirrored) quad = {{quad.pixel[3], quad.pixel[2], quad.pixel[1], quad.pixel[0]}};
+  return quad;
+}
+
+OPS_DEVICE int ChannelOf(uint32_t pixel, int channel) {
+  return __byte_perm(pixel, 0, 0x4440 + channel);
+}
+
+OPS_DEVICE Quad Unpack(const PackedQuad &packed) {
+  Quad quad;
+  OPS_UNROLL
+  for (int i = 0; i < kQuad; i++) {
+    const uint32_t pixel = packed.pixel[i];
+    quad.pixel[i] = {ChannelOf(pixel, 0), ChannelOf(pixel, 1), ChannelOf(pixel, 2)};
+  }
+  return quad;
+}
+
+OPS_DEVICE uint32_t PackHalves(float low, float high) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  return BitCast<uint16_t>(static_cast<_Float16>(low)) |
+         static_cast<uint32_t>(BitCast<uint16_t>(static_cast<_Float16>(high))) << 16;
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && !defined(__HGGCCC__)
+  uint32_t bits;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+  return bits;
+#else
+  return HalfBits(low) | HalfBits(high) << 16;
+#endif
+}
+
+// Four values as the words that they are stored as.
+template <int kWords>
+struct alignas(4 * kWords) Group {
+  uint32_t word[kWords];
+};
+
+OPS_DEVICE Group<1> Bytes(int a, int b, int c, int d) {
+  return {{__byte_perm(__byte_perm(a, b, 0x40), __byte_perm(c, d, 0x40), 0x5410)}};
+}
+
+OPS_DEVICE Group<2> Halves(float a, float b, float c, float d) {
+  return {{PackHalves(a, b), PackHalves(c, d)}};
+}
+
+OPS_DEVICE Group<4> Floats(float a, float b, float c, float d) {
+  return {{__float_as_uint(a), __float_as_uint(b), __float_as_uint(c), __float_as_uint(d)}};
+}
+
+// Stores the first `count` values of a group, one by one.
+template <class Value, int kWords>
+OPS_DEVICE void StoreSome(const Group<kWords> &group, int count, Value *to) {
+  OPS_UNROLL
+  for (int i = 0; i < 4; i++) {
+    if (i < count) to[i] = group.word[i * kWords / 4] >> (i * kWords % 4 * 8);
+  }
+}
+
+// Where the first `count` pixels of a quad go. Offsets are in values.
+struct QuadPlace {
+  int offset;
+  int plane;  // the distance between the channels' planes; 0 if they are interleaved
+  int count;
+};
+
+// `v` holds channel after channel of pixel after pixel; `pack` makes a group of four of them.
+template <class Value, class T, class Pack>
+OPS_DEVICE void StoreQuad(const T (&v)[kQuad * kChannels], Pack pack, Value *target,
+                          QuadPlace place) {
+  using Packed = decltype(pack(v[0], v[0], v[0], v[0]));
+  Packed groups[kChannels];
+  if (place.plane) {
+    OPS_UNROLL
+    for (int g = 0; g < kChannels; g++) groups[g] = pack(v[g], v[g + 3], v[g + 6], v[g + 9]);
+  } else {
+    OPS_UNROLL
+    for (int g = 0; g < kChannels; g++) {
+      groups[g] = pack(v[4 * g], v[4 * g + 1], v[4 * g + 2], v[4 * g + 3]);
+    }
+  }
+  Value *start = target + place.offset;
+  const int step = place.plane ? place.plane : 4;
+  if (place.count == kQuad && !Misalignment(start, sizeof(Packed)) && !(step & 3)) {
+    OPS_UNROLL
+    for (int g = 0; g < kChannels; g++) *reinterpret_cast<Packed *>(start + g * step) = groups[g];
+    return;
+  }
+  OPS_UNROLL
+  for (int g = 0; g < kChannels; g++) {
+    StoreSome(groups[g], place.plane ? place.count : place.count * 3 - 4 * g, start + g * step);
+  }
+}
+
+OPS_DEVICE void StoreBytes(const int (&v)[kQuad * kChannels], uint8_t *target, QuadPlace place) {
+  StoreQuad(v, [](int a, int b, int c, int d) { return Bytes(a, b, c, d); }, target, place);
+}
+
+}  // namespace daliforge_ops::gpu

@@ -1,0 +1,115 @@
+// Operations that read a pixel's neighbours: affine warps, sharpening and blurring.
+#pragma once
+
+#include "kernels/pixels/point.h"
+
+namespace daliforge_ops {
+
+// The axes along which a warp falls between source pixels. A shear or a translation has one.
+enum class Axes : uint8_t { kX, kY, kBoth };
+
+// Maps an output pixel to a place in the source, in double precision as Pillow does.
+struct Affine {
+  double xx, xy, x0, yx, yy, y0;
+
+  OPS_INLINE double X(int x, int y) const { return xx * (x + 0.5) + xy * (y + 0.5) + x0; }
+  OPS_INLINE double Y(int x, int y) const { return yx * (x + 0.5) + yy * (y + 0.5) + y0; }
+};
+
+// A place along one axis: the source pixel at or before it, and how far past that pixel it lies.
+struct Place {
+  int index;
+  double fraction;
+};
+
+OPS_INLINE Place PlaceOf(double coordinate) {
+  const double whole = __builtin_floor(coordinate - 0.5);
+  return {static_cast<int>(whole), (coordinate - 0.5) - whole};
+}
+
+// Finds where output pixel (x, y) comes from; false if that is outside the source.
+template <Axes kAxes>
+OPS_INLINE bool Locate(const Affine &affine, Size size, int x, int y, Place &across, Place &down) {
+  across = {x, 0};
+  down = {y, 0};
+  if constexpr (kAxes != Axes::kY) {
+    const double coordinate = affine.X(x, y);
+    if (coordinate < 0 || coordinate >= size.width) return false;
+    across = PlaceOf(coordinate);
+  }
+  if constexpr (kAxes != Axes::kX) {
+    const double coordinate = affine.Y(x, y);
+    if (coordinate < 0 || coordinate >= size.height) return false;
+    down = PlaceOf(coordinate);
+  }
+  return true;
+}
+
+// Interpolates between tap(0) and tap(1). Taps are integers or doubles, one channel or a vector of
+// channels; `real` converts them to doubles.
+template <Filter kFilter, class Tap, class Real>
+OPS_INLINE auto Interpolate(Tap tap, Real real, double d) {
+  const auto b = tap(0), c = tap(1);
+  if constexpr (kFilter == Filter::kBilinear) {
+    return real(b) + real(c - b) * d;
+  } else {
+    const auto a = tap(-1), e = tap(2);
+    const auto fall = a - b;
+    return real(b) + d * (real(c - a) + d * (real(fall + fall + c - e) + d * real(e - (fall + c))));
+  }
+}
+
+// The unrounded value at a place; `tap(i, j)` is the source pixel i right of and j below it.
+template <Filter kFilter, Axes kAxes, class Tap, class Real>
+OPS_INLINE auto SampleWarp(Tap tap, Real real, double dx, double dy) {
+  const auto row = [&](int j) {
+    return Interpolate<kFilter>([&](int i) { return tap(i, j); }, real, dx);
+  };
+  if constexpr (kAxes == Axes::kX) {
+    return row(0);
+  } else if constexpr (kAxes == Axes::kY) {
+    return Interpolate<kFilter>([&](int j) { return tap(0, j); }, real, dy);
+  } else {
+    return Interpolate<kFilter>(row, [](const auto &value) { return value; }, dy);
+  }
+}
+
+template <Filter kFilter, Axes kAxes>
+struct WarpKind {
+  static constexpr Filter filter = kFilter;
+  static constexpr Axes axes = kAxes;
+};
+
+// Calls `run` with the WarpKind that matches, turning two run-time choices into types.
+template <class Run>
+OPS_INLINE void WithWarpKind(Filter filter, Axes axes, Run run) {
+  if (filter == Filter::kBilinear) {
+    if (axes == Axes::kX) return run(WarpKind<Filter::kBilinear, Axes::kX>{});
+    if (axes == Axes::kY) return run(WarpKind<Filter::kBilinear, Axes::kY>{});
+    return run(WarpKind<Filter::kBilinear, Axes::kBoth>{});
+  }
+  if (axes == Axes::kX) return run(WarpKind<Filter::kBicubic, Axes::kX>{});
+  if (axes == Axes::kY) return run(WarpKind<Filter::kBicubic, Axes::kY>{});
+  return run(WarpKind<Filter::kBicubic, Axes::kBoth>{});
+}
+
+// `block` is the sum of the 3x3 pixels around `centre`. Pillow's SMOOTH weighs the centre five
+// times; its float sum is never near enough to a tie to differ from this one.
+OPS_INLINE int Sharpen(int centre, int block, float factor) {
+  return Blend((block + 4 * centre + 6) * 5042 >> 16, centre, factor);  // 5042 / 2^16: a 13th
+}
+
+// Pillow's Gaussian blur is three sweeps of this box along each axis.
+constexpr int kBlurSweeps = 3;
+
+struct BoxFilter {
+  int radius;
+  uint32_t inner_weight;  // of each pixel within the radius, out of 2^24
+  uint32_t outer_weight;  // of the two just beyond it
+
+  OPS_INLINE uint8_t Average(uint32_t inner_sum, uint32_t outer_sum) const {
+    return (inner_sum * inner_weight + outer_sum * outer_weight + (1u << 23)) >> 24;
+  }
+};
+
+}  // namespace daliforge_ops

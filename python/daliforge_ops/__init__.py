@@ -1,0 +1,46 @@
+"""timm's training recipe as fused operators, with Pillow's pixels, on the CPU and the GPU.
+
+`fn` and `ops` hold the operators for a DALI pipeline. The functions here run the same kernels on
+arrays, without DALI. Importing loads nothing: first use finds and checks the installed variant.
+"""
+
+from ._runtime import LoadError, load, plugin_path
+
+TYPE_CHECKING = False  # `typing` takes longer to import than all of this package.
+if TYPE_CHECKING:
+    from . import fn, ops
+    from ._arrays.device_array import DeviceArray
+    from ._arrays.operators import apply, augment, center_crop, mix, resize, resized_crop
+
+__all__ = [
+    "DeviceArray",
+    "LoadError",
+    "apply",
+    "augment",
+    "center_crop",
+    "fn",
+    "load",
+    "mix",
+    "ops",
+    "plugin_path",
+    "resize",
+    "resized_crop",
+]
+
+_SUBMODULES = ("fn", "ops", "timm", "convnets")
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = "device_array" if name == "DeviceArray" else "operators"
+    value = globals()[name] = getattr(import_module(f"._arrays.{module}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""The operators on arrays: finding their memory, and making their outputs."""
