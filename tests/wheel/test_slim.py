@@ -52,7 +52,7 @@ def test_nvidias_wheel_shrinks_and_still_takes_our_plugin(dali_wheel, demo_wheel
     env.run("-m", "demo_ops", "test", "--report", "report.json")
     tested = json.loads((env.root / "report.json").read_text())
     assert tested["dali"]["version"] == "2.4.0+slim.sm90" and tested["tests"]["passed"]
-    assert "slimmed to code for 90\n" in env.run("-m", "demo_ops", "doctor", status=None).stdout
+    assert "slimmed to code for sm_90\n" in env.run("-m", "demo_ops", "doctor", status=None).stdout
 
 
 @pytest.mark.parametrize(
