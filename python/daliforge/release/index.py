@@ -35,6 +35,8 @@ class _Project:
         self.folder = folder
         self.entries = {entry.filename: entry for entry in index_pages.read_project(folder)}
         self.present = {path.name for path in folder.glob("*.whl*")}
+        for remains in folder.glob(".*.part"):
+            remains.unlink()
         self.pending: list[LocalWheel] = []
         self._by_identity = {identity(name): entry for name, entry in self.entries.items()}
         # A wheel that the page lacks was left by a killed run, and may have been fetched since.
@@ -124,8 +126,6 @@ def _check_flavours(projects: Iterable[_Project], new: Sequence[LocalWheel], out
 
 
 def _store(wheel: LocalWheel, folder: Path) -> None:
-    for remains in folder.glob(".*.part"):
-        remains.unlink()
     with replacing(folder / f"{wheel.path.name}.metadata") as draft:
         draft.write_bytes(wheel.metadata)
     if wheel.path.parent != folder:

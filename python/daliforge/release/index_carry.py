@@ -1,5 +1,6 @@
 """The DALI wheels and dependencies that let one index serve a cluster with no other."""
 
+import filecmp
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ def offline_wheels(
             wheel = _given_dali(wheels, dali) or _pinned_dali(project, manifest)
             found[wheel.name] = wheel
             needs += target.needs(wheel, ())
-        found |= {wheel.name: wheel for wheel in _download_all(needs, target)}
+        found |= {wheel.name: wheel for wheel in download_all(needs, target)}
     given = {wheel.name for wheel in wheels}
     return [wheel for name, wheel in found.items() if name not in given]
 
@@ -108,7 +109,7 @@ def _pinned_dali(project: Project, manifest: Mapping[str, Any]) -> Path:
     return pinned_wheel(project, platform, dali["version"], python, dali["sha256"]).path
 
 
-def _download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:
+def download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:
     """Ask again until nothing is missing by the target's markers, which pip does not read."""
     wanted = set(needs)
     while wanted:
@@ -149,7 +150,13 @@ def _download(requirements: Sequence[str], target: Target) -> list[Path]:
                 f"Could not download the dependencies for Python {target.python}: {error}",
                 "Check the package index that pip uses, and run again.",
             ) from None
-        return [wheel.replace(store / wheel.name) for wheel in sorted(Path(folder).glob("*.whl"))]
+        return [_keep(wheel, store / wheel.name) for wheel in sorted(Path(folder).glob("*.whl"))]
+
+
+def _keep(wheel: Path, stored: Path) -> Path:
+    """The same bytes keep their time, so that uv does not unpack them anew."""
+    same = stored.exists() and filecmp.cmp(wheel, stored, shallow=False)
+    return stored if same else wheel.replace(stored)
 
 
 def _pip_trying(arguments: Sequence[str], vendor_index: str | None) -> None:

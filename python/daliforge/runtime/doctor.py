@@ -8,7 +8,7 @@ from .faults import Fault, Situation, diagnose
 from .host import Host, detect
 from .host.known import vendor_title
 from .in_use import situation_of
-from .matrix import FORMAT, Code, Matrix
+from .matrix import FORMAT, Code, Matrix, arch_names
 
 
 class Report(NamedTuple):
@@ -84,8 +84,8 @@ def host_rows(host: Host, matrix: Matrix) -> list[tuple[str, str]]:
 
 
 def _code(code: Code) -> str:
-    ptx = f", PTX {' '.join(map(str, code.ptx))}" if code.ptx else ""
-    return f"code for {' '.join(map(str, code.cubins)) or 'no GPU'}{ptx}"
+    ptx = f"; PTX for {arch_names(code.ptx)}" if code.ptx else ""
+    return f"code for {arch_names(code.cubins) or 'no GPU'}{ptx}"
 
 
 def _dali_text(dali: Dali) -> str:

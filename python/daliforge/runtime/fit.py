@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .environment import Environment
 from .host.known import cuda_of_driver, vendor_title
 from .host.model import Gpu, Host
-from .matrix import Arch, Code, Variant, Vendor
+from .matrix import Arch, Code, Variant, Vendor, arch_names
 from .versions import major_of, numbers
 
 
@@ -85,8 +85,7 @@ def _serves(arch: Arch, sm: int, *, ptx: bool) -> bool:
 
 
 def _no_code(code: Code, gpu: Gpu) -> str:
-    built = ", ".join(str(at) if str(at)[:3] == "gfx" else f"sm_{at}" for at in code.cubins)
-    return f"has no code for {gpu}, only for {built or 'other GPUs'}"
+    return f"has no code for {gpu}, only for {arch_names(code.cubins) or 'other GPUs'}"
 
 
 def _old_driver(variant: Variant, host: Host) -> str | None:

@@ -1,7 +1,7 @@
 """`matrix.json`: the variants and vendors that the project declared when this shim was built."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,6 +79,10 @@ class Matrix(NamedTuple):
     version: str
     vendors: Mapping[str, Vendor]
     variants: tuple[Variant, ...]
+
+
+def arch_names(archs: Iterable[Arch]) -> str:
+    return ", ".join(str(arch) if str(arch)[:3] == "gfx" else f"sm_{arch}" for arch in archs)
 
 
 def read_matrix(path: Path | None = None) -> Matrix:

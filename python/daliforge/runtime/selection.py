@@ -136,7 +136,9 @@ def _undecidable(host: Host, merits: list[Merit], glob: str | None) -> str | Non
     """Why choosing would be a guess. A wrong guess in `docker build` fails only on the cluster."""
     hinted = bool(glob) or any(any(one[:3]) for one in merits)
     trouble = host.trouble
-    if trouble and not (trouble.kind == "driver-silent" and host.cuda):
+    if trouble and host.cpu_only and not hinted:
+        return f"{trouble.cause}\n{trouble.cure} {NO_HINT}"
+    if trouble and not host.cpu_only and not (trouble.kind == "driver-silent" and host.cuda):
         return f"{trouble.cause}\n{trouble.cure}"
     if hinted or not merits:
         return None

@@ -52,7 +52,10 @@ class Runner:
         finally:
             _abandon(process)
         if process.returncode < 0:
-            return Output(failure=f"crashed ({signal.strsignal(-process.returncode)})")
+            return Output(
+                failure=f"crashed ({signal.strsignal(-process.returncode)})",
+                status=process.returncode,
+            )
         return Output(text, status=process.returncode)
 
 

@@ -13,7 +13,7 @@ from ..environment import Dali, Environment
 from ..errors import UsageError
 from ..matrix import FORMAT, Code, Vendor
 from .model import Gpu, Host, Trouble
-from .text import parse_text
+from .text import parse_text, tidied
 
 LARGEST = 1 << 20
 CURE = (
@@ -42,7 +42,7 @@ def read_host_file(name: str, vendors: Mapping[str, Vendor]) -> Machine:
 def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
     if len(raw) > LARGEST:
         raise UsageError(f"{name} is larger than {LARGEST >> 20} MiB.", CURE)
-    text = _decoded(raw)
+    text = tidied(_decoded(raw))
     if start := re.search(r'\{[\s>]{0,200}"(?:format|host|environment|faults)"\s?:', text):
         return _from_report(re.sub(r"(?m)^[ >]+", "", text[start.start() :]), name)
     if host := parse_text(text, vendors):

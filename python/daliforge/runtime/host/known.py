@@ -33,7 +33,7 @@ MARKS = {
     "iluvatar": r"IX-ML|\bIluvatar ",
     "metax": r"\bMX-SMI +\d|\bmx-smi +version|MACA Version|\bMetaX ",
     "moore-threads": r"mthreads-gmi: ?\d|\bMTT [SX]\d",
-    "jetson": r"\(nvgpu\)|\bR\d+ \(release\), REVISION|\b(?:Orin|Xavier)(?:$| +N/A)|\bNVIDIA Tegra",
+    "jetson": r"\(nvgpu\)|\(release\), REVISION|\b(?:Orin|Xavier)(?:$| +N/A)|NVIDIA (?:Tegra|Thor)",
 }
 
 # The newest CUDA release that each driver series runs, from NVIDIA's CUDA release notes.

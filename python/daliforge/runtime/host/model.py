@@ -35,7 +35,7 @@ class Host(NamedTuple):
     toolkit: str | None = None
     """The version of the installed CUDA toolkit or ROCm."""
     cpu_only: bool = False
-    """The vendor's software is there, but no device is visible."""
+    """There is a sign of GPUs or of their software, but none is visible."""
     trouble: Trouble | None = None
     notes: tuple[str, ...] = ()
     source: str | None = None

@@ -11,7 +11,16 @@ from .child import Runner
 from .known import all_vendors, vendor_name
 from .model import NO_DRIVER, Host
 from .nvidia import probe_nvidia
-from .signs import all_hidden, find_sdk, find_tool, has_device_node, imitators, pci_vendors, visible
+from .signs import (
+    all_hidden,
+    find_sdk,
+    find_tool,
+    has_device_node,
+    imitators,
+    libcuda,
+    pci_vendors,
+    visible,
+)
 from .text import other_vendor, parse_text, tidied, toolkit_version
 
 
@@ -37,14 +46,26 @@ def _find(declared: Mapping[str, Vendor], root: Path, pci: set[str], runner: Run
         return jetson._replace(source="/etc/nv_tegra_release")
     nvidia = probe_nvidia(declared, root, runner)
     if nvidia and nvidia.vendor:
-        return nvidia
+        return nvidia._replace(vendor=_behind_nvidia(declared, root) or nvidia.vendor)
     if amd := _amd(declared, root, runner):
         return amd
     for name, vendor in imitators(declared).items():
         if sdk := find_sdk(vendor, root):
             note = f"There is a {vendor.title} SDK, but no device is visible."
             return Host(name, cpu_only=True, notes=(note,), source=str(sdk))
-    return nvidia or Host(trouble=NO_DRIVER if "10de" in pci else None)
+    if nvidia and nvidia.trouble != NO_DRIVER:
+        return nvidia
+    return Host(cpu_only=True, trouble=NO_DRIVER) if nvidia or "10de" in pci else Host()
+
+
+def _behind_nvidia(declared: Mapping[str, Vendor], root: Path) -> str | None:
+    """The vendor whose SDK has the `libcuda` or `nvidia-smi` that is in use."""
+    file = libcuda(root) or find_tool("nvidia-smi")
+    for name, vendor in imitators(declared).items():
+        sdk = find_sdk(vendor, root)
+        if sdk and file and Path(file).resolve().is_relative_to(sdk.resolve()):
+            return name
+    return None
 
 
 def _imitator(name: str, vendor: Vendor, root: Path, pci: set[str], runner: Runner) -> Host | None:
@@ -53,7 +74,8 @@ def _imitator(name: str, vendor: Vendor, root: Path, pci: set[str], runner: Runn
         output = runner.run([tool])
         host = other_vendor(name, tidied(output.text))._replace(source=vendor.tool)
         failed = re.search(r"(?i)\bfail|\bno \w+ (were )?found", output.text) and not host.gpus
-        if output.status == 0 and output.text.strip() and not failed:
+        hung = output.failure and output.status is None  # Without a device it would fail at once.
+        if hung or (output.status == 0 and output.text.strip() and not failed):
             return host._replace(gpus=visible(host.gpus))
     if has_device_node(vendor, root):
         return Host(name, source="/dev")

@@ -38,7 +38,9 @@ def other_vendor(vendor: str, text: str) -> Host:
     """A host of a vendor whose tools imitate NVIDIA's or AMD's."""
     tegra = re.search(r"\bR(\d{1,3}) \(release\), REVISION: ([\d.]{1,9})", text)
     driver = _first(rf"Driver Version ?: ?{DRIVER}", text)
-    gpus = tuple(_listed_gpus(text)) or tuple(_agents(text)) or kfd_gpus(text)
+    # Names such as BI-V100 have nothing to do with NVIDIA's generations.
+    listed = (gpu if vendor == "jetson" else Gpu(gpu.name) for gpu in _listed_gpus(text))
+    gpus = tuple(listed) or tuple(_agents(text)) or kfd_gpus(text)
     cuda = _first(rf"(?:HGGC|CUDA) Version ?: ?{RELEASE}", text)
     return Host(
         vendor=vendor,
@@ -119,6 +121,8 @@ def _nvidia(text: str) -> Host | None:
         cause = "The text names GPUs, but no driver version."
         cure = "Include the first lines of nvidia-smi's table."
         return host._replace(trouble=Trouble("too-little", cause, cure))
+    if any(_table_names(text)) and "Processes" not in text:
+        host = host.noting("The table is cut off; GPUs below the cut could not count.")
     if host.cuda and not cuda:
         return host.noting(f"CUDA {host.cuda} is inferred from the driver's version.")
     return host

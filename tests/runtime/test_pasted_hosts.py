@@ -1,0 +1,274 @@
+"""`--host FILE`: each kind of text reads right, however it was pasted, and nothing crashes it."""
+
+import json
+import random
+
+import pytest
+from stand_in_hosts import kfd, nvcc, nvidia_smi, ppu_smi, proc_version, rocminfo, table
+
+from daliforge.runtime.cures import Cure
+from daliforge.runtime.doctor import Report
+from daliforge.runtime.environment import Dali, Environment
+from daliforge.runtime.errors import UsageError
+from daliforge.runtime.faults import Situation
+from daliforge.runtime.host import Gpu, Host
+from daliforge.runtime.host.file import LARGEST, parse_host
+from daliforge.runtime.host.known import generation
+from daliforge.runtime.matrix import Code, Vendor
+from daliforge.runtime.selection import select
+
+HERE = Environment("3.12", "x86_64", "2.35")
+V100 = nvidia_smi("580.65.06", "13.0", "Tesla V100-SXM2-32GB", "Tesla V100-SXM2-32GB")
+OPEN_MODULE = proc_version("570.86.15", "Open Kernel Module for x86_64")
+MISMATCH = (
+    "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 570.9\n"
+)
+
+TEXTS = {
+    "v100": V100,
+    "h100": nvidia_smi("580.82.07", "13.0", "NVIDIA H100 80GB HBM3"),
+    "mixed": nvidia_smi("580.82.07", "13.0", "NVIDIA L40S", "Tesla P40"),
+    "k80": nvidia_smi("470.82.01", "11.4", "Tesla K80"),
+    "cuda10": nvidia_smi("418.67", "10.1", "Tesla T4"),
+    "early-450": nvidia_smi("450.51.05", "11.0", "Tesla T4"),
+    "compat": nvidia_smi("535.104.12", "13.0", "NVIDIA A100-SXM4-40GB"),
+    "no-cuda-field": table("NVIDIA-SMI 352.39   Driver Version: 352.39", ["Tesla K40m"]),
+    "wsl": table("NVIDIA-SMI 560.35.02  Driver Version: 560.94  CUDA Version: 12.6", ["RTX 4070"]),
+    "kmd": table("NVIDIA-SMI 610.20  KMD Version: 610.21  CUDA UMD Version: 13.3", ["NVIDIA B300"]),
+    "query": "name, compute_cap, driver_version\nNVIDIA Future, 12.0, 580.82.07\n",
+    "list": proc_version("580.65.06") + "GPU 0: Tesla P100-PCIE-16GB (UUID: GPU-1)\n",
+    "long-form": "Driver Version  : 550.54.15\nCUDA Version  : 12.4\n  Product Name  : NVIDIA A10",
+    "proc": proc_version("470.256.02"),
+    "proc-open": OPEN_MODULE,
+    "mismatch": MISMATCH + OPEN_MODULE,
+    "ppu": ppu_smi("12.6"),
+    "ppu-sdk": ppu_smi("13.0") + nvcc("12.9"),
+    "ppu-as-nvidia": nvidia_smi("580.65.06", "13.0", "ZW-M890P"),
+    "rocminfo": rocminfo(("gfx90a", "AMD Instinct MI250X"), ("gfx942", "")),
+    "kfd": kfd(0) + kfd(90010),
+    "radeon": kfd(110000),
+    "hygon": rocminfo(("gfx936", "BW"), maker="HYGON"),
+    "iluvatar": table("IX-ML: 4.1.0  Driver Version: 4.1.0  CUDA Version: 10.2", ["MR-V100"]),
+    "metax": table("MX-SMI 2.1.9   Kernel Mode Driver Version: 2.9.8", ["MetaX C500"]),
+    "moore-threads": table("mthreads-gmi:1.14.0   Driver Version:2.7.0", ["MTT S4000"]),
+    "jetson": table("NVIDIA-SMI 540.4  Driver Version: N/A  CUDA Version: 12.6", ["Orin (nvgpu)"]),
+    "l4t": "# R35 (release), REVISION: 6.0, GCID: 1, BOARD: t186ref, EABI: aarch64\n",
+}
+# The vendor, driver, CUDA release and architectures in each text, and the target that is chosen.
+READINGS = {
+    "v100": ("nvidia", "580.65.06", "13.0", [70, 70], "cuda12-dali2.4.0"),
+    "h100": ("nvidia", "580.82.07", "13.0", [90], "cuda13-dali2.4.0"),
+    "mixed": ("nvidia", "580.82.07", "13.0", [89, 61], "cuda12-dali2.4.0"),
+    "k80": ("nvidia", "470.82.01", "11.4", [37], "cuda11-dali1.34.0"),
+    "cuda10": ("nvidia", "418.67", "10.1", [75], None),
+    "early-450": ("nvidia", "450.51.05", "11.0", [75], None),
+    "compat": ("nvidia", "535.104.12", "13.0", [80], "cuda13-dali2.4.0"),
+    "no-cuda-field": ("nvidia", "352.39", None, [35], None),
+    "wsl": ("nvidia", "560.94", "12.6", [89], "cuda12-dali2.4.0"),
+    "kmd": ("nvidia", "610.21", "13.3", [103], "cuda13-dali2.4.0"),
+    "query": ("nvidia", "580.82.07", "13.0", [120], "cuda13-dali2.4.0"),
+    "list": ("nvidia", "580.65.06", "13.0", [60], "cuda12-dali2.4.0"),
+    "long-form": ("nvidia", "550.54.15", "12.4", [86], "cuda12-dali2.4.0"),
+    "proc": ("nvidia", "470.256.02", "11.4", [], "cuda11-dali1.34.0"),
+    "proc-open": ("nvidia", "570.86.15", "12.8", [], "cuda12-dali2.4.0"),
+    "mismatch": ("nvidia", "570.86.15", None, [], None),
+    "ppu": ("ppu", "1.7.1-5e01aa", "12.6", [None], "ppu-cuda12-dali1.53.0"),
+    "ppu-sdk": ("ppu", "1.7.1-5e01aa", "12.9", [None], "ppu-cuda12-dali1.53.0"),
+    "ppu-as-nvidia": ("ppu", "580.65.06", "13.0", [None], "ppu-cuda13-dali1.53.0"),
+    "rocminfo": ("rocm", None, None, ["gfx90a", "gfx942"], "rocm6-dali2.4.0"),
+    "kfd": ("rocm", None, None, ["gfx90a"], "rocm6-dali2.4.0"),
+    "radeon": ("rocm", None, None, ["gfx1100"], None),
+    "hygon": ("hygon", None, None, ["gfx936"], None),
+    "iluvatar": ("iluvatar", "4.1.0", "10.2", [None], None),
+    "metax": ("metax", "2.9.8", None, [None], None),
+    "moore-threads": ("moore-threads", "2.7.0", None, [None], None),
+    "jetson": ("jetson", None, "12.6", [87], None),
+    "l4t": ("jetson", "L4T 35.6.0", None, [], None),
+}
+
+
+def prefixed(prefix):
+    return lambda text: "".join(prefix + line for line in text.splitlines(True)).encode()
+
+
+PASTES = {
+    "plain": str.encode,
+    "prompt": lambda text: f"(base) me@node-3:~/dali$ sh facts.sh\n{text}\nme@node-3:~$ ".encode(),
+    "indented": prefixed(" \t  "),
+    "quoted": prefixed("> "),
+    "fenced": lambda text: f"机器的输出如下:\n```text\n{text}\n```\nThanks".encode("gbk"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "double-spaced": lambda text: text.replace("\n", "\n\n").encode(),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-unmarked": lambda text: text.encode("utf-16-be"),
+    "no-break-spaces": lambda text: text.replace(" ", "\xa0").encode(),
+    "coloured": prefixed("\x1b[0;32m"),
+}
+
+
+def read(text, matrix):
+    return parse_host(text.encode(), matrix.vendors, "host.txt").host
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_each_kind_of_output_reads_right_in_every_paste(name, matrix):
+    text, (*reading, target) = TEXTS[name], READINGS[name]
+    for paste, encode in PASTES.items():
+        host = parse_host(encode(text), matrix.vendors, "host.txt").host
+        found = [host.vendor, host.driver, host.cuda, [gpu.arch for gpu in host.gpus]]
+        assert found == reading, paste
+        assert select(matrix, host, HERE).as_json()["variant"] == (target and f"{target}-cp312")
+
+
+def test_a_table_cut_anywhere_after_a_name_never_puts_cuda_13_on_a_v100(matrix):
+    for end in range(V100.index("V100") + 4, len(V100)):
+        selection = select(matrix, read(V100[:end], matrix), HERE)
+        assert selection.variant.major == 12, V100[:end]
+        assert any("cut off" in note for note in selection.notes) != ("Processes" in V100[:end])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (MISMATCH, "libraries (570.9) are not those of the loaded kernel module,"),
+        ("NVIDIA-SMI has failed because it couldn't communicate", "No NVIDIA driver is running"),
+        ("bash: nvidia-smi: command not found", "command not found"),
+        ("No devices were found", "No devices were found"),
+        ("Failed to initialize NVML: Unknown Error", "Unknown Error"),
+        ("ROCk module is NOT loaded, possibly no GPU devices", "NOT loaded"),
+        (nvcc("12.4"), "toolkit 12.4, which says nothing of driver or GPU"),
+        ('{"cuda": {"version": "12.9.1"}, "nvidia_driver": {"version": "575.57"}}', "toolkit 12.9"),
+        (kfd(0, vendor_id=0), "no GPU, only processors"),
+        (V100[V100.index("| GPU") :], "no driver version"),
+        ("| NVIDIA-SMI 58", "cut off"),
+    ],
+)
+def test_a_failure_or_too_little_text_names_the_cause_and_chooses_nothing(text, cause, matrix):
+    with_dali = HERE._replace(dali=Dali("nvidia-dali-cuda120", "2.4.0", "12.9"), torch="cuda12")
+    selection = select(matrix, read(text, matrix), with_dali)
+    assert selection.variant is None
+    assert cause in selection.reason
+
+
+@pytest.mark.parametrize("name", ["NVIDIA GeForce ...", "NVIDIA Z9000"])
+def test_a_name_of_unknown_generation_is_pointed_out(name, matrix):
+    selection = select(matrix, read(nvidia_smi("580.82.07", "13.0", name), matrix), HERE)
+    assert selection.variant.major == 13
+    assert any(f"Could not tell the generation of {name!r}" in note for note in selection.notes)
+
+
+def test_names_that_are_easily_confused():
+    names = {
+        30: ["GeForce GTX 680"],
+        35: ["GeForce GTX TITAN Black"],
+        50: ["GeForce GTX 960M"],
+        52: ["GeForce GTX TITAN X", "GeForce GTX 960"],
+        60: ["Quadro GP100"],
+        61: ["Quadro P1000", "TITAN Xp", "GeForce GTX 1080 Ti", "GeForce MX150"],
+        70: ["NVIDIA TITAN V", "GRID V100DX-16Q"],
+        75: [
+            "Quadro RTX 6000",
+            "Quadro RTX 5000",
+            "Quadro RTX 4000",
+            "NVIDIA T1000",
+            "GeForce GTX 1660 Ti",
+        ],
+        80: ["NVIDIA A100 80GB PCIe", "NVIDIA A800-SXM4-80GB", "NVIDIA A30"],
+        86: ["NVIDIA RTX A6000", "NVIDIA A10G", "NVIDIA RTX A1000"],
+        89: [
+            "NVIDIA RTX 6000 Ada Generation",
+            "NVIDIA RTX 6000 Ada Gene...",
+            "NVIDIA RTX 5000 Ada",
+            "NVIDIA L4",
+        ],
+        90: ["NVIDIA H20", "NVIDIA GH200 480GB"],
+        100: ["NVIDIA GB200"],
+        120: ["NVIDIA RTX PRO 6000 Blac...", "NVIDIA GeForce RTX 5080"],
+        121: ["NVIDIA GB10"],
+        None: ["NVIDIA A10...", "NVIDIA GeForce RTX ..."],
+    }
+    expected = {name: arch for arch in names for name in names[arch]}
+    assert {name: generation(name) for name in expected} == expected
+
+
+def test_a_projects_own_vendor_is_recognised_and_replaces_a_known_one(matrix):
+    vendors = {"acme": Vendor("Acme", tool="acme-smi"), "corex": Vendor("CoreX", tool="ixsmi")}
+    acme = table("ACME-SMI 3.1   Driver Version: 600.1   CUDA Version: 12.2", ["Rocket"])
+    own = matrix._replace(vendors=vendors)
+    assert read(acme, own)[:3] == ("acme", "600.1", "12.2")
+    assert read(TEXTS["iluvatar"], own).vendor == "corex"
+
+
+def report(matrix):
+    host = Host("nvidia", "580.82.07", "13.0", (Gpu("NVIDIA H100", 90),))
+    dali = Dali("nvidia-dali-cuda120", "1.53.0+slim.sm90", "12.9", slim=Code((90,)))
+    there = Environment("3.10", "aarch64", "2.31", dali, "cuda13")
+    document = Report(Situation(matrix, there, host, None), [], Cure(None, ())).as_json()
+    return json.dumps(document, indent=2)
+
+
+@pytest.mark.parametrize("paste", PASTES)
+def test_a_doctors_report_brings_that_machines_python_and_dali(paste, matrix):
+    host, there = parse_host(PASTES[paste](report(matrix)), matrix.vendors, "node.json")
+    assert there.processor == "aarch64"
+    assert select(matrix, host, there).variant.id == "cuda12-dali1.53.0-cp310"
+
+
+def test_what_is_no_host_is_refused_by_name(matrix):
+    whole = report(matrix)
+    for text, message in [
+        ("", "is empty"),
+        ("total 4\n-rw-r--r-- notes.txt\n", "describes no host"),
+        (whole[:300], "not a whole report"),
+        (whole.replace('"format": 1', '"format": 2'), "has format 2"),
+        (whole.replace('"3.10"', "3.1"), "'python' is missing or of the wrong type"),
+        (V100 + " " * LARGEST, "larger than 1 MiB"),
+    ]:
+        with pytest.raises(UsageError, match=f"host.txt .*{message}"):
+            read(text, matrix)
+
+
+def outcome(raw, matrix):
+    try:
+        host, there = parse_host(raw, matrix.vendors, "fuzz")
+    except UsageError:
+        return "refused"
+    selection = select(matrix, host, there or HERE)
+    json.dumps(selection.as_json())
+    assert selection.variant is None or host.vendor in (None, selection.variant.vendor)
+    return "chose" if selection.variant else "chose nothing"
+
+
+def test_mutated_text_gives_a_choice_or_a_clear_refusal(matrix):
+    """3,000 seeded mutations, each under 16 KiB."""
+    chance = random.Random(4)
+    seeds = [text.encode() for text in TEXTS.values()] + [report(matrix).encode()] * 10
+    pieces = [
+        b"|",
+        b"\n",
+        b"\0",
+        b'"',
+        b",",
+        b".",
+        b"9" * 5000,
+        b"null",
+        b"[]",
+        "٣²".encode(),
+        b"\xff",
+    ]
+    outcomes = set()
+    for _ in range(3000):
+        raw = bytearray(chance.choice(seeds))
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(raw) + 1)
+            piece = chance.choice([*pieces, chance.choice(seeds)[-chance.randrange(300) :], b""])
+            raw[at : at + chance.choice([0, 1, 4, 60])] = piece
+        outcomes.add(outcome(bytes(raw[: 16 << 10]), matrix))
+    assert outcomes == {"refused", "chose", "chose nothing"}
+
+
+@pytest.mark.parametrize(
+    "unit", [b" ", b"| 0 A", b"NVRM version: ", b'{"host":[', b'name,"\n', b"{ "]
+)
+def test_the_largest_file_of_one_repeated_piece_is_refused_or_chooses_nothing(unit, matrix):
+    assert outcome(unit * (LARGEST // len(unit)), matrix) != "chose"
