@@ -1,0 +1,1 @@
+"""DALI itself, from patched source: `daliforge build-dali`."""
