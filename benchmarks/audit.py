@@ -1,20 +1,18 @@
-"""`daliforge audit` against `auditwheel show` on a pinned DALI wheel, and what `slim` leaves.
+"""`daliforge audit` against `auditwheel show` on a pinned DALI wheel.
 
-python benchmarks/audit.py cuda13 2.4.0 [--slim]
+python benchmarks/audit.py cuda13 2.4.0
 """
 
 import argparse
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 from daliforge.project.choose import running_python
 from daliforge.project.config import find_project
 from daliforge.release.pinned_dali import pinned_wheel
-from daliforge.wheel.slim import slim
 
 
 def measure(*arguments: str | Path) -> tuple[float, str]:
@@ -33,7 +31,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("platform")
     parser.add_argument("version")
-    parser.add_argument("--slim", action="store_true", help="also cut it to sm_90 and Python 3.12")
     options = parser.parse_args()
     project = find_project(Path.cwd())
     wheel = pinned_wheel(project, options.platform, options.version, running_python()).path
@@ -41,11 +38,6 @@ def main() -> None:
     ours, our_run = measure("daliforge", "audit", wheel)
     theirs, their_run = measure("auditwheel", "show", wheel)
     print(f"daliforge audit: {our_run}\nauditwheel show: {their_run}\nratio: {theirs / ours:.1f}")
-    if options.slim:
-        with tempfile.TemporaryDirectory() as folder:
-            after = slim(wheel, [90], ["3.12"], Path(folder)).stat().st_size
-        before = wheel.stat().st_size
-        print(f"slim: {before / 1e6:.1f} MB to {after / 1e6:.1f} MB ({after / before:.1%})")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 import zipfile
 
@@ -6,6 +7,8 @@ import pytest
 from support import PYTHON_TAG, Env, daliforge
 
 from daliforge.errors import DaliforgeError
+from daliforge.project.config import load_project
+from daliforge.release.kits import find_natives, kit
 from daliforge.wheel.audit import audit
 from daliforge.wheel.elf import build_id, read_elf
 from daliforge.wheel.fatbin import containers
@@ -47,7 +50,12 @@ def test_nvidias_wheel_shrinks_and_still_takes_our_plugin(dali_wheel, demo_wheel
         for name in ("LICENSE", "COPYRIGHT", "Acknowledgements.txt"):
             assert after.read(f"nvidia/dali/{name}") == before.read(f"nvidia/dali/{name}")
 
-    env = Env.create(tmp_path / "env", (out, demo_wheelhouse))
+    # In a wheelhouse, it takes the pinned DALI's place for `daliforge test` and `bundle`.
+    shutil.copytree(demo_wheelhouse, out, dirs_exist_ok=True)
+    wheels = kit(*find_natives(out, ()), load_project(demo_wheelhouse.parent))
+    assert [one for one in wheels if one.name.startswith("nvidia_dali")] == [wheel]
+
+    env = Env.create(tmp_path / "env", (out,))
     env.install("demo-ops[cuda13,test]")
     env.run("-m", "demo_ops", "test", "--report", "report.json")
     tested = json.loads((env.root / "report.json").read_text())
