@@ -1,6 +1,7 @@
 """A tree's changes, held in memory until all of them are known to succeed."""
 
 import contextlib
+import functools
 import os
 import stat
 import uuid
@@ -37,20 +38,22 @@ class Draft:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.changes: dict[str, File | None] = {}
+        self.original = functools.cache(self._on_disk)
+        self._glob = functools.cache(layout.glob)
 
-    def on_disk(self, name: str) -> File | None:
+    def _on_disk(self, name: str) -> File | None:
         path = self.layout.root / name
         if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
             return None
         return File(decode(path.read_bytes()), stat.S_IMODE(path.stat().st_mode))
 
     def read(self, name: str) -> File | None:
-        return self.changes[name] if name in self.changes else self.on_disk(name)
+        return self.changes[name] if name in self.changes else self.original(name)
 
     def locate(self, name: str, scope: str) -> str:
         """The file that `name` means; for a new one, the first place whose folder exists."""
         names = [self.layout.real_name(one) for one in self.layout.spellings(name, scope)]
-        present = [one for one in names if one in self.changes or self.on_disk(one)]
+        present = [one for one in names if one in self.changes or self.original(one)]
         housed = [one for one in names if self.has_folder_of(one)]
         return (present or housed or names)[0]
 
@@ -61,24 +64,24 @@ class Draft:
         """The files that match any of `patterns`, those that earlier patches added included."""
         names: set[str] = set()
         for pattern in (one for each in patterns for one in self.layout.spellings(each, scope)):
-            names.update(map(self.layout.real_name, self.layout.glob(pattern)))
+            names.update(self._glob(pattern))
             names.update(name for name in self.changes if _glob_matches(pattern, name))
         return {name: file for name in sorted(names) if (file := self.read(name))}
 
     def commit(self) -> None:
         """Write the changes and read them back. On any failure, the tree is as it was."""
-        before = {name: self.on_disk(name) for name in self.changes}
+        before = {name: self.original(name) for name in self.changes}
         changed = {name: file for name, file in self.changes.items() if file != before[name]}
         try:
             _write(self.layout.root, changed)
             for name, file in changed.items():
-                written = self.on_disk(name)
+                written = self._on_disk(name)
                 if (written and written.text) != (file and file.text):
                     raise DaliforgeError(
                         f"{self.layout.root / name} does not hold what was written."
                     )
         except BaseException:
-            touched = {name: file for name, file in before.items() if self.on_disk(name) != file}
+            touched = {name: file for name, file in before.items() if self._on_disk(name) != file}
             _write(self.layout.root, touched)
             raise
 

@@ -46,7 +46,7 @@ class Layout:
 
     def glob(self, pattern: str) -> list[str]:
         found = glob.glob(pattern, root_dir=self.root, recursive=True)  # noqa: PTH207
-        return [name for name in found if (self.root / name).is_file()]
+        return [self.real_name(name) for name in found if (self.root / name).is_file()]
 
     def real_name(self, name: str) -> str:
         """`name` with its symbolic links followed, which must stay inside the tree."""

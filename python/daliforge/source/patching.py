@@ -4,6 +4,7 @@ Every operation starts by taking out, last first and in memory, whatever of the 
 tree. So patches may build on each other, and no record has to be kept of what was applied.
 """
 
+import copy
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -72,7 +73,7 @@ def series_diff(tree: Path, patches: Sequence[Patch], dali_version: str) -> byte
     plan = _sound_plan(tree, patches, dali_version)
     pieces = []
     for name, after in sorted(plan.draft.changes.items()):
-        before = plan.unpatched[name] if name in plan.unpatched else plan.draft.on_disk(name)
+        before = plan.unpatched[name] if name in plan.unpatched else plan.draft.original(name)
         if before != after:
             pieces.append(render_diff(name, before, after))
     return encode("".join(pieces))
@@ -139,7 +140,7 @@ def _sound_plan(tree: Path, patches: Sequence[Patch], dali_version: str) -> _Pla
 
 def _require_settled(plan: _Plan, patches: Sequence[Patch], dali_version: str) -> None:
     """Prove that every patch is found in the result, so that a second run changes nothing."""
-    draft = Draft(plan.draft.layout)
+    draft = copy.copy(plan.draft)
     draft.changes = dict(plan.draft.changes)
     again = _replay(draft, patches, dali_version)
     for first, second in zip(plan.outcomes, again.outcomes, strict=True):

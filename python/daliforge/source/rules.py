@@ -43,7 +43,15 @@ class Rule:
         sides.sort(key=lambda side: -len(side[0].replace(WILDCARD, "")))
         return [(_pattern(text, whole), other, applied) for text, other, whole, applied in sides]
 
+    @cached_property
+    def _needles(self) -> set[str]:
+        """Plain text that each match holds. Looking for it is far quicker than the patterns."""
+        texts = (text for edit in self.edits for text in (edit.old, edit.new))
+        return {max(text.replace(WILDCARD, "\n").split("\n"), key=len) for text in texts}
+
     def find(self, text: str) -> list[Match]:
+        if not any(needle in text for needle in self._needles):
+            return []
         found = [
             Match(*hit.span(1), _filled(other, hit, text), applied)
             for pattern, other, applied in self._sides
@@ -86,10 +94,10 @@ class RuleStep:
         """Take the rule out of the tree, and say whether all of it was in."""
         files = self.draft.search(self.rule.files, self.scope)
         found = [match for file in files.values() for match in self.rule.find(file.text)]
-        if len(found) not in self.rule.matches:
+        if len(found) not in self.rule.matches or not all(match.is_applied for match in found):
             return False
         self._rewrite(files, undo=True)
-        return bool(found) and all(match.is_applied for match in found)
+        return bool(found)
 
     def apply(self) -> bool:
         """Put the rule in, and say whether the tree needed it."""
@@ -99,7 +107,8 @@ class RuleStep:
             is_source = self.scope == "source"
             raise Conflict(f"no file matches {', '.join(self.rule.files)}{hint * is_source}")
         found = [(name, one) for name, file in files.items() for one in self.rule.find(file.text)]
-        if len(found) not in self.rule.matches:
+        # A result that is there beforehand would be reverted along with the rule's own.
+        if len(found) not in self.rule.matches or any(match.is_applied for _, match in found):
             raise Conflict(self._miscount(files, found))
         for name, file in files.items():
             self._check_reversible(name, file.text)
@@ -129,7 +138,10 @@ class RuleStep:
 
     def _miscount(self, files: dict[str, File], found: list[tuple[str, Match]]) -> str:
         expected = " or ".join(map(str, self.rule.matches))
-        lines = [f"expected {expected} matching lines, found {len(found)}"]
+        pending = sum(not match.is_applied for _, match in found)
+        lines = [f"expected {expected} matching lines, found {pending}"]
+        if pending < len(found):
+            lines[0] += ", and some of the rule's result: undo that, or make the result distinct"
         for name, match in found[:LISTED_MATCHES]:
             what = "already has the rule's result" if match.is_applied else "matches"
             lines.append(f"{name}:{_line_of(files[name].text, match)}: {what}")
