@@ -109,6 +109,7 @@ def create_loader(
     num_threads: int | None = None,
     prefetch_depth: int | None = None,
     hw_decoder_load: float | None = None,
+    pipelines: int | None = None,
 ) -> TimmLoader:
     """A loader of normalised NCHW batches on `device`, with the arguments of timm's function.
 
@@ -118,7 +119,7 @@ def create_loader(
     Beyond timm's arguments:
         backend: "dali-gpu" or "dali-cpu", where to decode. By default, on `device`.
         seed: Fixes the order and the augmentation; the same on every rank. By default, PyTorch's.
-        num_threads, prefetch_depth, hw_decoder_load: What `python -m daliforge_ops bench` tunes.
+        num_threads, prefetch_depth, hw_decoder_load, pipelines: What the `bench` command tunes.
     """
     recipe = recipe_of(SimpleNamespace(**locals()))
     if not use_prefetcher and backend != "dali-gpu" and not torch.cuda.is_available():
@@ -141,6 +142,7 @@ def create_loader(
         num_threads=num_threads,
         prefetch_depth=prefetch_depth,
         hw_decoder_load=hw_decoder_load,
+        pipelines=pipelines,
     )
     loader = TimmLoader(samples, plan, recipe, placement, tuning)
     loader.dataset = samples if isinstance(dataset, (str, os.PathLike)) else dataset

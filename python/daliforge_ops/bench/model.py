@@ -1,4 +1,7 @@
-"""A timm model's training step, as `train.py --amp --channels-last` takes it."""
+"""A timm model's training step, as `train.py --amp --channels-last` takes it.
+
+cuDNN's autotuning is left off: it can take longer than all the timings together.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,6 @@ class Trainer:
         if not timm.is_model(name):
             raise ValueError(f"timm has no model {name!r}. timm.list_models() names them all.")
         self._device, self._amp = work.placement.device, work.placement.on_gpu
-        torch.backends.cudnn.benchmark = True
         self._model = timm.create_model(name).to(self._device, memory_format=torch.channels_last)
         self._optimizer = torch.optim.SGD(self._model.parameters(), lr=1e-4, momentum=0.9)
         self._scaler = torch.amp.GradScaler(enabled=self._amp)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -41,15 +42,19 @@ class Workload:
         }
 
     def rate(self, batches: Iterator[object], burst: int = 1) -> float:
+        return self.rates(batches, 1, burst)[0]
+
+    def rates(self, batches: Iterator[object], timings: int, burst: int = 1) -> list[float]:
         """Images a second in the steady state.
 
         Workers that start together deliver in bursts, so only whole bursts are timed. The warm-up
         empties any queue, so that no work done in advance is counted.
         """
-        self._consume(batches, max(burst, 5), 0)
+        gc.collect()  # Or an earlier contender's pipeline is torn down during this one's timing.
+        self._consume(batches, max(burst, 12), 0)
         self._consume(batches, burst, self.seconds / 3)
-        count, seconds = self._consume(batches, burst, self.seconds)
-        return count * self.batch_size / seconds
+        timed = [self._consume(batches, burst, self.seconds) for _ in range(timings)]
+        return [count * self.batch_size / seconds for count, seconds in timed]
 
     def _consume(self, batches: Iterator[object], burst: int, seconds: float) -> tuple[int, float]:
         count, start = 0, time.perf_counter()

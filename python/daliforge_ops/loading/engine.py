@@ -36,13 +36,13 @@ class Job:
 class Feeder:
     """The pipeline's source. It remembers what it has fed until that comes out again."""
 
-    def __init__(self, samples: Samples, plan: Plan, repairs: Repairs) -> None:
-        self._samples, self._plan, self._repairs = samples, plan, repairs
+    def __init__(self, samples: Samples, plan: Plan, repairs: Repairs, stride: int = 1) -> None:
+        self._samples, self._plan, self._repairs, self._stride = samples, plan, repairs, stride
         self._position = Position(0, 0)
         self.jobs: deque[Job] = deque()
 
     def feed(self) -> tuple[Any, ...]:
-        position, self._position = self._position, self._plan.after(self._position)
+        position, self._position = self._position, self._plan.after(self._position, self._stride)
         indices = self._repairs.substitute(self._plan.indices(position))
         self.jobs.append(Job(position, indices))
         paths, ranges = self._repairs.locate(indices)
@@ -58,12 +58,37 @@ class Feeder:
 
 
 class Engine:
+    """Pipelines take the batches in turns: one prepares its files while another's are decoded."""
+
     def __init__(
         self, samples: Samples, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
     ) -> None:
+        repairs = Repairs(samples, skip_corrupt=plan.training)
+        self._lanes = [
+            _Lane(samples, repairs, plan, recipe, placement, tuning)
+            for _ in range(tuning.pipelines)
+        ]
+
+    def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
+        turn = position.epoch * plan.steps + position.step
+        return self._lanes[turn % len(self._lanes)].fetch(position, plan, recipe)
+
+
+class _Lane:
+    """One pipeline."""
+
+    def __init__(
+        self,
+        samples: Samples,
+        repairs: Repairs,
+        plan: Plan,
+        recipe: Recipe,
+        placement: Placement,
+        tuning: Tuning,
+    ) -> None:
         self._samples, self._plan, self._recipe = samples, plan, recipe
         self._placement, self._tuning = placement, tuning
-        self._repairs = Repairs(samples, skip_corrupt=plan.training)
+        self._repairs = repairs
         self._stream = None
         if placement.on_gpu:  # Copying out must not wait for the model's queued kernels.
             self._stream = torch.cuda.Stream(placement.device, priority=-1)
@@ -80,7 +105,7 @@ class Engine:
             raise
 
     def _build(self) -> None:
-        self._feeder = Feeder(self._samples, self._plan, self._repairs)
+        self._feeder = Feeder(self._samples, self._plan, self._repairs, self._tuning.pipelines)
         self._pipeline = build_pipeline(
             self._feeder.feed, self._plan.batch_size, self._recipe, self._placement, self._tuning
         )

@@ -52,9 +52,9 @@ class Plan:
             return self.samples // 256 * 256 // self.global_batch
         return self.samples // self.global_batch
 
-    def after(self, position: Position) -> Position:
-        epoch, step = position
-        return Position(epoch, step + 1) if step + 1 < self.steps else Position(epoch + 1, 0)
+    def after(self, position: Position, steps: int = 1) -> Position:
+        epochs, step = divmod(position.step + steps, self.steps)
+        return Position(position.epoch + epochs, step)
 
     def slots(self, step: int) -> Integers:
         """This rank's places in the epoch's order, which all ranks share."""

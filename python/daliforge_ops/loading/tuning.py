@@ -10,6 +10,7 @@ VARIABLES = {
     "num_threads": "DALIFORGE_NUM_THREADS",
     "prefetch_depth": "DALIFORGE_PREFETCH_DEPTH",
     "hw_decoder_load": "DALIFORGE_HW_DECODER_LOAD",
+    "pipelines": "DALIFORGE_PIPELINES",
 }
 
 _Number = TypeVar("_Number", int, float)
@@ -24,9 +25,10 @@ class Tuning:
     num_threads: int
     prefetch_depth: int
     hw_decoder_load: float
+    pipelines: int = 1
 
     def __post_init__(self) -> None:
-        for name in ("num_threads", "prefetch_depth"):
+        for name in ("num_threads", "prefetch_depth", "pipelines"):
             value = getattr(self, name)
             if not isinstance(value, int) or value < 1:
                 raise _invalid(name, "a whole number from 1 up", value)
@@ -54,6 +56,7 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: float | None
         _setting("num_threads", given, max(threads, workers)),
         _setting("prefetch_depth", given, _PREFETCH_DEPTH),
         _setting("hw_decoder_load", given, _HW_DECODER_LOAD),
+        _setting("pipelines", given, 1),
     )
 
 

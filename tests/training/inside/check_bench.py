@@ -1,0 +1,83 @@
+"""`bench` measures everything that it reports, and draws the right conclusions."""
+
+import importlib.util
+import json
+
+import pytest
+from made_up import numbered, write_shard
+
+from daliforge_ops.bench.command import main
+from daliforge_ops.bench.report import render
+from daliforge_ops.bench.search import search_tuning, tuning_choices
+from daliforge_ops.loading.tuning import Tuning
+
+QUICK = ["-b", "4", "--img-size", "32", "--seconds", "0.02", "--device", "cpu"]
+
+
+def test_a_survey_times_every_stage_and_peer(folder, capsys):
+    assert main([str(folder), *QUICK, "--model", "test_resnet", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert list(result["stages"]) == ["reading", "decoding", "augmenting"]
+    assert all(stage["rate"] > 0 for stage in result["stages"].values())
+    for name in ("daliforge", "stock DALI", "timm"):
+        loader = result["loaders"][name]
+        assert {"settings": loader["settings"], "rate": loader["rate"]} in loader["tried"]
+    assert {
+        trial["settings"]["prefetch_depth"] for trial in result["loaders"]["daliforge"]["tried"]
+    } == {2, 3, 4}
+    absent = importlib.util.find_spec("albumentations") is None
+    assert result["loaders"]["albumentations"].get("skipped") == (
+        "not installed" if absent else None
+    )
+    assert "test_resnet keeps" in render(result)
+
+
+def test_a_small_unlabelled_shard_with_a_bad_file_can_be_surveyed(tmp_path, capsys):
+    write_shard(tmp_path / "0.tar", {"a.png": numbered(0), "b.png": numbered(1), "c.jpg": b"?"})
+    assert main([str(tmp_path), *QUICK, "--aa", "none"]) == 0
+    report = capsys.readouterr().out
+    assert "The slowest stage is" in report
+    assert [line for line in report.splitlines() if "stock DALI" in line and "skipped" in line]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [(["--model", "resnet17"], 2, "no model 'resnet17'"), (["--aa", "augmix"], 2, "augmix")],
+)
+def test_bad_arguments_are_named(folder, capsys, arguments, status, message):
+    assert main([str(folder), *QUICK, *arguments]) == status
+    assert message in capsys.readouterr().err
+
+
+def test_the_search_finds_the_peak_and_ignores_noise():
+    def rate(tuning):
+        peak = 100 - 100 * abs(tuning.hw_decoder_load - 0.85)
+        return peak * min(tuning.num_threads, 16) + tuning.prefetch_depth
+
+    best, _ = search_tuning(rate, Tuning(8, 3, 1.0), tuning_choices(32, gpu_decoding=True))
+    assert best == Tuning(16, 3, 0.85)
+
+
+@pytest.mark.parametrize(
+    ("kept", "said", "unsaid"),
+    [(950, "not the bottleneck", "slowest"), (600, "slowest stage is decoding", "not the")],
+)
+def test_the_report_gives_a_verdict_and_what_to_set(kept, said, unsaid):
+    untuned = {"settings": vars(Tuning(8, 3, 1.0)), "rate": 1000}
+    ours = {"settings": vars(Tuning(8, 3, 0.85)), "rate": 1200, "tried": [untuned]}
+    machine = {"device": "GPU", "gpu_decoding": True, "cores": 8}
+    report = render(
+        {
+            **machine,
+            "samples": 9,
+            "batch_size": 4,
+            "img_size": 32,
+            "stages": {"reading": {"rate": 9000}, "decoding": {"rate": 1300}},
+            "loaders": {"daliforge": ours, "timm": {"rate": 250, "settings": {"workers": 8}}},
+            "model": {"name": "net", "alone": 1000, "with_daliforge": kept},
+        }
+    )
+    assert said in report
+    assert unsaid not in report
+    assert "With timm it could keep 25% at most." in report
+    assert "20% faster:  export DALIFORGE_HW_DECODER_LOAD=0.85" in report

@@ -1,0 +1,123 @@
+"""What real folders hold. These checks need no timm."""
+
+import io
+
+import numpy as np
+import pytest
+from made_up import RAW, encode, numbered, numbers, textured, write, write_numbered, write_shard
+from PIL import Image
+
+from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
+
+SIDE = 64
+IMAGE = textured(SIDE, SIDE)
+JPEG = encode(IMAGE, "JPEG")
+PNG = encode(IMAGE, "PNG")
+
+
+def turned():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return encode(IMAGE, "JPEG", exif=exif)
+
+
+def translucent():
+    image = IMAGE.copy()
+    image.putalpha(textured(SIDE, SIDE, seed=1).convert("L"))
+    return encode(image, "PNG")
+
+
+UNUSUAL = {
+    "gray.jpg": encode(IMAGE.convert("L"), "JPEG"),
+    "cmyk.jpg": encode(IMAGE.convert("CMYK"), "JPEG"),
+    "progressive.jpg": encode(IMAGE, "JPEG", progressive=True),
+    "turned.jpg": turned(),
+    "trailer.jpg": JPEG + b"\0a camera's notes" * 9,
+    "UPPER.JPG": JPEG,
+    "größe 图片 'x'.jpeg": JPEG,
+    "not-utf8-\udcff.jpg": JPEG,
+    "png.JPEG": PNG,
+    "alpha.png": translucent(),
+    "palette.png": encode(IMAGE.convert("P"), "PNG", transparency=3),
+    "one-bit.png": encode(IMAGE.convert("1"), "PNG"),
+    "16-bit.png": encode(Image.fromarray(np.asarray(IMAGE)[..., 0].astype(np.uint16) * 2), "PNG"),
+    "gif.jpg": encode(IMAGE, "GIF"),
+    "webp.jpg": encode(IMAGE, "WEBP"),
+    "bmp.jpg": encode(IMAGE, "BMP"),
+    "tiff.jpg": encode(IMAGE, "TIFF"),
+}
+
+CORRUPT = {
+    "empty": b"",
+    "web page": b"<html>404</html>",
+    "cut JPEG": JPEG[: len(JPEG) - 200],
+    "cut PNG": PNG[: len(PNG) // 2],
+    "damaged inside": PNG[:60] + bytes(200) + PNG[260:],
+    "missing": None,
+}
+
+
+def test_unusual_files_give_pillows_pixels(tmp_path):
+    for name, content in UNUSUAL.items():
+        write(tmp_path / "κλάση" / name, content)
+    for stray in ("Thumbs.db", ".DS_Store", "κλάση/notes.txt", "κλάση/._gray.jpg", "left.tar"):
+        write(tmp_path / stray, b"stray")
+    dataset = create_dataset("", tmp_path)
+    names = dataset.filenames(basename=True)
+    assert sorted(names) == sorted(UNUSUAL)
+
+    loader = create_loader(dataset, SIDE, 4, crop_pct=1.0, **RAW)
+    for _ in range(2):
+        images = [image for batch, _ in loader for image in batch.permute(0, 2, 3, 1).round()]
+        for name, image in zip(names, images, strict=True):
+            expected = Image.open(io.BytesIO(UNUSUAL[name])).convert("RGB")
+            difference = np.abs(image.cpu().numpy() - np.asarray(expected))
+            by_nvjpeg = image.is_cuda and UNUSUAL[name].startswith(JPEG[:2])
+            assert difference.mean() <= (2 if by_nvjpeg else 0), name
+
+
+@pytest.fixture(params=CORRUPT)
+def spoilt(request, tmp_path):
+    """Twelve samples, of which number 9, the last of its class, is corrupt."""
+    dataset = create_dataset("", write_numbered(tmp_path, 12))
+    path = tmp_path / "class0" / "9.png"
+    path.unlink()
+    if CORRUPT[request.param] is not None:
+        path.write_bytes(CORRUPT[request.param])
+    return dataset, str(path)
+
+
+def test_training_names_a_corrupt_file_and_takes_the_next(spoilt, caplog):
+    dataset, path = spoilt
+    loader = create_loader(dataset, 16, 4, is_training=True, color_jitter=None, **RAW)
+    for _ in range(2):
+        batches = list(loader)
+        assert sorted(numbers(batches)) == [*range(9), 10, 10, 11]
+        labels = [label for _, labels in batches for label in labels.tolist()]
+        assert labels == [number // 10 for number in numbers(batches)]
+    assert caplog.text.count(f"Cannot load {path}") == 1
+
+
+def test_evaluation_raises_at_a_corrupt_file_and_works_once_it_is_mended(spoilt, tmp_path):
+    dataset, path = spoilt
+    loader = create_loader(dataset, 16, 4, **RAW)
+    batches = []
+    with pytest.raises(CorruptImageError, match=path):
+        batches.extend(loader)
+    assert numbers(batches) == list(range(8))
+    write(tmp_path / path, numbered(9))
+    assert numbers(loader) == list(range(12))
+
+
+def test_training_stops_when_nothing_loads(tmp_path):
+    for number in range(30):
+        write(tmp_path / "a" / f"{number}.jpg", b"")
+    with pytest.raises(CorruptImageError, match="20 samples in a row"):
+        list(create_loader(tmp_path, 16, 4, is_training=True, **RAW))
+
+
+def test_a_corrupt_member_of_a_shard_is_named(tmp_path):
+    members = {"a.png": numbered(0), "a.cls": b"0", "b.jpg": JPEG[:300], "b.cls": b"1"}
+    write_shard(tmp_path / "0.tar", members)
+    with pytest.raises(CorruptImageError, match=r"0\.tar/b\.jpg"):
+        list(create_loader(tmp_path, 16, 2, **RAW))

@@ -1,0 +1,147 @@
+"""Folders are listed as timm lists them, and shards as the tools write them."""
+
+import json
+
+import pytest
+import timm.data
+import torch
+from made_up import RAW, numbered, numbers, write, write_shard
+from torchvision.datasets import FakeData, ImageFolder
+
+from daliforge_ops.timm import DatasetError, UnsupportedError, create_dataset, create_loader
+
+
+def labelled(first, last, label=lambda number: ("cls", b"%d\n" % (number % 3))):
+    members = {}
+    for number in range(first, last):
+        extension, content = label(number)
+        members |= {f"{number:05}.png": numbered(number), f"{number:05}.{extension}": content}
+    return members
+
+
+def evaluate(dataset):
+    batches = list(create_loader(dataset, 16, 4, **RAW))
+    return numbers(batches), [label for _, labels in batches for label in labels.tolist()]
+
+
+@pytest.mark.parametrize("class_map", [None, "map.txt"])
+def test_classes_and_order_are_timms(tmp_path, class_map):
+    folders = (
+        "Zebra",
+        "apple",
+        "class10",
+        "class2",
+        "class2b",
+        "class2/inner",
+        "a b",
+        "7",
+        "é",
+        "",
+    )
+    for folder in folders:
+        for name in ("x10.png", "x9.PNG", "X1.jpeg", "x.jpg", "002.jpg", "1_3.jpg", "no.gif"):
+            write(tmp_path / "val" / folder / name, b"")
+    (tmp_path / "val" / "empty").mkdir()
+    write(tmp_path / "val" / "map.txt", b"class10\r\nunused\r\napple\r\n")
+    theirs = timm.data.create_dataset("", str(tmp_path), class_map=class_map).reader
+    ours = create_dataset("", tmp_path, class_map=class_map)
+    assert ours.class_to_idx == theirs.class_to_idx
+    assert list(zip(ours.paths, ours.labels.tolist(), strict=True)) == theirs.samples
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_class_map_saved_on_windows_loses_no_class(folder, tmp_path, encoding):
+    class_map = write(tmp_path / "map.txt", "class3\r\nclass1 \r\n\r\n".encode(encoding))
+    assert create_dataset("", folder, class_map=str(class_map)).class_to_idx == {
+        "class3": 0,
+        "class1": 1,
+    }
+
+
+def test_other_libraries_data_sets_are_taken(folder):
+    everything = (list(range(50)), [number // 10 for number in range(50)])
+    assert evaluate(timm.data.create_dataset("", str(folder))) == everything
+    shifted = ImageFolder(folder, target_transform=lambda label: label + 5)
+    assert evaluate(torch.utils.data.Subset(shifted, [42, 3])) == ([42, 3], [9, 5])
+
+
+def test_data_sets_that_are_more_than_a_list_of_files_are_refused(folder):
+    class Custom(ImageFolder):
+        def __getitem__(self, index):
+            return None
+
+    gray = timm.data.create_dataset("", str(folder), input_img_mode="L")
+    cases = {"FakeData": FakeData(), "Custom": Custom(folder), "input_img_mode": gray, "list": []}
+    cases["dataset.loader"] = ImageFolder(folder, loader=open)
+    for name, dataset in cases.items():
+        with pytest.raises(UnsupportedError, match=name):
+            create_loader(dataset, 16, 4, **RAW)
+    with pytest.raises(UnsupportedError, match="hfds/x"):
+        create_dataset("hfds/x", folder)
+
+
+def test_an_absent_or_empty_data_set_is_named(tmp_path):
+    with pytest.raises(DatasetError, match="nowhere does not exist"):
+        create_dataset("", tmp_path / "nowhere")
+    with pytest.raises(DatasetError, match="holds no"):
+        create_dataset("", tmp_path)
+
+
+def test_shards_are_indexed_in_the_cache_and_again_when_they_change(tmp_path, cache):
+    write_shard(tmp_path / "2.tar", labelled(0, 5))
+    write_shard(tmp_path / "10.tar", labelled(5, 9))
+    assert evaluate(tmp_path) == (list(range(9)), [number % 3 for number in range(9)])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["10.tar", "2.tar"]
+    indexes = {path: path.stat().st_ino for path in cache.rglob("*.json")}
+    assert len(indexes) == 2
+
+    assert len(create_dataset("wds/", tmp_path)) == 9
+    assert indexes == {path: path.stat().st_ino for path in cache.rglob("*.json")}
+    for path in indexes:
+        path.write_text("{cut")
+    write_shard(tmp_path / "10.tar", labelled(5, 12))
+    assert evaluate(tmp_path)[0] == list(range(12))
+
+
+def test_shards_are_shuffled_across_each_other(tmp_path):
+    for shard in range(4):
+        write_shard(tmp_path / f"{shard}.tar", labelled(10 * shard, 10 * shard + 10))
+    loader = create_loader(tmp_path, 16, 10, is_training=True, color_jitter=None, seed=0, **RAW)
+    seen = numbers(loader)
+    assert sorted(seen) == list(range(40))
+    assert len({number // 10 for number in seen[:10]}) > 2
+
+
+def test_a_curated_shard_has_its_labels_in_json(tmp_path):
+    def label(number):
+        return "json", json.dumps({"kind": ["dog", "cat"][number % 2], "id": number}).encode()
+
+    write_shard(tmp_path / "00000.tar", {**labelled(0, 4, label), "00000.txt": b"a caption"})
+    write(tmp_path / "00000.parquet", b"")
+    with pytest.raises(DatasetError, match=r"Sample 00000 of .*target_key"):
+        create_dataset("", tmp_path)
+    assert evaluate(create_dataset("", tmp_path, target_key="kind"))[1] == [1, 0, 1, 0]
+    assert evaluate(create_dataset("", tmp_path, target_key="id"))[1] == [0, 1, 2, 3]
+    assert evaluate(create_dataset("", tmp_path, target_key=""))[1] == [-1] * 4
+    mapped = create_dataset("", tmp_path, target_key="kind", class_map={"cat": 7})
+    assert evaluate(mapped) == ([1, 3], [7, 7])
+
+
+def test_a_split_chooses_its_shards(tmp_path):
+    for name, count in {"x-train-08": 1, "x-train-09": 2, "x-train-10": 4, "x-val-0": 8}.items():
+        write_shard(tmp_path / f"{name}.tar", labelled(0, count))
+    write(tmp_path / "_info.json", b'{"splits": {"tiny": {"filenames": ["x-train-08.tar"]}}}')
+    splits = {"train": 7, "validation": 8, "x-train-{09..10}.tar|6": 6, "tiny": 1}
+    assert {split: len(create_dataset("wds/x", tmp_path, split)) for split in splits} == splits
+    with pytest.raises(DatasetError, match="none of 'test'"):
+        create_dataset("wds/x", tmp_path, "test")
+    with pytest.raises(DatasetError, match=r"x-train-11\.tar"):
+        create_dataset("wds/x", tmp_path, "x-train-{10..11}.tar")
+
+
+@pytest.mark.parametrize("kept", [0, 700, 2560, 3072])
+def test_a_cut_shard_is_refused(tmp_path, kept):
+    shard = write_shard(tmp_path / "0.tar", labelled(0, 4))
+    shard.write_bytes(shard.read_bytes()[:kept])
+    with pytest.raises(DatasetError, match=r"0\.tar is not a whole"):
+        create_dataset("", tmp_path)
