@@ -11,6 +11,7 @@ from stand_in_vendor import OPERATOR, replace_file, site_packages
 from support import PYTHON_TAG, ROOT, Env, daliforge
 
 from daliforge.release.index import add_to_index
+from daliforge.wheel.archive import write_wheel
 
 SHIM = "daliforge-ops[test]"
 OURS = ("daliforge-ops", "daliforge-ops-cuda12")
@@ -159,6 +160,21 @@ def test_a_dali_without_a_variant_is_replaced_only_when_asked(wheelhouse, make_e
     assert "has no variant for the installed nvidia-dali-cuda120 1.52.0" in output
     install(env, *arguments, "--variant", output.split()[-1])
     assert running(env) == "cuda12-dali2.4.0"
+
+
+def test_the_rebuild_for_the_installed_dali_is_taken(wheelhouse, make_env, tmp_path):
+    """Build 2 was linked to another libdali.so than build 1 was, and than is installed."""
+    (native,) = wheelhouse.glob(f"*_cuda13-*+dali.2.4.0-{PYTHON_TAG}-*")
+    numbered = [native.name.replace("2.4.0-", f"2.4.0-{number}-") for number in (1, 2)]
+    shutil.unpack_archive(native, tmp_path / "files", "zip")
+    replace_file(next(tmp_path.glob("files/*/manifest.json")), b'"build_id": "', b'"build_id": "00')
+    add_to_index([write_wheel(tmp_path / "files", tmp_path / numbered[1])], tmp_path)
+    env = make_env(SHIM, "nvidia-dali-cuda130==2.4.0")
+    with serving(tmp_path) as url:
+        assert "is not the build" in install(env, "--index-url", f"{url}simple", status=1)
+        add_to_index([shutil.copyfile(native, tmp_path / numbered[0])], tmp_path)
+        assert "Kept nvidia-dali-cuda130" in install(env, "--index-url", f"{url}simple")
+    assert running(env) == "cuda13-dali2.4.0"
 
 
 @pytest.mark.parametrize("pip", [False, True], ids=["uv", "pip"])

@@ -62,6 +62,8 @@ def test_the_shim_alone_imports_and_says_what_to_install(make_env, driver):
     env = make_env("daliforge-ops")
     assert "doctor" in env.run("-m", "daliforge_ops").stdout
     assert "invalid choice" in env.run("-m", "daliforge_ops", "docter", status=2).stderr
+    no_gpu = driver_settings(driver, libcuda=100, nvml=9)
+    assert diagnosed(env, "not-installed", "NotInstalledError", no_gpu)["command"]
     a100 = driver_settings(driver, "550.54.15", "12.4", gpus=(80,))
     report = diagnosed(env, "not-installed", "NotInstalledError", a100)
     env.install("numpy")
@@ -102,6 +104,16 @@ def test_another_dali_release_is_kept_and_gets_its_own_plugin(native, dali, kind
     env = make_env("daliforge-ops[test]", dali)
     env.install("--no-deps", native)
     assert mend(env, diagnosed(env, kind, "MismatchError")) == (target, [dali])
+
+
+def test_a_build_with_overrides_is_mended_without_naming_its_local_version(make_env):
+    env = make_env("daliforge-ops[test]", "nvidia-dali-cuda120==1.53.0")
+    env.install("--no-deps", CUDA12)
+    manifest = site_packages(env) / "daliforge_ops_cuda12/manifest.json"
+    replace_file(manifest, b"+dali.2.4.0", b"+dali.2.4.0.override.1234abcd")
+    report = doctor(env)
+    assert "daliforge-ops-cuda12==0.1.0 " in report["command"]
+    assert mend(env, report) == ("cuda12-dali1.53.0", ["nvidia-dali-cuda120==1.53.0"])
 
 
 def test_another_build_of_the_same_dali_release(make_env):
@@ -197,6 +209,7 @@ def test_nvidias_dali_on_a_ppu_is_replaced_by_the_locked_one(
     ours, vendors, forged = ppu_indexes(tmp_path, wheelhouse, dali_wheel("cuda12", "1.53.0"))
     env = make_env("daliforge-ops[test]", "daliforge-ops-cuda12==0.1.0+dali.1.53.0")
     host = {**ppu_host(tmp_path), "DALIFORGE_INDEX_URL": ours, "DALIFORGE_PPU_INDEX": vendors}
+    host["UV_CACHE_DIR"] = tmp_path / "cache"  # Or the user's would keep a gigabyte from each run.
     report = diagnosed(env, "nvidia-dali", "HostError", host)
 
     install = ("-m", "daliforge_ops", "install")
@@ -208,6 +221,7 @@ def test_nvidias_dali_on_a_ppu_is_replaced_by_the_locked_one(
     expected = ("ppu-cuda12-dali1.53.0", ["nvidia-dali-cuda120==1.53.0+ppu2.0.0"])
     assert mend(env, report, host) == expected
     assert "Kept nvidia-dali-cuda120==1.53.0+ppu2.0.0" in env.run(*install, env=host).stdout
+    shutil.rmtree(tmp_path)
 
 
 def test_importing_loads_nothing_and_loading_starts_no_process(ops_env):

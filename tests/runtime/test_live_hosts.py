@@ -94,6 +94,7 @@ def test_a_bad_time_limit_is_refused(look, monkeypatch):
         ({"libcuda": 999, "nvml": 18}, "driver-mismatch"),
         ({"libcuda": 802}, "driver-failed"),
         ({"libcuda": 100, "nvml": 9}, "no-driver"),
+        ({"libcuda": 999, "nvml": 9}, "no-driver"),
     ],
 )
 def test_a_driver_that_does_not_start_is_told_apart(settings, kind, look):

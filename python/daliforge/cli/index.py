@@ -36,6 +36,8 @@ def command(
     """Add wheels to a static package index."""
     wheels = gather(wheelhouse, with_dali=with_dali)
     added = [entry.filename for entry in add_to_index(wheels, out)]
+    for name in (name for name in added if ".override." in name):
+        say(f"warning: {name} was built with overrides, and pip prefers it to the declared build.")
     url = (out.resolve() / "simple").as_uri()
     if as_json:
         print_json({"format": 1, "index_url": url, "added": added})

@@ -42,7 +42,9 @@ class Server:
             self._login = _login(self.url, section, in_url) or given.login
             authority = os.environ.get("TWINE_CERT") or section.get("ca_cert")
             urls = [index_url] if index_url else [given.url + name for name in LISTINGS]
-            self._listings = [Index(url, self._login, authority) for url in urls]
+            self._listings = [
+                Index(url, self._login, authority, section.get("client_cert")) for url in urls
+            ]
         user, password = self._login or (None, None)
         self._repository = Repository(self.url, user, password, disable_progress_bar=True)
         self._repository.set_certificate_authority(authority)

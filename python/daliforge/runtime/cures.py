@@ -13,8 +13,10 @@ from .fit import host_misfit
 from .host.model import Host
 from .matrix import Variant
 from .selection import select
+from .versions import public
 
 BAD_DALI = {"two-dalis", "gutted-dali", "other-build", "nvidia-dali", "slim-dali"}
+OTHER_RELEASE = {"dali-version", "cuda-major"}
 BAD_NATIVE = {"damaged", "shim-version"}
 
 
@@ -34,17 +36,22 @@ def cure(situation: Situation, faults: Sequence[Fault]) -> Cure:
     if not kinds:
         return Cure(None, tuple(advice))
     target, why_not = _target(situation, kinds)
-    if target is None and situation.host.vendor is None and "not-installed" in kinds:
-        return Cure(shim_command(situation.matrix.package, "install"), (*advice, why_not))
+    if target is None and situation.host.vendor is None and not situation.glob:
+        target, why_not = _target(situation._replace(glob="*"), kinds)
+        for_another = shim_command(situation.matrix.package, "install", "--host", "FILE")
+        advice.append(f"No GPU was found. To choose for another machine, use {for_another}")
     if target is None:
         newer = "Install a later driver." if "driver-too-old" in kinds else None
         return Cure(None, (newer or why_not, *advice))
-    dali = situation.environment.dali
+    dali, native = situation.environment.dali, situation.native
     if dali and not dali.owners and (kinds & BAD_DALI or not dali.is_release_of(target)):
         advice.append(f"First take {dali.folder}, which pip did not install, off Python's path.")
     if target.dali_source == "vendor":  # pip would fetch NVIDIA's wheel of the same name.
         command = shim_command(situation.matrix.package, "install", "--variant", target.id)
     else:
+        if native and ".override." in native.variant.version and kinds <= OTHER_RELEASE:
+            # Its siblings have overrides too, so the resolver must find the one for this DALI.
+            target = target._replace(version=public(target.version))
         command = _pip_commands(situation.environment, target, kinds)
     advice.append("If your index is not in the installer's settings, add --index-url URL.")
     return Cure(command, tuple(advice))

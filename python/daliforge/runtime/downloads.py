@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .dali_checks import other_build
 from .environment import SLIM_MARKER, Environment, manifest_variant
 from .errors import CommandError
 from .fit import host_misfit, missing_code
@@ -34,7 +35,20 @@ class Downloader(NamedTuple):
     say: Callable[[str], None]
 
     def native(self, variant: Variant, index: Index) -> tuple[Path, Manifest] | None:
-        """The declared build; failing that, one made with flags such as `--arch` that fits."""
+        """Of the builds that fit the host, one that was linked to the installed DALI is best."""
+        fitting = self._builds(variant, index)
+        first = next(fitting, None)
+        if first and self.is_for_another_build(first[1]):
+            return next((one for one in fitting if not self.is_for_another_build(one[1])), first)
+        return first
+
+    def is_for_another_build(self, manifest: Manifest) -> bool:
+        dali = self.environment.dali
+        same_release = dali and dali.is_release_of(manifest_variant(manifest))
+        return bool(dali and same_release and other_build(dali, manifest))
+
+    def _builds(self, variant: Variant, index: Index) -> Iterator[tuple[Path, Manifest]]:
+        """The declared ones first, then those made with flags such as `--arch`."""
         links = [
             link
             for link in self._installable(index.links(variant.distribution) or ())
@@ -46,10 +60,10 @@ class Downloader(NamedTuple):
             manifest = _read_manifest(wheel, variant, self.matrix)
             built, processor = manifest_variant(manifest), self.environment.processor
             misfit = host_misfit(built, self.host, processor, self.matrix.vendors)
-            if not misfit:
-                return wheel, manifest
-            self.say(f"Passing over {link.filename}: {misfit.reason}.")
-        return None
+            if misfit:
+                self.say(f"Passing over {link.filename}: {misfit.reason}.")
+            else:
+                yield wheel, manifest
 
     def dali(self, manifest: Manifest, index: Index | None) -> Download | None:
         """None means that the installer fetches it by name, which only NVIDIA's may be."""

@@ -182,8 +182,9 @@ def _dali(listings: Mapping[Path, list[str]]) -> Dali | None:
     first = Path(imported).absolute().parents[2] if imported else None
     remains = None
     for site in sorted(listings, key=lambda site: site != first):
-        found = _nvidia_distributions(site, listings[site])
-        owners = tuple(sorted(one for one in found if is_dali(one.name)))
+        found = (one for one in _nvidia_distributions(site, listings[site]) if is_dali(one.name))
+        # Uninstalling can leave an empty shell of the dist-info behind.
+        owners = tuple(sorted(one for one in found if (one.folder / "METADATA").exists()))
         folder = site / "nvidia" / "dali"
         if "nvidia" in listings[site] and (source := read_text(folder / "__init__.py")):
             return _described(folder, source, owners)

@@ -63,9 +63,10 @@ def install(
     with tempfile.TemporaryDirectory(prefix=f"{matrix.package}-") as scratch:
         downloader = Downloader(matrix, host, environment, Path(scratch), say)
         plan = _plan(downloader, selection.ranked, index, kept, dry_run=dry_run)
-        if not dry_run:
-            _carry_out(plan, downloader, index)
-    return _summary(plan, environment, dry_run=dry_run)
+        if dry_run:
+            return _summary(plan, environment, None)
+        _carry_out(plan, downloader, index)
+    return _summary(plan, environment, _verified(matrix, plan.variant))
 
 
 def _named_index(flag: str | None) -> Index | None:
@@ -112,6 +113,8 @@ def _plan(
     allowed = [variant for variant in ranked if not kept or kept.is_release_of(variant)]
     for variant in allowed:
         wheel, manifest = None, _installed(downloader, variant)
+        if manifest and index and downloader.is_for_another_build(manifest):
+            wheel, manifest = downloader.native(variant, index) or (None, manifest)
         if manifest is None and index is None:
             if not dry_run:
                 raise NO_INDEX
@@ -135,15 +138,7 @@ def _installed(downloader: Downloader, variant: Variant) -> Manifest | None:
     for native in environment.natives:
         is_it = (native.variant.id, native.variant.version) == (variant.id, variant.version)
         if is_it and not any(native_faults(Situation(matrix, environment, host, native))):
-            dali = environment.dali
-            # With another DALI, the index may have a rebuild against it.
-            if (
-                not dali
-                or not dali.is_release_of(variant)
-                or native.variant.dali_source == "vendor"
-            ):
-                return native.manifest
-            return None if dali_checks.other_build(dali, native.manifest) else native.manifest
+            return native.manifest
     return None
 
 
@@ -201,7 +196,7 @@ def _leaving(plan: Plan, environment: Environment) -> list[str]:
 
 
 def _carry_out(plan: Plan, downloader: Downloader, index: Index | None) -> None:
-    matrix, _, environment, scratch, say = downloader
+    _, _, environment, scratch, say = downloader
     needs_dali = plan.variant.has_pipeline and not plan.keeps_dali
     if not plan.wheel and not needs_dali:
         return
@@ -222,28 +217,30 @@ def _carry_out(plan: Plan, downloader: Downloader, index: Index | None) -> None:
     say(f"Installing {plan.variant.id} with {installer.name}")
     installer.install_staged()
     installer.install_wheels(wheels)
-    _verify(matrix, plan.variant)
 
 
-def _verify(matrix: Matrix, variant: Variant) -> None:
+def _verified(matrix: Matrix, variant: Variant) -> Environment:
     importlib.invalidate_caches()
     environment = inspect_environment(matrix.package, [*sys.path, site.getusersitepackages()])
     native = next((one for one in environment.natives if one.variant.id == variant.id), None)
     situation = Situation(matrix, environment, Host(), native, variant.id)
     if faults := [*native_faults(situation), *dali_faults(situation, thorough=True)]:
         raise CommandError(f"Installed, but: {faults[0].cause}", str(cure(situation, faults)))
+    return environment
 
 
-def _summary(plan: Plan, environment: Environment, *, dry_run: bool) -> str:
-    variant, dali = plan.variant, environment.dali
+def _summary(plan: Plan, before: Environment, after: Environment | None) -> str:
+    """`after` is None in a dry run."""
+    variant, dali = plan.variant, (after or before).dali
     version = plan.manifest["version"] if plan.manifest else variant.version
     native = f"{variant.distribution}=={version} ({variant.id})"
-    steps = [("remove", name) for name in _leaving(plan, environment)]
+    steps = [("remove", name) for name in _leaving(plan, before)]
     steps.append(("install" if plan.wheel or not plan.manifest else "keep", native))
-    if plan.keeps_dali and dali:
-        steps.append(("keep", f"{dali.distribution}=={dali.version}"))
+    if variant.has_pipeline and dali and (plan.keeps_dali or after):
+        verb = "keep" if plan.keeps_dali else "install"
+        steps.append((verb, f"{dali.distribution}=={dali.version}"))
     elif variant.has_pipeline:
         whose = " (the vendor's build)" if variant.dali_source == "vendor" else ""
         steps.append(("install", f"{variant.dali_requirement}{whose}"))
     done = {"remove": "Removed", "install": "Installed", "keep": "Kept"}
-    return "\n".join(f"{f'Would {verb}' if dry_run else done[verb]} {what}" for verb, what in steps)
+    return "\n".join(f"{done[verb] if after else f'Would {verb}'} {what}" for verb, what in steps)

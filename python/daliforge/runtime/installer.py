@@ -1,7 +1,6 @@
 """Drive this environment's pip, or uv if it has none, so that downloading comes before changing."""
 
 import abc
-import contextlib
 import os
 import shutil
 import subprocess
@@ -34,13 +33,17 @@ class Installer(abc.ABC):
         """
         if not requirements or (not afresh and self._are_installed(requirements)):
             return
-        if home:
-            with contextlib.suppress(CommandError):
-                self._download(requirements, self._only(home))
-                self._staged = (requirements, self._only(home))
+        sources = {home.url: self._only(home)} if home else {}
+        failures = []
+        for source, settings in {**sources, f"{self.name}'s own indexes": {}}.items():
+            try:
+                self._download(requirements, settings)
+            except CommandError as error:
+                failures.append(f"From {source}, {error}")
+            else:
+                self._staged = (requirements, settings)
                 return
-        self._download(requirements, {})
-        self._staged = (requirements, {})
+        raise CommandError("\n".join(failures), "Nothing was changed.")
 
     def uninstall(self, names: Sequence[str]) -> None:
         if names:
@@ -52,6 +55,8 @@ class Installer(abc.ABC):
             "===".join(wheel.name.split("-")[:2]) if wheel.parent == self.scratch else str(wheel)
             for wheel in wheels
         ]
+        for passed_over in set(self.scratch.glob("*.whl")) - set(wheels):
+            passed_over.unlink()
         if wheels:
             options = ["--no-index", "--no-deps", "--force-reinstall"]
             self._run("install", [*options, *names], self._only_scratch())

@@ -22,7 +22,7 @@ from .versions import canonical
 TIMEOUT = 60
 LARGEST_PAGE = 64 << 20
 ACCEPT = "text/html, application/vnd.pypi.simple.v1+html, application/vnd.pypi.simple.v1+json;q=0.5"
-CERTIFICATE_VARIABLES = ("PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
+CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "PIP_CERT", "SSL_CERT_FILE")
 
 
 class RefusedError(CommandError):
@@ -57,7 +57,11 @@ class Index:
     """`url` never has a password, so it can be shown. `full_url` is as the user gave it."""
 
     def __init__(
-        self, url: str, login: tuple[str, str] | None = None, certificates: str | None = None
+        self,
+        url: str,
+        login: tuple[str, str] | None = None,
+        certificates: str | None = None,
+        client_certificate: str | None = None,
     ) -> None:
         self.full_url = url if "://" in url else Path(url).absolute().as_uri()
         try:
@@ -78,6 +82,7 @@ class Index:
         self.login = login or given or netrc_login(parts.hostname)
         named = (os.environ.get(variable) for variable in CERTIFICATE_VARIABLES)
         self._certificates = certificates or next(filter(None, named), None)
+        self._client_certificate = client_certificate or os.environ.get("PIP_CLIENT_CERT")
 
     @property
     def folder(self) -> Path | None:
@@ -145,11 +150,20 @@ class Index:
         if urlsplit(url).scheme not in ("http", "https"):
             raise ValueError("a link is not to an http or https address")
         handlers: list[urllib.request.BaseHandler] = [_Login(self._origin, self.login, may_leave)]
-        if self._certificates and url.startswith("https"):
-            context = ssl.create_default_context(cafile=self._certificates)
-            handlers.append(urllib.request.HTTPSHandler(context=context))
+        if url.startswith("https"):
+            handlers.append(urllib.request.HTTPSHandler(context=self._tls()))
         request = urllib.request.Request(url, headers={"Accept": ACCEPT})
         return urllib.request.build_opener(*handlers).open(request, timeout=TIMEOUT)
+
+    def _tls(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self._certificates)
+            if self._client_certificate:
+                context.load_cert_chain(self._client_certificate)
+        except OSError as error:
+            files = " or ".join(filter(None, [self._certificates, self._client_certificate]))
+            raise UsageError(f"Cannot use the certificate in {files}: {error}.") from None
+        return context
 
     @contextlib.contextmanager
     def _failures_explained(self, url: str) -> Iterator[None]:
@@ -166,7 +180,7 @@ class Index:
             ) from None
         except urllib.error.URLError as error:
             untrusted = isinstance(error.reason, ssl.SSLError)
-            cure = "Name your authority's certificate in PIP_CERT." if untrusted else ""
+            cure = "Name your authority's certificate in REQUESTS_CA_BUNDLE." if untrusted else ""
             raise CommandError(
                 f"No connection to {shown}: {error.reason}.", cure or "Check the URL and network."
             ) from None

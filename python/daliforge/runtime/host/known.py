@@ -28,12 +28,12 @@ VENDORS = {
 
 # Words in a tool's output or a device's name that only this vendor uses.
 MARKS = {
-    "ppu": r"PPU-SMI +\d|HGGC Version|\bPPU[- ]ZW|\bZW-?M?\d{3}",
+    "ppu": r"PPU-SMI +\d|HGGC Version|\bPPU-ZW|\d:? (?:PPU )?ZW-?M?\d{3}",
     "hygon": r"(?i:Vendor Name: +(?:Chengdu )?HYGON)|\bDCU +Temp|\bHCU +Temp|\bgfx9(?:26|28|36)\b",
-    "iluvatar": r"IX-ML|\bIluvatar ",
-    "metax": r"\bMX-SMI +\d|\bmx-smi +version|MACA Version|\bMetaX ",
+    "iluvatar": r"IX-ML|\d:? Iluvatar ",
+    "metax": r"\bMX-SMI +\d|\bmx-smi +version|MACA Version|\d:? MetaX ",
     "moore-threads": r"mthreads-gmi: ?\d|\bMTT [SX]\d",
-    "jetson": r"\(nvgpu\)|\(release\), REVISION|\b(?:Orin|Xavier)(?:$| +N/A)|NVIDIA (?:Tegra|Thor)",
+    "jetson": r"\(nvgpu\)|\(release\), REVISION|\d:? (?:Orin|Xavier)\b|NVIDIA (?:Tegra|Thor)",
 }
 
 # The newest CUDA release that each driver series runs, from NVIDIA's CUDA release notes.

@@ -29,12 +29,15 @@ def probe_nvidia(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> 
         if host.trouble:
             troubles.append(host.trouble)
         if host.vendor:
-            imitator = marked_vendor("\n".join(gpu.name for gpu in host.gpus))
+            imitator = marked_vendor("\n".join(f"GPU 0: {gpu.name}" for gpu in host.gpus))
             vendor = vendor_name(imitator, declared) if imitator else host.vendor
             kinds = ("driver-mismatch", "driver-failed", "driver-silent", "no-driver")
             worst = (trouble for kind in kinds for trouble in troubles if trouble.kind == kind)
             return _noting_compat(host._replace(vendor=vendor, trouble=next(worst, None)))
-    return Host(trouble=troubles[0]) if troubles else None
+    if not troubles:
+        return None
+    # A libcuda that fails while nothing else sees a GPU is one on a machine without a driver.
+    return Host(trouble=NO_DRIVER if troubles[0].kind == "driver-failed" else troubles[0])
 
 
 def _answers(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Iterator[Host]:
@@ -50,6 +53,8 @@ def _answers(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Iter
 
 
 def _ask(library: str, runner: Runner) -> dict[str, Any]:
+    if not Path(sys.executable or "").name.startswith("python"):
+        return {}  # Python is embedded in another program, which must not be started again.
     output = runner.run(
         [sys.executable, "-I", "-S", Path(__file__).with_name("driver.py"), library]
     )

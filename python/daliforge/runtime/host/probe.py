@@ -27,13 +27,14 @@ from .text import other_vendor, parse_text, tidied, toolkit_version
 def probe(declared: Mapping[str, Vendor], root: Path) -> Host:
     runner, pci = Runner(), pci_vendors(root)
     host = _find(declared, root, pci, runner)
+    if host.vendor == vendor_name("rocm", declared):
+        return host._replace(toolkit=_rocm_version(root))
+    if all_hidden() and (host.vendor or host.trouble):
+        host = host._replace(gpus=(), cpu_only=True)
     if host.vendor in imitators(declared):
         vendor = all_vendors(declared)[host.vendor]
         sdk = _sdk_toolkit(vendor, root, runner)
-        hidden = host.cpu_only or all_hidden()
-        return host._replace(cuda=sdk or host.cuda, toolkit=sdk, cpu_only=hidden)
-    if host.vendor == vendor_name("rocm", declared):
-        return host._replace(toolkit=_rocm_version(root))
+        return host._replace(cuda=sdk or host.cuda, toolkit=sdk)
     return host._replace(toolkit=_cuda_toolkit(root, runner))
 
 

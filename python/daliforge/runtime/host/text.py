@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ..matrix import Vendor
+from ..versions import numbers
 from .known import VENDORS, all_vendors, cuda_of_driver, generation, marked_vendor, vendor_name
 from .model import NO_DRIVER, Gpu, Host, Trouble, driver_mismatch
 from .signs import kernel_module_version
@@ -87,6 +88,11 @@ def _first(pattern: str, text: str) -> str | None:
     return found[1] if found else None
 
 
+def _oldest(pattern: str, text: str) -> str | None:
+    """Text from several machines must be read for the one that runs least."""
+    return min(re.findall(pattern, text), key=numbers, default=None)
+
+
 def _own_vendor(text: str, declared: Mapping[str, Vendor]) -> str | None:
     """A vendor that the project added, if its tool names itself at the start of a line or cell."""
     for name, vendor in all_vendors(declared).items():
@@ -106,10 +112,10 @@ def _nvidia(text: str) -> Host | None:
         return Host("nvidia", module, trouble=trouble)
     gpus = queried_gpus(text) or tuple(_listed_gpus(text))
     tool = _first(rf"NVIDIA-SMI (?:version : )?{DRIVER}", text)
-    cuda = _first(rf"CUDA (?:UMD )?Version ?: ?{RELEASE}", text)
+    cuda = _oldest(rf"CUDA (?:UMD )?Version ?: ?{RELEASE}", text)
     queried = (row.get("driver_version", "") for row in _csv_rows(text))
     driver = (
-        _first(r"(?:Driver|DRIVER|KMD) [Vv]ersion ?: ?([0-9]{3,4}\.[0-9.]{1,9})", text)
+        _oldest(r"(?:Driver|DRIVER|KMD) [Vv]ersion ?: ?([0-9]{3,4}\.[0-9.]{1,9})", text)
         or _first(DRIVER, next(queried, ""))
         or module
         or tool
