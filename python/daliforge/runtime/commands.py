@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
@@ -44,6 +45,9 @@ def main(
         module, _, function = commands[arguments[0]][1].partition(":")
         run: Callable[[list[str]], int] = getattr(importlib.import_module(module), function)
         return run(arguments[1:])
+    except BrokenPipeError:  # As with `| head`. Python's last flush must not complain either.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (CommandError, LoadError, OSError) as error:
         _say(f"error: {error}")
         return error.exit_code if isinstance(error, CommandError) else 1
