@@ -30,7 +30,7 @@ def _row(name: str, measured: Result, note: str = "") -> str:
 
 
 def _settings(result: Result, loader: Result) -> dict[str, Any]:
-    unused = () if result["gpu_decoding"] else ("hw_decoder_load",)
+    unused = () if result["gpu_decoding"] else ("hw_decoder_load", "pipelines")
     return {name: value for name, value in loader.get("settings", {}).items() if name not in unused}
 
 
@@ -79,7 +79,9 @@ def _advice(result: Result) -> Iterator[str]:
         for name, value in _settings(result, ours).items()
         if value != untuned["settings"][name]
     ]
-    if changes:
+    if result["model"] and untuned["rate"] > result["model"]["alone"]:
+        yield "The present settings already deliver more than the model takes: leave them."
+    elif changes:
         gain = ours["rate"] / untuned["rate"] - 1
         yield f"For a loader {gain:.0%} faster:  export {' '.join(changes)}"
     else:

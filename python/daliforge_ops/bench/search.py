@@ -12,11 +12,14 @@ from ..loading.tuning import Tuning
 _MARGIN = 1.03
 
 
-def tuning_choices(cores: int, *, gpu_decoding: bool) -> dict[str, list[Any]]:
+def tuning_choices(
+    cores: int, *, gpu_decoding: bool, in_turns: bool = False
+) -> dict[str, list[Any]]:
     return {
         "hw_decoder_load": [1.0, 0.85, 0.65, 0.0] if gpu_decoding else [],
         "num_threads": sorted({min(count, cores) for count in (4, 8, 16)} | {cores}),
         "prefetch_depth": [2, 3, 4],
+        "pipelines": [1, 2] if gpu_decoding and in_turns else [],
     }
 
 

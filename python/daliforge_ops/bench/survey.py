@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,7 +33,9 @@ def survey(work: Workload, model: str | None, progress: Progress) -> Result:
         stages[stage.__name__] = _guarded(partial(_stage, stage, work, default))
     loaders = {"daliforge": _tuned(ours.batches, work, default, progress, "daliforge")}
     peers = {
-        "stock DALI": partial(_tuned, stock_dali.batches, work, default, progress, "stock DALI"),
+        "stock DALI": partial(
+            _tuned, stock_dali.batches, work, replace(default, pipelines=1), progress, "stock DALI"
+        ),
         "timm": partial(_by_workers, dataloaders.timm_batches, work, progress, "timm"),
         "albumentations": partial(
             _by_workers, dataloaders.albumentations_batches, work, progress, "albumentations"
@@ -55,17 +58,18 @@ def survey(work: Workload, model: str | None, progress: Progress) -> Result:
     }
     if trainer is not None:
         progress(f"training {model}")
-        tuned = Tuning(**loaders["daliforge"]["settings"])
-        result["model"] = {"name": model, **training_rates(trainer, work, tuned)}
+        result["model"] = {"name": model, **_training_rates(trainer, work, loaders["daliforge"])}
     return result
 
 
-def training_rates(trainer: Trainer, work: Workload, tuning: Tuning) -> dict[str, float]:
-    resident = next(ours.batches(work, tuning))
-    return {
-        "alone": work.rate(trainer.steps(itertools.repeat(resident))),
-        "with_daliforge": work.rate(trainer.steps(ours.batches(work, tuning))),
-    }
+def _training_rates(trainer: Trainer, work: Workload, loader: Result) -> Result:
+    untuned = loader["tried"][0]
+    resident = next(ours.batches(work, Tuning(**untuned["settings"])))
+    alone = work.rate(trainer.steps(itertools.repeat(resident)))
+    # A faster loader than the model needs only takes more of the machine from it.
+    settings = (untuned if untuned["rate"] > alone else loader)["settings"]
+    fed = work.rate(trainer.steps(ours.batches(work, Tuning(**settings))))
+    return {"alone": alone, "with_daliforge": fed, "settings": settings}
 
 
 def _guarded(measure: Callable[[], Result]) -> Result:
@@ -94,7 +98,9 @@ def _tuned(
         progress(f"{name}: {tuning}")
         return work.rate(batches(work, tuning))
 
-    choices = tuning_choices(cores_per_rank(), gpu_decoding=work.placement.gpu_decoding)
+    choices = tuning_choices(
+        cores_per_rank(), gpu_decoding=work.placement.gpu_decoding, in_turns=batches is ours.batches
+    )
     best, rates = search_tuning(rate, start, choices)
     tried = [{"settings": vars(tuning), "rate": value} for tuning, value in rates.items()]
     return {"rate": rates[best], "settings": vars(best), "tried": tried}

@@ -7,6 +7,7 @@ position is wanted, what is under way is thrown away and feeding goes on from th
 from __future__ import annotations
 
 import contextlib
+import gc
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -116,6 +117,7 @@ class _Lane:
             self._feeder.restart(position)
         while True:
             if self._pipeline is None:
+                gc.collect()  # A dropped pipeline refers to itself, and holds threads and memory.
                 self._build()
                 self._feeder.restart(position)
             if not self._feeder.jobs:

@@ -47,17 +47,16 @@ def read(feed: Feed) -> tuple[Any, Any, Any, Any]:
 
 
 def decode(encoded: Any, placement: Placement, tuning: Tuning, like_pillow: bool = False) -> Any:
-    # timm ignores EXIF orientation.
-    if not placement.gpu_decoding:
-        return dali.fn.decoders.image(encoded, device="cpu", adjust_orientation=False)
-    return dali.fn.decoders.image(
-        encoded,
-        device="mixed",
-        adjust_orientation=False,
-        hw_decoder_load=tuning.hw_decoder_load,
-        jpeg_fancy_upsampling=like_pillow,
-        affine=False,  # Or every rank pins its threads to the same cores.
-    )
+    options: dict[str, Any] = {"adjust_orientation": False}  # timm ignores EXIF orientation.
+    if placement.gpu_decoding:
+        options["hw_decoder_load"] = tuning.hw_decoder_load
+        options["jpeg_fancy_upsampling"] = like_pillow
+        options["affine"] = False  # Or every rank pins its threads to the same cores.
+    # DALI 1's decoder never turns an image, and has no option for it.
+    known = dali.backend.GetSchema("decoders__Image").GetArgumentNames()
+    options = {name: value for name, value in options.items() if name in known}
+    device = "mixed" if placement.gpu_decoding else "cpu"
+    return dali.fn.decoders.image(encoded, device=device, **options)
 
 
 def transform(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 VARIABLES = {
@@ -15,6 +16,8 @@ VARIABLES = {
 
 _Number = TypeVar("_Number", int, float)
 
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_USUAL_RANKS_ON_A_NODE = 8
 _MOST_THREADS_FOR_GPU = 8
 _PREFETCH_DEPTH = 3
 _HW_DECODER_LOAD = 1.0
@@ -42,8 +45,19 @@ def _invalid(name: str, expected: str, value: object) -> ValueError:
 
 def cores_per_rank() -> int:
     """The cores that this process may use, shared with the other ranks of its node."""
-    ranks = os.environ.get("LOCAL_WORLD_SIZE") or os.environ.get("WORLD_SIZE") or "1"
-    return max(1, min(len(os.sched_getaffinity(0)), (os.cpu_count() or 1) // int(ranks)))
+    everywhere = int(os.environ.get("WORLD_SIZE") or 1)
+    ranks = int(os.environ.get("LOCAL_WORLD_SIZE") or min(everywhere, _USUAL_RANKS_ON_A_NODE))
+    return max(1, min(len(os.sched_getaffinity(0)), _cores_of_node() // ranks))
+
+
+def _cores_of_node() -> int:
+    """A container sees all of its host's cores, but may have a quota of a few."""
+    cores = os.cpu_count() or 1
+    try:
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+    except (OSError, ValueError):  # The file says "max" where there is no quota.
+        return cores
+    return min(cores, -(-quota // period))
 
 
 def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: float | None) -> Tuning:

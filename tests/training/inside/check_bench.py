@@ -66,18 +66,20 @@ def test_the_report_gives_a_verdict_and_what_to_set(kept, said, unsaid):
     untuned = {"settings": vars(Tuning(8, 3, 1.0)), "rate": 1000}
     ours = {"settings": vars(Tuning(8, 3, 0.85)), "rate": 1200, "tried": [untuned]}
     machine = {"device": "GPU", "gpu_decoding": True, "cores": 8}
-    report = render(
-        {
-            **machine,
-            "samples": 9,
-            "batch_size": 4,
-            "img_size": 32,
-            "stages": {"reading": {"rate": 9000}, "decoding": {"rate": 1300}},
-            "loaders": {"daliforge": ours, "timm": {"rate": 250, "settings": {"workers": 8}}},
-            "model": {"name": "net", "alone": 1000, "with_daliforge": kept},
-        }
-    )
+    result = {
+        **machine,
+        "samples": 9,
+        "batch_size": 4,
+        "img_size": 32,
+        "stages": {"reading": {"rate": 9000}, "decoding": {"rate": 1300}},
+        "loaders": {"daliforge": ours, "timm": {"rate": 250, "settings": {"workers": 8}}},
+        "model": {"name": "net", "alone": 1000, "with_daliforge": kept},
+    }
+    report = render(result)
     assert said in report
     assert unsaid not in report
     assert "With timm it could keep 25% at most." in report
     assert "20% faster:  export DALIFORGE_HW_DECODER_LOAD=0.85" in report
+
+    result["model"]["alone"] = 990
+    assert "export" not in render(result)

@@ -1,6 +1,8 @@
 """What real folders hold. These checks need no timm."""
 
+import gc
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,6 +109,18 @@ def test_evaluation_raises_at_a_corrupt_file_and_works_once_it_is_mended(spoilt,
     assert numbers(batches) == list(range(8))
     write(tmp_path / path, numbered(9))
     assert numbers(loader) == list(range(12))
+
+
+def test_rebuilding_after_damaged_files_leaves_no_threads_behind(tmp_path):
+    for number in range(5):
+        write(tmp_path / "damaged" / f"{number}" / "image.png", CORRUPT["damaged inside"])
+        write(tmp_path / "damaged" / f"{number}" / "sound.png", PNG)
+    loader = create_loader(tmp_path, 16, 1, is_training=True, num_threads=4, **RAW)
+    next(iter(loader))
+    gc.collect()
+    before = len(list(Path("/proc/self/task").iterdir()))
+    list(loader)
+    assert len(list(Path("/proc/self/task").iterdir())) <= before + 4
 
 
 def test_training_stops_when_nothing_loads(tmp_path):

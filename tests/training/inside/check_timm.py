@@ -12,6 +12,7 @@ from PIL import Image
 from timm.data import FastCollateMixup
 
 import daliforge_ops
+from daliforge_ops.loading import tuning
 from daliforge_ops.timm import DatasetError, UnsupportedError, create_loader
 
 CPU = torch.device("cpu")
@@ -211,6 +212,25 @@ def test_tuning_arguments_beat_the_environment(folder, monkeypatch, caplog):
     with caplog.at_level("INFO", "daliforge_ops"):
         create_loader(folder, 16, 4, device=CPU, prefetch_depth=1)
     assert re.search("num_threads=3, prefetch_depth=1,", caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("quota", "variables", "cores"),
+    [
+        ("max 100000", {}, 64),
+        ("1150000 100000", {"LOCAL_WORLD_SIZE": "4", "WORLD_SIZE": "32"}, 3),
+        ("max 100000", {"WORLD_SIZE": "32"}, 8),
+    ],
+)
+def test_ranks_share_the_cores_that_the_container_has(
+    tmp_path, monkeypatch, quota, variables, cores
+):
+    monkeypatch.setattr(tuning, "_CPU_QUOTA", write(tmp_path / "cpu.max", quota.encode()))
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64))
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert tuning.cores_per_rank() == cores
 
 
 def test_a_pretrained_model_sees_photographs_as_through_timms_loader(tmp_path, request):
