@@ -55,7 +55,7 @@ def _table(result: Result) -> Iterator[str]:
 def _verdict(result: Result) -> Iterator[str]:
     model = result["model"]
     if model:
-        share = model["with_daliforge"] / model["alone"]
+        share = min(1, model["with_daliforge"] / model["alone"])
         answer = "not the bottleneck" if share >= _KEEPS_UP else "holding the model up"
         yield f"With daliforge, input is {answer}: {model['name']} keeps {share:.0%} of its rate."
         for name, loader in result["loaders"].items():

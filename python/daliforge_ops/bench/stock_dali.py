@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,8 +19,8 @@ from .workload import Workload, runs_of
 def batches(work: Workload, tuning: Tuning) -> Iterator[object]:
     """Its batches stay in DALI's buffers: it is spared the copy to PyTorch that ours makes."""
     define = dali.pipeline_def(enable_conditionals=True)(_graph)
-    return runs_of(
-        define(
+    with warnings.catch_warnings(record=True):  # DALI's policies use its own deprecated names.
+        pipeline = define(
             work,
             tuning,
             batch_size=work.batch_size,
@@ -27,7 +28,7 @@ def batches(work: Workload, tuning: Tuning) -> Iterator[object]:
             device_id=work.placement.device.index if work.placement.on_gpu else None,
             prefetch_queue_depth=tuning.prefetch_depth,
         )
-    )
+    return runs_of(pipeline)
 
 
 def _graph(work: Workload, tuning: Tuning) -> Any:
