@@ -122,6 +122,11 @@ def test_a_conflict_names_file_line_and_nearest_match(tree, series):
     )
 
 
+def test_a_conflict_of_whitespace_says_so(tree, series):
+    (outcome,) = check_series(tree, series(NAMES + HUNK.replace(b"line 4", b"line 4 ")), "2.4.0")
+    assert "differ only in spaces or tabs" in outcome.detail
+
+
 @pytest.mark.parametrize(
     ("diff", "message"),
     [

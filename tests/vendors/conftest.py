@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from vendor_support import commit_all, cutlass_headers, git
 
+from daliforge.toolchain import conda
 from daliforge.toolchain.cuda import pinned_toolkit
-from daliforge.toolchain.hip import pinned_rocm
 
 MINI = Path(__file__).parent / "mini"
 
@@ -27,9 +27,11 @@ exec {nvcc} -ccbin {clang} -D__HGGCCC__ "$@"
 
 @pytest.fixture(scope="session")
 def ppu_sdk(tmp_path_factory):
-    """With STALL set to a path, its nvcc half-writes kernel.cu's object, touches that, and waits."""
+    """With STALL set to a path, its nvcc half-writes kernel.cu.o, makes that file and waits."""
     sdk = tmp_path_factory.mktemp("PPU_SDK")
-    paths = {"nvcc": pinned_toolkit(12).nvcc, "clang": pinned_rocm(6).clang, "calls": sdk / "calls"}
+    spec = "clang-19[version='==19.1.7', build='default_*']"  # nvcc 12 takes no later one.
+    clang = conda.environment("clang-19", specs=[spec]).prefix / "bin" / "clang++-19"
+    paths = {"nvcc": pinned_toolkit(12).nvcc, "clang": clang, "calls": sdk / "calls"}
     nvcc = sdk / "CUDA_SDK" / "bin" / "nvcc"
     nvcc.parent.mkdir(parents=True)
     nvcc.write_text(NVCC.format(**{name: shlex.quote(str(path)) for name, path in paths.items()}))

@@ -138,7 +138,7 @@ def test_a_folder_is_built_as_it_is_and_left_alone(built, checkout, tmp_path):
     host.write_text(good + "int broken = nonsense;\n")
     failed = daliforge(*arguments, cwd=project, env=built.env, status=1)
     assert "The compile stage failed" in failed.stderr
-    assert "host.cc:8:14: error" in failed.stderr
+    assert "host.cc:6:14: error" in failed.stderr
 
     host.write_text(good.replace("return answer", "return 1 + answer"))
     before = snapshot(checkout)

@@ -13,10 +13,11 @@ from daliforge.source.fetch import DaliWheel
 from daliforge.source.patching import apply_series, check_series, revert_series
 from daliforge.source.series import load_series
 from daliforge.source.tree import pristine_tree
+from daliforge.toolchain.cuda import pinned_toolkit
 from daliforge.toolchain.resolve import resolve
 
 PROBES = Path(__file__).parent / "probes"
-SERIES = {name: load_series([ROOT / "patches" / name]) for name in ("clang", "ppu", "rocm")}
+SERIES = {name: load_series([ROOT / "patches" / name]) for name in ("clang", "gcc", "ppu", "rocm")}
 # The first error without each patch.
 ERRORS = {
     "clang/resampling-include": "undeclared identifier 'cuda_min'",
@@ -67,7 +68,7 @@ def compile_with(headers, tmp_path_factory):
 def test_no_shipped_patch_is_without_its_test():
     shipped = {patch.name for patch in load_series(sorted((ROOT / "patches").iterdir()))}
     # test_ppu_series.py pins both of T-Head's lines, and test_build_dali.py follows the flag.
-    assert shipped == {*ERRORS, "ppu/cutlass-guard", "ppu/host-flags"}
+    assert shipped == {*ERRORS, "gcc/constexpr-layout", "ppu/cutlass-guard", "ppu/host-flags"}
 
 
 @pytest.mark.parametrize("folder", ["clang", "rocm"])
@@ -102,3 +103,15 @@ def test_the_guard_turns_cutlass_wmma_off_for_the_ppu(ppu_sdk, tmp_path):
     assert "The PPU has no WMMA" in run(*nvcc, status=1).stderr
     apply_series(tmp_path, SERIES["ppu"][:1], "1.44.0")
     run(*nvcc)
+
+
+@pytest.mark.skipif(not shutil.which("g++-12"), reason="only g++ 12 shows the fault")
+def test_dali_1_22_needs_its_constexpr_under_gcc_12(tmp_path):
+    pristine = headers_of("nvidia-dali-cuda120==1.22.0", "nvidia/dali")
+    include = shutil.copytree(pristine, tmp_path / "include")
+    (cuda,) = pinned_toolkit(12).root.glob("targets/*/include")
+    check = ["g++-12", "-std=c++17", "-fsyntax-only", "-xc++", f"-I{include}", f"-I{cuda}"]
+    check.append(include / "dali" / "core" / "tensor_layout.h")
+    assert "TensorLayout::set_size" in run(*check, status=1).stderr
+    apply_series(include, SERIES["gcc"], "1.22.0")
+    run(*check)

@@ -1,4 +1,4 @@
-"""The real operators, built for ROCm, with clang, and for the PPU's stand-in, and run on the CPU."""
+"""The real operators, built for ROCm, with clang and for a PPU stand-in, run on the CPU."""
 
 import json
 import shutil
@@ -10,6 +10,8 @@ from vendor_support import headers_of
 
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
+from daliforge.source.patching import apply_series
+from daliforge.source.series import load_series
 from daliforge.toolchain.cuda import pinned_toolkit
 from daliforge.toolchain.hip import pinned_rocm
 from daliforge.wheel.audit import audit
@@ -31,8 +33,8 @@ def member(wheel, ending):
         return archive.read(name)
 
 
-def run_operator_tests(env, **options):
-    done = env.run("-m", "daliforge_ops", "test", **options)
+def run_operator_tests(env, variables=None):
+    done = env.run("-m", "daliforge_ops", "test", env=variables)
     assert " passed" in done.stdout
 
 
@@ -66,8 +68,11 @@ def test_the_rocm_wheel_has_amd_code_and_runs_on_the_cpu(make_env, tmp_path):
     assert "libamdhip64.so.6" in read_elf(tmp_path / "native.so").needed
     assert audit(native).cubins == ("gfx90a",)
 
-    env, rocm = make_env(f"{shim}[test]", native), {"ROCM_PATH": pinned_rocm(6).root}
-    run_operator_tests(env, env=rocm)
+    # conda-forge's runtime needs its own libstdc++, and NumPy would load the machine's first.
+    root = pinned_rocm(6).root
+    rocm = {"ROCM_PATH": root, "LD_PRELOAD": root / "lib" / "libstdc++.so.6"}
+    env = make_env(f"{shim}[test]", native)
+    run_operator_tests(env, rocm)
     said = env.run(
         "-c", "from daliforge_ops import fn; fn.augment(None)", env=rocm, status=1
     ).stderr
@@ -110,12 +115,18 @@ def test_the_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(
     shutil.rmtree(tmp_path / "index")
 
 
-def test_the_plugin_compiles_against_dali_1_22():
-    includes = [ROOT / "cpp", headers_of("nvidia-dali-cuda120==1.22.0", "nvidia/dali")]
+def test_the_plugin_compiles_against_dali_1_22(tmp_path):
+    """With the compiler and the patches of a ppu build."""
+    pristine = headers_of("nvidia-dali-cuda120==1.22.0", "nvidia/dali")
+    includes = [shutil.copytree(pristine, tmp_path / "include")]
+    project = load_project(ROOT)
+    folders = project.patch_folders("ppu", *project.vendor("ppu").data.toolchain.patches)
+    apply_series(includes[0], load_series(folders), "1.22.0")
     includes += pinned_toolkit(12).root.glob("targets/*/include")
     macros = ["_GLIBCXX_USE_CXX11_ABI=0", "DALIFORGE_CUDA=1", "DALIFORGE_DALI_VERSION=12200"]
-    options = [*(f"-I{folder}" for folder in includes), *(f"-D{macro}" for macro in macros)]
-    run("g++", "-std=c++17", "-fsyntax-only", *options, *(ROOT / "cpp" / "dali").glob("*.cc"))
+    options = [*(f"-isystem{folder}" for folder in includes), *(f"-D{macro}" for macro in macros)]
+    sources = (ROOT / "cpp" / "dali").glob("*.cc")
+    run("g++", "-std=c++17", "-fsyntax-only", f"-I{ROOT / 'cpp'}", *options, *sources)
 
 
 def test_t_heads_whole_table_is_declared():

@@ -120,6 +120,8 @@ def explain_misfit(name: str, text: str, hunks: Sequence[Hunk]) -> str:
         if lines[at : at + 1] != [expected]:
             found = f"found: {lines[at]}" if at < len(lines) else "found the end of the file"
             near = nearest_line([expected], [(name, text)])
+            if at < len(lines) and lines[at].split() == expected.split():
+                near = "They differ only in spaces or tabs. Did an editor or a mailer change them?"
             return f"{name}:{at + 1}: expected: {expected}\n{found}\n{near}".rstrip()
     return f"{name}:{start + 1}: the hunk expects the file to start or end here, and it does not"
 

@@ -64,11 +64,9 @@ def pinned_rocm(major: int, log: TextIO | None = None) -> Rocm:
         headers = ensure_folder(folder, lambda new: _unpack_headers(pin, new, log))
     except DaliforgeError as error:
         raise MissingSdkError(error.cause, f"{error.cure}\nOr: {cure}") from error
-    name = f"{pin['conda']}-hip{pin['headers']['version']}"
     runtime = conda.environment(
-        name,
+        pin["conda"],
         log,
-        specs=pins()["conda"][pin["conda"]],
         adjust=lambda prefix: shutil.copytree(headers / "usr", prefix, dirs_exist_ok=True),
     )
     return Rocm(

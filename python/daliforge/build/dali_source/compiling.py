@@ -61,7 +61,7 @@ def compile_dali(job: Job, toolkit: Path, runner: Runner) -> None:
     build = job.work / "build"
     runner.do("delete what an interrupted compiler left", lambda: _drop_unfinished(build))
     jobs = job.options.jobs or len(os.sched_getaffinity(0))
-    command = [_cmake(job), "--build", build, "--parallel", str(jobs)]
+    command: list[str | Path] = [_cmake(job), "--build", build, "--parallel", str(jobs)]
     runner.run(command, env=build_environment(job, toolkit))
 
 

@@ -54,7 +54,8 @@ def _stages(job: Job, runner: Runner) -> None:
     dali = dali_checkout(job, runner)
     deps = deps_checkout(job, dali, runner)
     if not runner.is_dry and None in local:
-        _require(prerequisites.missing(job, toolkit, dali.folder, deps and deps.folder), runner)
+        fetched = (dali.folder, deps.folder if deps else None)
+        _require(prerequisites.missing(job, toolkit, *fetched), runner)
 
     tools = provide_tools(job, runner)
     built_deps = deps and runner.stage(

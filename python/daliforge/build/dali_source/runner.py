@@ -62,7 +62,7 @@ class Runner:
         env = env or {}
         if self.is_dry:
             words = [_assignment(name, value) for name, value in env.items()]
-            line = " ".join([*words, shlex.join(map(os.fspath, command))])
+            line = " ".join([*words, shlex.join(os.fspath(word) for word in command)])
             self.say(f"(cd {shlex.quote(str(cwd))} && {line})" if cwd else line)
             return ""
         own = {name: value for name, value in os.environ.items() if name not in SCRUBBED}
