@@ -97,8 +97,8 @@ void Free(int device, int64_t address) {
 void CopyAndWait(int device, int64_t to, int64_t from, size_t bytes, bool to_device,
                  int64_t stream) {
   const gpu::DeviceScope scope(device);
-  const auto copy = to_device ? gpu::CopyToDevice : gpu::CopyToHost;
-  gpu::Check(copy(Pointer(to), Pointer(from), bytes, Pointer(stream)));
+  gpu::Check(to_device ? gpu::CopyToDevice(Pointer(to), Pointer(from), bytes, Pointer(stream))
+                       : gpu::CopyToHost(Pointer(to), Pointer(from), bytes, Pointer(stream)));
   gpu::Check(gpu::Synchronize(Pointer(stream)));
 }
 

@@ -3,8 +3,8 @@
     crop = ops.ResizedCrop(device="gpu", size=224)     # in a Pipeline's __init__
     images = crop(images)                              # in its define_graph
 
-Each class takes the keywords of its function in `daliforge_ops.fn`, when it is made or when it is
-called. A node, such as `key`, is usually known only by the call.
+Each class is made with the keywords of its function in `daliforge_ops.fn`. A node, such as `key`,
+is usually known only when the operator is called, and can be given then.
 """
 
 from __future__ import annotations

@@ -20,10 +20,12 @@ std::vector<T> AllWithin(const char *name, std::vector<T> values, size_t count, 
 }  // namespace
 
 void Refuse(const char *format, ...) {
-  char message[1024];
   va_list values;
   va_start(values, format);
-  std::vsnprintf(message, sizeof message, format, values);
+  std::string message(std::vsnprintf(nullptr, 0, format, values), '\0');
+  va_end(values);
+  va_start(values, format);
+  std::vsnprintf(message.data(), message.size() + 1, format, values);
   va_end(values);
   throw std::invalid_argument(message);
 }

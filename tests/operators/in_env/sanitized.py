@@ -1,0 +1,19 @@
+"""A pytest plugin that puts the module at $SANITIZED_MODULE in place of the installed one."""
+
+import importlib.util
+import os
+import sys
+
+from daliforge_ops import _runtime
+
+sys.setdlopenflags(os.RTLD_LAZY)
+module = importlib.util.module_from_spec(
+    importlib.util.spec_from_file_location("_native", os.environ["SANITIZED_MODULE"])
+)
+module.__spec__.loader.exec_module(module)
+_runtime.native = lambda: module
+
+
+def pytest_terminal_summary(terminalreporter):
+    if sys.modules["daliforge_ops._arrays.operators"].native() is module:
+        terminalreporter.write_line("ran with the sanitized module")
