@@ -152,6 +152,15 @@ def test_a_diff_that_is_unsafe_or_damaged_is_refused(tree, series, tmp_path, dif
     assert sorted(path.name for path in tmp_path.iterdir()) == ["patches", "tree"]
 
 
+@pytest.mark.parametrize("name", [b"new/" + b"x" * 300, b"core", b"core/a.h/x"])
+def test_a_file_that_cannot_be_made_undoes_the_rest(tree, series, name):
+    before = snapshot(tree)
+    new = b"--- /dev/null\n+++ b/dali/" + name + b"\n@@ -0,0 +1 @@\n+x\n"
+    with pytest.raises(DaliforgeError, match="Cannot write"):
+        apply_series(tree, series(NAMES + HUNK + new), "2.4.0")
+    assert snapshot(tree) == before
+
+
 def test_a_new_file_never_overwrites_another(tree, series):
     with pytest.raises(DaliforgeError, match="another of that name is there"):
         apply_series(

@@ -133,7 +133,7 @@ def test_a_failed_write_leaves_the_tree_as_it_was(tree, series, monkeypatch):
         return replace(path, target)
 
     monkeypatch.setattr(Path, "replace", full_at_b)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(DaliforgeError, match="No space"):
         apply_series(tree, patches, "2.4.0")
     assert differences(before, snapshot(tree)) == []
 

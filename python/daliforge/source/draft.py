@@ -80,9 +80,15 @@ class Draft:
                     raise DaliforgeError(
                         f"{self.layout.root / name} does not hold what was written."
                     )
-        except BaseException:
+        except BaseException as error:
             touched = {name: file for name, file in before.items() if self._on_disk(name) != file}
             _write(self.layout.root, touched)
+            if isinstance(error, OSError):
+                raise DaliforgeError(
+                    f"Cannot write {error.filename2 or error.filename or self.layout.root}: "
+                    f"{error.strerror}.",
+                    "Nothing was changed. Check that path, its permissions and the free space.",
+                ) from error
             raise
 
 
