@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -128,10 +129,12 @@ class _Lane:
             except (RuntimeError, ValueError):
                 # DALI does not say which file it failed on, nor promise to work afterwards.
                 self._pipeline = None
-                if job.wanted and not self._repairs.find_corrupt(job.indices.tolist()):
+                # DALI 1 may even report the failure of a later batch.
+                suspects = [each.indices.tolist() for each in (job, *self._feeder.jobs)]
+                if job.wanted and not any(map(self._repairs.find_corrupt, suspects)):
                     if rewritten:
                         raise  # The files are not the cause.
-                    self._repairs.rewrite(job.indices.tolist())
+                    self._repairs.rewrite(itertools.chain(*suspects))
                     rewritten = True
                 continue
             batch = self._accept(job, outputs)
