@@ -10,6 +10,7 @@ import threading
 import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from support import run
@@ -33,7 +34,7 @@ def index(tiny, tmp_path):
         def do_GET(self):
             page = f'<a href="/{wheel.name}">{wheel.name}</a>'.encode()
             is_wheel = self.path.endswith(".whl")
-            self.send_response(200)
+            self.send_response(404 if "missing" in self.path else 200)
             self.send_header("Content-Type", "application/zip" if is_wheel else "text/html")
             self.send_header("Content-Length", str(len(server.whole if is_wheel else page)))
             self.end_headers()
@@ -81,6 +82,25 @@ def test_a_pin_without_a_hash_is_locked_on_first_use(tiny, tmp_path):
     assert tiny.build("--locked")[0]["status"] == "up to date"
     dali_wheel(tmp_path / "dali", term=1)
     assert f"but {lock} expects" in tiny.build(status=1)[0]["error"]
+
+
+def test_a_deleted_wheel_returns_and_another_releases_hash_is_refused(tiny):
+    tiny.build()
+    next((tiny.cache / "dali").rglob("*.whl")).unlink()
+    assert tiny.build()[0]["status"] == "up to date"
+
+    tiny.pin["dali"] = "2.10.0"
+    tiny.configure(platforms={"cuda13": {"dali": ["2.10.0"]}})
+    assert f"is that of nvidia_dali_cuda130-{DALI}" in tiny.build(status=2)[0]["error"]
+
+
+def test_a_mirrors_password_is_not_shown(tiny, index, tmp_path):
+    tiny.configure(platforms={"cuda11": {"dali": ["1.34.0"]}})
+    mirror = f"http://user:SECRET@127.0.0.1:{index.server_port}/missing"
+    flags = ("--python", "3.12", "--debian-mirror", mirror)
+    (result,) = tiny.build(*flags, env={"DALIFORGE_CACHE": tmp_path / "empty"}, status=1)
+    assert "404" in result["error"] and "****@127.0.0.1" in result["error"]
+    assert "SECRET" not in result["error"] + Path(result["log"]).read_text()
 
 
 def test_a_pin_with_the_wrong_abi_is_refused(tiny):

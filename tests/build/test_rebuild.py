@@ -5,7 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from support import PYTHON_TAG
+from support import PYTHON_TAG, run
 from tiny import DALI, dali_wheel, manifest_of, sha256
 
 from daliforge.project.choose import running_python
@@ -70,6 +70,31 @@ def test_host_only_code_in_a_device_source_is_not_missed(tiny):
     for term in (1, 2):
         tiny.write("src/host.h", f"#define FROM_DEVICE_FLAG {term}\n")
         assert tiny.value() == term
+
+
+def test_a_header_that_changes_during_a_build_is_not_missed(tiny, tmp_path):
+    outside = tmp_path / "outside.h"
+    outside.write_text("#define FROM_HEADER 1\n")
+    (tmp_path / "later.h").write_text("#define FROM_HEADER 2\n")
+    tiny.write("src/header.h", f'#include "{outside}"\n')
+    copy = f'cp -p "{tmp_path}/later.h" "{outside}"'
+    late = f"add_custom_command(TARGET _native POST_BUILD COMMAND {copy})"
+    tiny.edit("CMakeLists.txt", "target_compile", f"{late}\ntarget_compile")
+    assert [tiny.value(), tiny.value()] == [1, 2]
+
+
+def test_usual_project_files_do_no_harm(tiny):
+    """A licence named by its file, a script, and the build's own output saved in the project."""
+    tiny.write("legal/terms.txt", "Terms")
+    metadata = {"license": {"file": "legal/terms.txt"}, "scripts": {"tiny": "tiny_ops:main"}}
+    tiny.configure(metadata=metadata)
+    for _ in range(2):
+        command = ("sh", "-c", '"$0" -m daliforge build >output.txt 2>&1', sys.executable)
+        run(*command, cwd=tiny.root, env=tiny.env)
+    assert "up to date" in (tiny.root / "output.txt").read_text()
+    with zipfile.ZipFile(next(tiny.out.glob("*-any.whl"))) as shim:
+        assert shim.read("tiny_ops-1.0.dist-info/licenses/legal/terms.txt") == b"Terms"
+        assert b"tiny = tiny_ops:main" in shim.read("tiny_ops-1.0.dist-info/entry_points.txt")
 
 
 def test_flags_stay_text_and_the_shells_flags_stay_out(tiny):

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +35,7 @@ KEPT = ("CMAKE_BUILD_PARALLEL_LEVEL",)
 class Workspace:
     folder: Path
     lock: int
-    """The compiler's processes inherit this lock, so it outlasts a killed daliforge."""
+    """The backend inherits this lock, so it outlasts a killed daliforge until the compilers end."""
 
 
 def work_folder(inputs: Inputs) -> Path:
@@ -45,10 +45,14 @@ def work_folder(inputs: Inputs) -> Path:
 
 
 @contextmanager
-def workspace(folder: Path) -> Iterator[Workspace]:
+def workspace(folder: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[Workspace]:
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            waiting()
+            fcntl.flock(lock, fcntl.LOCK_EX)
         yield Workspace(folder, lock.fileno())
 
 
@@ -105,13 +109,14 @@ def compile_wheel(
     _prepare(inputs, sources, folder)
     document = tomli_w.dumps(scikit_build_project(inputs, folder))
     (folder / "pyproject.toml").write_text(document, encoding="utf-8")
+    started_ns = (folder / "pyproject.toml").stat().st_ctime_ns
     if ignored := sorted(filter(_scrubbed, os.environ)):
         print(f"Ignoring {', '.join(ignored)}; flags belong in [tool.daliforge].", file=log)
     # -S keeps the interpreter's own packages, and their CMake hooks, out of the build.
     command = [str(inputs.python.executable), "-S", "-c", BUILD_WHEEL]
     env = build_environment(inputs, sources)
     run(command, log=log, cwd=folder, env=env, pass_fds=[work.lock])
-    outside = outside_files(inputs, folder / "build")
+    outside = outside_files(inputs, folder / "build", started_ns)
     (folder / "sound").write_text(_configuration(inputs, sources) + "\n" + outside.dumps())
     return next((folder / "dist").glob("*.whl")), outside
 

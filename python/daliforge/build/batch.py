@@ -1,7 +1,6 @@
 """Build many variants side by side. One that fails does not stop the others."""
 
 import os
-import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -15,21 +14,24 @@ from daliforge.build.request import Request
 from daliforge.build.shim import build_shim
 from daliforge.build.sources import Sources, read_sources
 from daliforge.errors import DaliforgeError, MissingSdkError, from_os_error
-from daliforge.project.cache import key_of
+from daliforge.project.cache import key_of, sweep_drafts
 from daliforge.project.paths import cache_root
 from daliforge.project.variants import Variant
 
 SHIM = "shim"
+Status = Literal["built", "up to date", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
 class Result:
     id: str
-    status: Literal["built", "up to date", "skipped", "failed"]
+    status: Status
     seconds: float
     wheel: Path | None = None
     error: DaliforgeError | None = None
     log: Path | None = None
+    stale: Path | None = None
+    """This variant's wheel from an earlier build, if this one made none to replace it."""
 
 
 @dataclass(frozen=True)
@@ -50,26 +52,26 @@ def build_all(
 ) -> list[Result]:
     """Build the shim and `variants`. The Pythons of one target take turns in its work folder."""
     sources = read_sources(request.project, request.out)
+    sweep_drafts(request.out)
     started = time.monotonic()
     shim = Result(SHIM, "built", wheel=build_shim(request), seconds=time.monotonic() - started)
     targets: dict[str, list[Variant]] = {}
     for variant in variants:
         targets.setdefault(variant.target, []).append(variant)
-    interrupted = threading.Event()
 
     def build_target(group: list[Variant]) -> list[Result]:
         results = []
         for variant in group:
-            if not interrupted.is_set():
-                results.append(_build_one(request, variant, sources, progress, skip_missing_sdk))
-                progress.done(results[-1])
+            results.append(_build_one(request, variant, sources, progress, skip_missing_sdk))
+            progress.done(results[-1])
         return results
 
-    with ThreadPoolExecutor(jobs or min(len(os.sched_getaffinity(0)), 4)) as pool:
-        try:
-            groups = list(pool.map(build_target, targets.values()))
-        finally:
-            interrupted.set()
+    # No `with`: after Ctrl-C it would wait for threads that are blocked in a lock or a download.
+    pool = ThreadPoolExecutor(jobs or min(len(os.sched_getaffinity(0)), 4))
+    try:
+        groups = list(pool.map(build_target, targets.values()))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
     return [*(result for group in groups for result in group), shim]
 
 
@@ -78,7 +80,11 @@ def _build_one(
 ) -> Result:
     started = time.monotonic()
     project = request.project
-    folder = cache_root() / "logs" / f"{project.metadata.name}-{key_of(project.root)[:8]}"
+    folder = (
+        cache_root()
+        / "logs"
+        / f"{project.metadata.name}-{key_of(project.root, variant.overrides)[:8]}"
+    )
     path = folder / f"{variant.id}.log"
 
     def stage(name: str) -> None:
@@ -104,5 +110,8 @@ def _build_one(
         seconds = time.monotonic() - started
         return Result(variant.id, "built" if built else "up to date", seconds, wheel, log=path)
     skipped = skip_missing_sdk and isinstance(failure, MissingSdkError)
+    name = request.wheel_name(variant.distribution(project), request.version(variant), "")
+    earlier = request.out.glob(f"{name.removesuffix('.whl')}{variant.python_tag}-*.whl")
+    status: Status = "skipped" if skipped else "failed"
     seconds = time.monotonic() - started
-    return Result(variant.id, "skipped" if skipped else "failed", seconds, None, failure, path)
+    return Result(variant.id, status, seconds, None, failure, path, next(earlier, None))

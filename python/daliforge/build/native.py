@@ -23,7 +23,7 @@ def build_native(
 ) -> tuple[Path, bool]:
     """The wheel in the output folder, and whether it had to be built."""
     inputs = gather(request, variant, stage, log)
-    with workspace(work_folder(inputs)) as work:
+    with workspace(work_folder(inputs), lambda: stage("waiting for another build")) as work:
         folder = work.folder / variant.python_tag
         key = _key(inputs, sources, work.folder)
         if wheel := _up_to_date(folder, key):

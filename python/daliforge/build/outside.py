@@ -31,8 +31,11 @@ def changed(dumped: str) -> bool:
         return True
 
 
-def outside_files(inputs: Inputs, build: Path) -> Outside:
-    """Headers, sources, linked libraries and CMake scripts."""
+def outside_files(inputs: Inputs, build: Path, started_ns: int) -> Outside:
+    """Headers, sources, linked libraries and CMake scripts.
+
+    A file that changed after `started_ns` gets no hash, since the compiler may have read it before.
+    """
     ninja = [str(inputs.tools.ninja), "-C", str(build), "-t"]
     headers = run([*ninja, "deps"]).splitlines()
     names = {line.strip() for line in headers if line.startswith("    ")}
@@ -40,4 +43,10 @@ def outside_files(inputs: Inputs, build: Path) -> Outside:
     pinned = (cache_root(), inputs.tools.cmake.parents[1])
     paths = {Path(os.path.normpath(build / name)) for name in names}
     files = (path for path in sorted(paths) if not any(map(path.is_relative_to, pinned)))
-    return Outside({str(path): file_sha256(path) for path in files if path.is_file()})
+    hashes = {path: file_sha256(path) for path in files if path.is_file()}
+    return Outside(
+        {
+            str(path): sha if path.stat().st_ctime_ns < started_ns else ""
+            for path, sha in hashes.items()
+        }
+    )

@@ -19,7 +19,7 @@ from daliforge.wheel.archive import write_wheel
 
 TAG = "py3-none-any"
 LEFT_OUT = (".*", "__pycache__", "*.pyc", "*~", "/_runtime")
-ENTRY_POINTS = ("load", "plugin_path")
+INTERFACE = ("load", "plugin_path")
 MAIN = "from ._runtime.commands import main\n\nraise SystemExit(main())\n"
 
 
@@ -33,11 +33,14 @@ def build_shim(request: Request) -> Path:
         _copy(Path(daliforge.__file__).parent / "runtime", package / "_runtime")
         matrix = shim_matrix(request)
         (package / "_runtime" / "matrix.json").write_text(json.dumps(matrix) + "\n")
-        _add_entry_points(package, project.package_dir)
+        _add_interface(package, project.package_dir)
 
         dist_info = root / f"{stem}.dist-info"
         dist_info.mkdir()
-        (dist_info / "METADATA").write_bytes(_metadata(request))
+        metadata = _metadata(request)
+        (dist_info / "METADATA").write_bytes(bytes(metadata.as_rfc822()))
+        if entry_points := _entry_points_file(metadata):
+            (dist_info / "entry_points.txt").write_text(entry_points, encoding="utf-8")
         (dist_info / "WHEEL").write_text(request.wheel_file(TAG, pure=True))
         request.copy_licenses(dist_info)
         name = request.wheel_name(project.metadata.name, request.shim_version, TAG)
@@ -50,7 +53,7 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source / name, target / name)
 
 
-def _add_entry_points(package: Path, original: Path) -> None:
+def _add_interface(package: Path, original: Path) -> None:
     """Every shim has `load`, `plugin_path` and a command line, whatever its author wrote."""
     init = package / "__init__.py"
     try:
@@ -60,14 +63,23 @@ def _add_entry_points(package: Path, original: Path) -> None:
     bound = {node.asname or node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
     bound |= {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
     with init.open("a") as file:
-        for name in ENTRY_POINTS:
+        for name in INTERFACE:
             if name not in bound:
                 file.write(f"\nfrom ._runtime import {name} as {name}\n")
     if not (package / "__main__.py").exists():
         (package / "__main__.py").write_text(MAIN)
 
 
-def _metadata(request: Request) -> bytes:
+def _entry_points_file(metadata: StandardMetadata) -> str:
+    scripts = {"console_scripts": metadata.scripts, "gui_scripts": metadata.gui_scripts}
+    return "".join(
+        f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in entries.items())
+        for group, entries in {**metadata.entrypoints, **scripts}.items()
+        if entries
+    )
+
+
+def _metadata(request: Request) -> StandardMetadata:
     project = request.project
     metadata = project.metadata
     extras = {name: list(needs) for name, needs in metadata.extras.items()}
@@ -77,6 +89,7 @@ def _metadata(request: Request) -> bytes:
         extras[platform] = [native, *extras.get(platform, [])]
     table = {
         **metadata.descriptive,
+        **metadata.entry_points,
         "name": metadata.name,
         "version": request.shim_version,
         "requires-python": f">={min(project.settings.python, key=Version)}",
@@ -84,6 +97,6 @@ def _metadata(request: Request) -> bytes:
         "optional-dependencies": extras,
     }
     try:
-        return bytes(StandardMetadata.from_pyproject({"project": table}, project.root).as_rfc822())
+        return StandardMetadata.from_pyproject({"project": table}, project.root)
     except ConfigurationError as error:
         raise UsageError(f"{project.root / 'pyproject.toml'}: {error}") from None

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -16,7 +17,12 @@ from daliforge.project.paths import cache_root
 # A folder that holds one of these is an environment, a cache or a build tree.
 NOT_SOURCE_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt")
 NOT_SOURCE = (".git", "__pycache__", "*.pyc", "*.whl", ".*.part", "/daliforge.lock")
-NEVER_INCLUDED = (".py", ".pyi", ".md", ".rst", ".toml", ".yml", ".yaml", ".jpg", ".png")
+LOGS = ("*.log", "*.out")
+CODE_SUFFIXES = frozenset(
+    ".h .hh .hpp .hxx .cuh .inc .inl .ipp .tcc .def .c .cc .cpp .cxx .cu .hip .cmake .in".split()  # noqa: SIM905
+)
+MOST_FILES, MOST_BYTES = 20_000, 1 << 30
+NAME_SOURCES = "List what CMake reads in tool.daliforge.sources."
 
 
 @dataclass(frozen=True)
@@ -27,8 +33,8 @@ class Sources:
 
     @property
     def includable(self) -> list[str]:
-        """The names that an `#include` or a CMake glob might find."""
-        return [name for name in self.hashes if not name.endswith(NEVER_INCLUDED)]
+        """The names that an `#include` might find."""
+        return [name for name in self.hashes if _is_code(name)]
 
 
 def read_sources(project: Project, out: Path) -> Sources:
@@ -38,17 +44,24 @@ def read_sources(project: Project, out: Path) -> Sources:
         raise UsageError(f"{root} has no CMakeLists.txt.", "`daliforge new` shows what it holds.")
     named = project.settings.sources
     patterns = list(NOT_SOURCE)
-    if named is None and (root / ".gitignore").is_file():
-        patterns += (root / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
+    if named is None:
+        patterns += LOGS
+        if (root / ".gitignore").is_file():
+            patterns += (root / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
     tops = [root] if named is None else [_inside(root, name) for name in ("CMakeLists.txt", *named)]
-    files = files_under(root, tops, patterns, skip=(out.resolve(), cache_root()))
+    our_output = [Path(f"/proc/self/fd/{stream}").resolve() for stream in (1, 2)]
+    walk = files_under(root, tops, patterns, skip=(out.resolve(), cache_root()))
+    files = sorted(name for name in islice(walk, MOST_FILES + 1) if root / name not in our_output)
+    too_large = sum((root / name).stat().st_size for name in files) > MOST_BYTES
+    if len(files) > MOST_FILES or too_large:
+        raise UsageError(f"{root} has over {MOST_FILES} files or 1 GiB of sources.", NAME_SOURCES)
     return Sources(root, {name: file_sha256(root / name) for name in files})
 
 
 def files_under(
     root: Path, tops: Iterable[Path], patterns: Iterable[str], skip: Iterable[Path] = ()
-) -> list[str]:
-    """Sorted paths below `root` of the files at or under `tops`. Links are followed."""
+) -> Iterator[str]:
+    """Paths below `root` of the files at or under `tops`. Links are followed."""
     ignored = GitIgnoreSpec.from_lines(patterns)
     skipped = set(skip) - {root}
 
@@ -63,7 +76,7 @@ def files_under(
                 for child in children:
                     yield from walk(child, above | {real})
 
-    return sorted({name for top in tops for name in walk(top, frozenset())})
+    return (name for top in tops for name in walk(top, frozenset()))
 
 
 def mirror(sources: Sources, folder: Path) -> None:
@@ -84,8 +97,13 @@ def mirror(sources: Sources, folder: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(sources.root / name, target)
             target.chmod(0o755 if os.access(sources.root / name, os.X_OK) else 0o644)
-            if file_sha256(target) != sha256:
+            if _is_code(name) and file_sha256(target) != sha256:
                 raise UsageError(f"{sources.root / name} changed during the build.", "Run again.")
+
+
+def _is_code(name: str) -> bool:
+    path = Path(name)
+    return path.suffix in CODE_SUFFIXES or path.name == "CMakeLists.txt" or "." not in path.name
 
 
 def _inside(root: Path, name: str) -> Path:

@@ -10,8 +10,9 @@ import typer
 from daliforge.build.batch import Progress, Result, build_all
 from daliforge.build.request import Request
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
-from daliforge.project.choose import Overrides, choose
+from daliforge.project.choose import Overrides, choose, matching
 from daliforge.project.config import find_project
+from daliforge.project.variants import declared_variants
 from daliforge.toolchain.debian import MIRROR_VARIABLE
 
 DebianMirror = Annotated[
@@ -60,7 +61,14 @@ def command(
     say(f"Building {project.metadata.name} from {project.root}")
     request = Request(project, out.absolute(), dev, build_number, locked)
     progress = Progress(lambda variant, stage: say(f"[{variant}] {stage}"), _report)
-    results = build_all(request, variants, progress, skip_missing_sdk=not only, jobs=jobs)
+    declared = matching(declared_variants(project), only or ())
+    for target in sorted({v.target for v in declared} - {v.target for v in variants}):
+        say(f"[{target}] left out: its DALI is not made for this Python; see --python")
+    try:
+        results = build_all(request, variants, progress, skip_missing_sdk=not only, jobs=jobs)
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        os._exit(130)  # The cache survives a kill, and a normal exit would wait for the threads.
     if json:
         print_json([_document(result) for result in results])
     else:
@@ -84,6 +92,8 @@ def _report(result: Result) -> None:
         lines.append(textwrap.indent(str(result.error), "    "))
     if result.status == "failed":
         lines.append(f"    Log: {result.log}")
+    if result.stale:
+        lines.append(f"    {result.stale} is from an earlier build, and may not fit the new shim.")
     say("\n".join(lines))
 
 

@@ -39,10 +39,11 @@ def install(
     compiler: Annotated[str | None, typer.Option(help="As for `build`.")] = None,
     debian_mirror: DebianMirror = None,
 ) -> None:
-    """Provision now what `build` would on first use, as for a CI image."""
+    """Provision now the compilers that `build` would on first use, as for a CI image."""
     use_debian_mirror(debian_mirror)
     named = [*(platforms or ()), *(only or ())]
-    variants = choose(find_project(Path.cwd()), named, (), Overrides(compiler=compiler))
+    project = find_project(Path.cwd())
+    variants = choose(project, named, project.settings.python, Overrides(compiler=compiler))
     build_tools(sys.stderr)
     rows = []
     for platform, variant in {variant.platform: variant for variant in variants}.items():

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import Version
+
 from daliforge.errors import UsageError
 from daliforge.project.metadata import Metadata, read_metadata
 from daliforge.project.paths import toolkit_root
+from daliforge.project.pip import OLDEST_PYTHON
 from daliforge.project.settings import FORMAT, Settings
 from daliforge.project.tables import check_format, parse, read_toml, suggestion
 from daliforge.project.vendors import Vendor, load_vendors
@@ -65,6 +68,12 @@ def load_project(root: Path, lock_folder: Path | None = None) -> Project:
         raise UsageError(f"{path} has no [tool.daliforge] table.", "`daliforge new` writes one.")
     check_format(table, FORMAT, path)
     settings = parse(Settings, table, path, "tool.daliforge")
+    for python in settings.python:
+        if Version(python) < Version(OLDEST_PYTHON):
+            raise UsageError(
+                f"{path}: tool.daliforge.python has {python}, and shims need {OLDEST_PYTHON}.",
+                "Remove it.",
+            )
     package = root / settings.package
     if not (package / "__init__.py").is_file() or not package.name.isidentifier():
         raise UsageError(

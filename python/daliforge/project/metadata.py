@@ -13,7 +13,10 @@ from daliforge.errors import UsageError
 from daliforge.project.tables import suggestion
 
 PASSED_ON = ("description", "license", "authors", "maintainers", "keywords", "classifiers", "urls")
-KEYS = ("name", "version", "dependencies", "optional-dependencies", "license-files", *PASSED_ON)
+SHIM_ONLY = ("scripts", "gui-scripts", "entry-points")
+NEEDS = ("dependencies", "optional-dependencies")
+KEYS = ("name", "version", "license-files", *NEEDS, *PASSED_ON, *SHIM_ONLY)
+LICENSE_FILES = ["LICEN[CS]E*", "COPYING*", "NOTICE*"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Metadata:
     license_files: tuple[str, ...]
     descriptive: Mapping[str, Any]
     """The keys of `[project]` that every wheel repeats as they are."""
+    entry_points: Mapping[str, Any]
+    """Its keys for scripts and other entry points, which go to the shim."""
 
 
 def read_metadata(fields: Mapping[str, Any], overrides: Mapping[str, Any], path: Path) -> Metadata:
@@ -42,14 +47,30 @@ def read_metadata(fields: Mapping[str, Any], overrides: Mapping[str, Any], path:
     extras = fields.get("optional-dependencies", {})
     if not isinstance(extras, dict):
         raise UsageError(f"{path}: optional-dependencies must be a table of lists.")
+    for key in set(NEEDS) & set(fields.get("dynamic", ())) - fields.keys():
+        raise UsageError(f"{path}: dynamic {key} are not supported.", "List them under [project].")
+    descriptive = {key: fields[key] for key in PASSED_ON if key in fields}
+    license_files = _license_files(fields.get("license-files", LICENSE_FILES), path)
+    if isinstance(descriptive.get("license"), dict) and "file" in descriptive["license"]:
+        license_files += _license_files([descriptive.pop("license")["file"]], path)
     return Metadata(
         name=name,
         version=_version(fields.get("version"), path),
         dependencies=_requirements(fields.get("dependencies", []), path),
         extras={extra: _requirements(needs, path) for extra, needs in extras.items()},
-        license_files=tuple(fields.get("license-files", ["LICEN[CS]E*", "COPYING*", "NOTICE*"])),
-        descriptive={key: fields[key] for key in PASSED_ON if key in fields},
+        license_files=license_files,
+        descriptive=descriptive,
+        entry_points={key: fields[key] for key in SHIM_ONLY if key in fields},
     )
+
+
+def _license_files(globs: object, path: Path) -> tuple[str, ...]:
+    if not isinstance(globs, list) or not all(
+        isinstance(glob, str) and Path(glob).parts[:1] not in ((), ("/",), ("..",))
+        for glob in globs
+    ):
+        raise UsageError(f"{path}: license-files must be a list of globs within the project.")
+    return tuple(globs)
 
 
 def _version(text: object, path: Path) -> str:

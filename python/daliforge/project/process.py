@@ -1,6 +1,7 @@
 """Run other programs, with their output in a log."""
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,11 @@ from typing import TextIO
 from daliforge.errors import DaliforgeError
 
 Command = Sequence[str | os.PathLike[str]]
+
+
+def redacted(text: str) -> str:
+    """`text` without the credentials of its URLs."""
+    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)
 
 
 class CommandError(DaliforgeError):
@@ -32,7 +38,7 @@ def run(
     """Run `command` without a shell, and return its output, which `log` gets as it comes."""
     words = [os.fspath(word) for word in command]
     if log:
-        print("$", shlex.join(words), file=log, flush=True)
+        print("$", redacted(shlex.join(words)), file=log, flush=True)
     try:
         process = subprocess.Popen(
             words,
@@ -51,7 +57,7 @@ def run(
         ) from None
     lines = []
     with process:
-        for line in process.stdout or ():
+        for line in map(redacted, process.stdout or ()):
             lines.append(line)
             if log:
                 log.write(line)

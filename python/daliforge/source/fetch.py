@@ -32,8 +32,15 @@ def fetch_dali(
     """The wheel in the cache, with the pinned or locked hash. An unknown hash is locked."""
     with locked(cache_root() / "dali" / f"{release.platform}-{release.version}"):
         expected = expected_sha256(release, lock)
-        # A local file that is not yet locked, or has changed since, must not pass unseen.
-        if expected and (cached := _cached(expected)) and not _names_another(release, cached):
+        cached = _cached(expected) if expected else None
+        if cached and not _is_release(cached.path, release):
+            raise UsageError(
+                f"The hash for {release.distribution} {release.version} is that of "
+                f"{cached.path.name}.",
+                "Correct the pin's sha256, or leave it out to have the hash locked.",
+            )
+        # A local file that has changed since it was cached must not pass unseen.
+        if cached and not _names_another(release, cached):
             return cached
         if release.file:
             return _admit(_local_file(release, release.file), release, lock, expected)
@@ -76,13 +83,20 @@ def _local_file(release: DaliRelease, path: Path) -> Path:
     wanted = f"{release.distribution} {release.version}"
     if not path.is_file():
         raise UsageError(f"{path} does not exist.", f"Put the wheel of {wanted} there.")
+    if not _is_release(path, release):
+        raise UsageError(
+            f"{path} is not named like a wheel of {wanted}, which {release.platform} needs.",
+            "Name that wheel, and keep its file name.",
+        )
+    return path
+
+
+def _is_release(path: Path, release: DaliRelease) -> bool:
     try:
         name, version, _, _ = parse_wheel_filename(path.name)
     except InvalidWheelFilename:
-        raise UsageError(f"{path} is not named like a wheel.", "Keep the wheel's name.") from None
-    if (name, version.public) != (release.distribution, release.version):
-        raise UsageError(f"{path} is {name} {version}.", f"{release.platform} needs {wanted}.")
-    return path
+        return False
+    return (name, version.public) == (release.distribution, release.version)
 
 
 def _download(release: DaliRelease, python: str, folder: Path, log: TextIO | None) -> Path:
@@ -125,8 +139,14 @@ def _admit(path: Path, release: DaliRelease, lock: Lock, expected: str | None) -
             "The file is damaged, or is another build under the same name. Get the right one; "
             f"if you trust this one, change its hash in {holder}.",
         )
-    ensure_folder(cache_root() / "dali" / found, lambda folder: shutil.copy2(path, folder))
-    return _cached(found) or DaliWheel(path, found)
+    if cached := _cached(found):
+        if release.file:
+            shutil.copystat(path, cached.path)  # so that the next build need not hash it
+        return cached
+    folder = cache_root() / "dali" / found
+    shutil.rmtree(folder, ignore_errors=True)  # the user may have deleted only the wheel
+    ensure_folder(folder, lambda new: shutil.copy2(path, new))
+    return DaliWheel(folder / path.name, found)
 
 
 def _check_first_use(path: Path, sha256: str, release: DaliRelease) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from daliforge import __version__
 from daliforge.errors import DaliforgeError
 from daliforge.project.cache import ensure_folder, key_of
 from daliforge.project.paths import cache_root
@@ -30,7 +31,7 @@ class PatchedTree:
 
 def pristine_tree(wheel: DaliWheel) -> Path:
     """A read-only folder with the wheel's `include/` and, in `lib/`, its libdali*.so."""
-    folder = cache_root() / "trees" / wheel.sha256[:20]
+    folder = cache_root() / "trees" / key_of(wheel.sha256, __version__)
     return ensure_folder(folder, lambda target: _extract(wheel.path, target))
 
 

@@ -4,14 +4,16 @@ import io
 import os
 import re
 import shutil
+import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
 from typing import TextIO
+from urllib.parse import unquote, urlsplit
 
 from daliforge.errors import DaliforgeError
 from daliforge.project.cache import file_sha256
-from daliforge.project.process import run
+from daliforge.project.process import redacted, run
 
 MIRROR_VARIABLE = "DALIFORGE_DEBIAN_MIRROR"
 APT_HELPER = Path("/usr/lib/apt/apt-helper")
@@ -25,7 +27,9 @@ def mirrors() -> list[str]:
     if not shutil.which("apt-get"):
         return []
     fields = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
-    listing = run(["apt-get", "indextargets", "--no-release-info", "--format", fields])
+    # Not through `run`, which would hide the credentials that a source may need.
+    command = ["apt-get", "indextargets", "--no-release-info", "--format", fields]
+    listing = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     sources = [line.split() for line in listing.splitlines()]
     found = (
         source[0]
@@ -54,7 +58,7 @@ def _download(path: str, sha256: str, target: Path, log: TextIO | None) -> None:
         try:
             _get(f"{mirror.rstrip('/')}/{path}", target, log)
         except (DaliforgeError, OSError) as error:
-            failures.append(str(error))
+            failures.append(redacted(str(error)))
             continue
         if (found := file_sha256(target)) == sha256:
             return
@@ -68,14 +72,18 @@ def _download(path: str, sha256: str, target: Path, log: TextIO | None) -> None:
 
 
 def _get(url: str, target: Path, log: TextIO | None) -> None:
-    if APT_HELPER.exists() and not url.startswith("file:"):
+    parts = urlsplit(url)
+    if parts.scheme == "file":
+        shutil.copyfile(unquote(parts.path), target)
+    elif APT_HELPER.exists() and not parts.password:
         # apt's own downloader knows the machine's proxies, credentials and mirror lists.
         run([APT_HELPER, "-o", "APT::Sandbox::User=root", "download-file", url, target], log=log)
-        return
-    import urllib.request
+    else:
+        import requests
 
-    with urllib.request.urlopen(url, timeout=120) as source, target.open("wb") as file:
-        shutil.copyfileobj(source, file)
+        with requests.get(url, stream=True, timeout=120) as answer, target.open("wb") as file:
+            answer.raise_for_status()
+            file.writelines(answer.iter_content(1 << 20))
 
 
 def _data_member(package: Path) -> bytes:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -52,11 +53,15 @@ def _compiler_cache(log: TextIO | None) -> Path | None:
                 'Install it, or set the variable to "none".',
             )
         return Path(found).absolute()
-    try:
-        return conda.environment("ccache", log).prefix / "bin" / "ccache"
-    except DaliforgeError as error:
-        # A machine with its own toolkit may have no way to conda-forge, and builds all the same.
-        found = shutil.which("ccache")
-        if log:
-            print(f"{error.cause}\nUsing {found or 'no compiler cache'}.", file=log)
-        return Path(found) if found else None
+    # A machine with its own toolkit may have no way to conda-forge. It builds all the same, and
+    # tries again only after an hour.
+    failed = cache_root() / "toolchains" / "ccache-failed"
+    if not failed.exists() or failed.stat().st_mtime < time.time() - 3600:
+        try:
+            return conda.environment("ccache", log).prefix / "bin" / "ccache"
+        except DaliforgeError as error:
+            failed.write_text(error.cause)
+    found = shutil.which("ccache")
+    if log:
+        print(f"{failed.read_text()}\nUsing {found or 'no compiler cache'}.", file=log)
+    return Path(found) if found else None
