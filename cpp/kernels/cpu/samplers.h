@@ -1,6 +1,8 @@
 // Fills one row of a pass from its source. Rows are kept a channel to a plane, which vectorises.
 #pragma once
 
+#include <cstdlib>
+
 #include "kernels/cpu/vectors.h"
 
 namespace daliforge_ops::cpu {
@@ -64,36 +66,39 @@ OPS_INLINE void SharpenRow(const Pass &pass, int y, Row row, uint8_t *recent, ui
   }
 }
 
-template <class Kind>
-OPS_INLINE IntLanes WarpPixel(const Image &source, Place x, Place y) {
+template <class Kind, class Tap>
+OPS_INLINE IntLanes WarpPixel(Tap tap, Place x, Place y) {
   const auto real = [](IntLanes lanes) { return __builtin_convertvector(lanes, RealLanes); };
-  const auto sample = [&](auto tap) {
-    const RealLanes value = SampleWarp<Kind::filter, Kind::axes>(tap, real, x.fraction, y.fraction);
-    return __builtin_convertvector(value, IntLanes);
-  };
-  const auto row_at = [&](int j) { return Clamp(y.index + j, 0, source.height - 1); };
-  // With a pixel to spare on both sides, the fourth byte of a tap lies within the row.
-  if (x.index >= 2 && x.index + 3 < source.width && source.channel_stride == 1 &&
-      (source.pixel_stride == kChannels || source.pixel_stride == -kChannels)) {
-    return sample([&](int i, int j) { return SpreadAt(source.At(x.index + i, row_at(j))); });
-  }
-  return sample([&](int i, int j) {
-    return Spread(source.Packed(Clamp(x.index + i, 0, source.width - 1), row_at(j)));
-  });
+  const RealLanes value = SampleWarp<Kind::filter, Kind::axes>(tap, real, x.fraction, y.fraction);
+  const IntLanes levels = __builtin_convertvector(value, IntLanes), top = IntLanes{} + 255;
+  if (Kind::filter == Filter::kBilinear) return levels;
+  return (levels > top ? top : levels) & (levels > 0);
 }
 
 template <class Kind>
 OPS_INLINE void WarpRow(const Pass &pass, int y, Row row) {
   const Image source = pass.source;
   const Affine affine = pass.affine;
-  const IntLanes fill = Spread(pass.fill), top = {255, 255, 255, 255};
-  for (int x = 0; x < source.width; x++) {
+  const IntLanes fill = Spread(pass.fill);
+  // Where no tap needs clamping, and a pixel to spare on both sides holds any tap's fourth byte.
+  const bool dense = source.channel_stride == 1 && std::abs(source.pixel_stride) == kChannels;
+  const Box inner = dense ? Box{1, 2, source.height - 2, source.width - 3} : Box{};
+  double centre = 0.5;
+  for (int x = 0; x < source.width; x++, centre++) {
+    Place across{x, 0}, down{y, 0};
+    const auto inner_tap = [&](ptrdiff_t i, ptrdiff_t j) {
+      const uint8_t *origin = source.At(across.index, down.index);
+      return SpreadAt(origin + i * source.pixel_stride + j * source.row_stride);
+    };
+    const auto clamped_tap = [&](int i, int j) {
+      return Spread(source.Packed(Clamp(across.index + i, 0, source.width - 1),
+                                  Clamp(down.index + j, 0, source.height - 1)));
+    };
     IntLanes pixel = fill;
-    Place across, down;
-    if (Locate<Kind::axes>(affine, {source.height, source.width}, x, y, across, down)) {
-      pixel = WarpPixel<Kind>(source, across, down);
-      pixel &= pixel > 0;
-      pixel = pixel > top ? top : pixel;
+    if (Locate<Kind::axes>(affine, source.height, source.width, centre, y + 0.5, across, down)) {
+      pixel = __builtin_expect(inner.Contains(across.index, down.index), true)
+                  ? WarpPixel<Kind>(inner_tap, across, down)
+                  : WarpPixel<Kind>(clamped_tap, across, down);
     }
     for (int c = 0; c < kChannels; c++) row[c][x] = pixel[c];
   }

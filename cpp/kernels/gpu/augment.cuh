@@ -2,49 +2,11 @@
 // every branch on what was drawn is taken by whole blocks.
 #pragma once
 
+#include "kernels/gpu/blur.cuh"
 #include "kernels/gpu/samplers.cuh"
 #include "kernels/gpu/tables.cuh"
 
 namespace daliforge_ops::gpu {
-
-// Walks a thread through a block's tiles. Without a window, a tile is simply the next kThreads
-// quads in reading order, which keeps the accesses longest.
-class Cursor {
- public:
-  OPS_DEVICE Cursor(const Image &image, int side, int block, int blocks) {
-    const int step = side ? side : kQuad;
-    const int across = DivideUp(image.width, step);
-    const int tiles =
-        side ? across * DivideUp(image.height, side) : DivideUp(across * image.height, kThreads);
-    const int share = DivideUp(tiles, blocks), first = block * share;
-    left_ = Min(share, tiles - first);
-    const int start = side ? first : first * kThreads + threadIdx.x;
-    const int stride = side ? 1 : kThreads;
-    wrap_x_ = across * step;
-    wrap_y_ = side ? side : 1;
-    x = start % across * step;
-    y = start / across * wrap_y_;
-    step_x_ = stride % across * step;
-    step_y_ = stride / across * wrap_y_;
-  }
-
-  OPS_DEVICE bool Done() const { return left_ <= 0; }
-
-  OPS_DEVICE void Advance() {
-    left_--;
-    x += step_x_;
-    y += step_y_;
-    if (x >= wrap_x_) {
-      x -= wrap_x_;
-      y += wrap_y_;
-    }
-  }
-
-  int x, y;  // of the tile if it has a window, else of the thread's quad
-
- private:
-  int left_, step_x_, step_y_, wrap_x_, wrap_y_;
-};
 
 OPS_DEVICE void MapQuad(const Pass &pass, const LevelTable &table, Quad &quad) {
   const auto each = [&](auto f) {
@@ -81,12 +43,12 @@ OPS_DEVICE void EraseQuad(const Pass &pass, const Erasure *erasures, EraseMode m
 }
 
 OPS_DEVICE void EmitQuad(const Pass &pass, const Format &format, const Erasure *erasures,
-                         const Quad &quad, int x, int y, int count) {
+                         const Quad &quad, int x, int y, int count, bool whole) {
   const Image &image = pass.source;
   const int pixel = y * image.width + x;
   const QuadPlace place = pass.last && format.planar
-                              ? QuadPlace{pixel, image.height * image.width, count}
-                              : QuadPlace{pixel * kChannels, 0, count};
+                              ? QuadPlace{pixel, image.height * image.width, count, whole}
+                              : QuadPlace{pixel * kChannels, 0, count, whole};
   int levels[kQuad * kChannels];
   OPS_UNROLL
   for (int i = 0; i < kQuad; i++) {
@@ -111,50 +73,55 @@ OPS_DEVICE void EmitQuad(const Pass &pass, const Format &format, const Erasure *
   }
 }
 
+static_assert(sizeof(TiledPass) <= kThreads, "a thread copies each byte to shared memory");
+
 struct SharedMemory {
   TiledPass tiled;
   LevelTable table;
   Histogram tally;
-  union {  // a pass with a table has no window
+  union {  // the table is made before the first window is loaded
     TableScratch scratch;
     uint32_t window[kWindowPixels];
   };
 };
 
+template <class Reader>
 OPS_DEVICE void RunTiles(SharedMemory &shared, const Format &format, const Erasure *erasures,
-                         int block, int blocks) {
-  const Pass &pass = shared.tiled.pass;
-  const Window &window = shared.tiled.window;
-  Cursor cursor(pass.source, window.side, block, blocks);
-  if (cursor.Done()) return;
+                         uint32_t first, int count) {
+  const TiledPass &tiled = shared.tiled;
+  const Pass &pass = tiled.pass;
+  constexpr bool kWholeQuads = Reader::kWholeQuads;
+  const int bits = kWholeQuads ? kTileSideBits : tiled.side_bits, side = 1 << bits;
+  const int row = first / tiled.tiles_across, column = first - row * tiled.tiles_across;
+  // A smaller tile has fewer quads than there are threads.
+  const bool has_quad = kWholeQuads || threadIdx.x * kQuad < side * side;
+  Spot next{column << bits | static_cast<int>(threadIdx.x * kQuad & (side - 1)),
+            row << bits | static_cast<int>(threadIdx.x * kQuad >> bits & (side - 1))};
+  Reader reader(tiled, shared.window);
+  reader.Prefetch(next);
+
   if (pass.table != Table::kNone) MakeTable(pass, shared.scratch, shared.table);
   Tally tally(pass.measure, shared.tally);
   __syncthreads();
-
-  // The thread's place within a tile that has a window.
-  const int down = window.side ? threadIdx.x * kQuad / window.side : 0;
-  const int across = window.side ? threadIdx.x * kQuad - down * window.side : 0;
 #pragma unroll 1
-  for (; !cursor.Done(); cursor.Advance()) {
-    const int x = cursor.x + across, y = cursor.y + down;
-    const int count = Min(pass.source.width - x, int{kQuad});
-    PackedQuad packed;
-    if (window.side) {
-      const Staged staged = Stage(pass, window, cursor.x, cursor.y, shared.window);
-      if (down >= window.side || count <= 0 || y >= pass.source.height) continue;
-      packed = SampleQuad(pass, staged, x, y);
-    } else {
-      if (y >= pass.source.height) continue;
-      packed = LoadQuad(pass.source, x, y);
-    }
-    Quad quad = Unpack(packed);
+  while (count--) {
+    const Spot at = next;
+    reader.Prepare({at.x & -side, at.y & -side});
+    const bool row_goes_on = (at.x & -side) + side < pass.source.width;
+    next = row_goes_on ? Spot{at.x + side, at.y} : Spot{at.x & (side - 1), at.y + side};
+    if (count) reader.Prefetch(next);
+    if (!has_quad || at.x >= pass.source.width || at.y >= pass.source.height) continue;
+    Quad quad = reader.Read(at);
     MapQuad(pass, shared.table, quad);
-    tally.Add(quad, count);
-    if (pass.target) EmitQuad(pass, format, erasures, quad, x, y, count);
+    const int pixels = kWholeQuads ? kQuad : Min(pass.source.width - at.x, int{kQuad});
+    tally.Add(quad, pixels);
+    if (!pass.target) continue;
+    EmitQuad(pass, format, erasures, quad, at.x, at.y, pixels, kWholeQuads || tiled.whole_quads);
   }
   tally.Commit(pass.measure_into);
 }
 
+// Four blocks to a multiprocessor: 64 registers a thread.
 __global__ void __launch_bounds__(kThreads, 4)
     RunPasses(const TiledPass *__restrict__ passes, const PassLaunch launch, const Format format,
               const Erasure *__restrict__ erasures) {
@@ -166,12 +133,21 @@ __global__ void __launch_bounds__(kThreads, 4)
   }
   const uint32_t in_group = blockIdx.x - group.first_block;
   const int index = in_group / group.blocks_per_pass, block = in_group % group.blocks_per_pass;
-  CopyToShared(passes[group.first_pass + index], shared.tiled);
+  if (threadIdx.x < sizeof(TiledPass)) {
+    reinterpret_cast<char *>(&shared.tiled)[threadIdx.x] =
+        reinterpret_cast<const char *>(passes + group.first_pass + index)[threadIdx.x];
+  }
+  __syncthreads();
 
-  if (shared.tiled.pass.IsBlur()) {
-    BlurLines(shared.tiled.pass, block, group.blocks_per_pass);
+  const TiledPass &tiled = shared.tiled;
+  if (tiled.pass.IsBlur()) return BlurLines(tiled.pass, block, group.blocks_per_pass);
+  const int first = block * tiled.tiles_per_block;
+  const int count = Min(tiled.tiles_per_block, tiled.tiles - first);
+  if (count <= 0) return;
+  if (tiled.pass.sampler == Sampler::kCopy && tiled.whole_quads) {
+    RunTiles<DirectReader>(shared, format, erasures, first, count);
   } else {
-    RunTiles(shared, format, erasures, block, group.blocks_per_pass);
+    RunTiles<WindowReader>(shared, format, erasures, first, count);
   }
 }
 

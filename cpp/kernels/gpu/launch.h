@@ -9,23 +9,28 @@
 namespace daliforge_ops::gpu {
 
 constexpr int kThreads = 256;  // each takes four pixels of a tile
-constexpr int kTileSide = 32;
+constexpr int kTileSideBits = 5;
 constexpr int kWindowPixels = 2816;
 constexpr int kCostClasses = 3;
 
-// The source pixels that a square tile of a warp or a sharpening needs, held in shared memory.
+// The source pixels that a tile needs, held in shared memory. A copy of whole quads needs none.
 struct Window {
-  int side;           // of the tile
-  int width, height;  // of the window; its width is a multiple of four
+  int width, height;  // its width is a multiple of four
   int margin_x, margin_y;
+  int rows_at_once;  // that a block loads
+  int reciprocal;    // 2^16 over the quads in a row, rounded up
 
   // Odd, which spreads a warp's reads over the banks.
   OPS_INLINE int Pitch() const { return width + 1; }
 };
 
+// A pass, cut into square tiles that are numbered in reading order.
 struct TiledPass {
   Pass pass;
   Window window;
+  int side_bits;  // a tile's side is 1 << side_bits
+  int tiles, tiles_across, tiles_per_block;
+  bool whole_quads;  // source and target are dense rows of aligned groups of four pixels
 };
 
 // Consecutive passes that get equally many consecutive blocks.

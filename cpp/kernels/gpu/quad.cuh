@@ -21,14 +21,29 @@ OPS_DEVICE int Misalignment(const void *address, int bytes) {
   return static_cast<int>(reinterpret_cast<uintptr_t>(address) & (bytes - 1));
 }
 
-// All threads of the block must call it.
+// A pointer that was read from memory could be to shared memory, as far as the compiler knows. It
+// would then read everything there anew after each store.
 template <class T>
-OPS_DEVICE void CopyToShared(const T &from, T &to) {
-  static_assert(sizeof(T) <= kThreads, "a thread for each byte");
-  if (threadIdx.x < sizeof(T)) {
-    reinterpret_cast<char *>(&to)[threadIdx.x] = reinterpret_cast<const char *>(&from)[threadIdx.x];
-  }
-  __syncthreads();
+OPS_DEVICE T *InGlobalMemory(T *pointer) {
+#if OPS_HAS_PTX && defined(__NVCC__)
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
+struct Words {
+  uint32_t a, b, c;
+};
+
+OPS_DEVICE Words LoadWords(const uint8_t *aligned) {
+  const uint32_t *words = InGlobalMemory(reinterpret_cast<const uint32_t *>(aligned));
+  return {words[0], words[1], words[2]};
+}
+
+OPS_DEVICE PackedQuad PixelsOf(Words w, bool mirrored) {
+  const uint32_t second = __byte_perm(w.a, w.b, 0x6543), third = __byte_perm(w.b, w.c, 0x5432);
+  return {{__byte_perm(w.a, w.c, mirrored ? 0x765 : 0x210), mirrored ? third : second,
+           mirrored ? second : third, __byte_perm(w.a, w.c, mirrored ? 0x210 : 0x765)}};
 }
 
 // Pixels left or right of the image repeat its border.
@@ -47,17 +62,14 @@ OPS_DEVICE PackedQuad LoadQuad(const Image &image, int x, int y) {
     }
     return quad;
   }
-  const uint32_t *words = reinterpret_cast<const uint32_t *>(start - skew);
-  uint32_t a = words[0], b = words[1], c = words[2];
+  Words words = LoadWords(start - skew);
   if (skew) {
     const uint32_t shift = 0x3210 + 0x1111 * skew;
-    a = __byte_perm(a, b, shift);
-    b = __byte_perm(b, c, shift);
-    c = __byte_perm(c, words[3], shift);
+    const uint32_t next = *reinterpret_cast<const uint32_t *>(start - skew + sizeof words);
+    words = {__byte_perm(words.a, words.b, shift), __byte_perm(words.b, words.c, shift),
+             __byte_perm(words.c, next, shift)};
   }
-  quad = {{a, __byte_perm(a, b, 0x6543), __byte_perm(b, c, 0x5432), c >> 8}};
-  if (mirrored) quad = {{quad.pixel[3], quad.pixel[2], quad.pixel[1], quad.pixel[0]}};
-  return quad;
+  return PixelsOf(words, mirrored);
 }
 
 OPS_DEVICE int ChannelOf(uint32_t pixel, int channel) {
@@ -78,7 +90,7 @@ OPS_DEVICE uint32_t PackHalves(float low, float high) {
 #if defined(__HIP_DEVICE_COMPILE__)
   return BitCast<uint16_t>(static_cast<_Float16>(low)) |
          static_cast<uint32_t>(BitCast<uint16_t>(static_cast<_Float16>(high))) << 16;
-#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && !defined(__HGGCCC__)
+#elif OPS_HAS_PTX && __CUDA_ARCH__ >= 800
   uint32_t bits;
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
   return bits;
@@ -119,6 +131,7 @@ struct QuadPlace {
   int offset;
   int plane;  // the distance between the channels' planes; 0 if they are interleaved
   int count;
+  bool whole = false;  // known to be four pixels, and aligned
 };
 
 // `v` holds channel after channel of pixel after pixel; `pack` makes a group of four of them.
@@ -136,9 +149,10 @@ OPS_DEVICE void StoreQuad(const T (&v)[kQuad * kChannels], Pack pack, Value *tar
       groups[g] = pack(v[4 * g], v[4 * g + 1], v[4 * g + 2], v[4 * g + 3]);
     }
   }
-  Value *start = target + place.offset;
+  Value *start = InGlobalMemory(target) + place.offset;
   const int step = place.plane ? place.plane : 4;
-  if (place.count == kQuad && !Misalignment(start, sizeof(Packed)) && !(step & 3)) {
+  if (place.whole ||
+      (place.count == kQuad && !Misalignment(start, sizeof(Packed)) && !(step & 3))) {
     OPS_UNROLL
     for (int g = 0; g < kChannels; g++) *reinterpret_cast<Packed *>(start + g * step) = groups[g];
     return;

@@ -1,6 +1,7 @@
 #include "kernels/jobs/schedule.h"
 
 #include <cmath>
+#include <cstdlib>
 
 #include "kernels/draw/steps.h"
 
@@ -11,9 +12,9 @@ using gpu::kCostClasses;
 
 // The dearer a pass, the fewer tiles a block takes, and the earlier its blocks start: a launch
 // then ends with all multiprocessors busy.
-int kTilesPerBlock[kCostClasses] = {1, 2, 7};
+constexpr int kTilesPerBlock[kCostClasses] = {2, 4, 7};
 // A launch with fewer blocks than this is split more finely.
-int kEnoughBlocks = 1024;
+constexpr int kEnoughBlocks = 1024;
 // Bounds the idle blocks of small images that share a launch with a huge one.
 constexpr int kMaxBlocksPerPass = 1024;
 
@@ -22,8 +23,11 @@ int CostClass(const Pass &pass) {
   return pass.sampler == Sampler::kCopy ? 2 : 1;
 }
 
+int TilesAlong(int length, int side_bits) { return ((length - 1) >> side_bits) + 1; }
+
 gpu::Window WindowOf(const Pass &pass, int side) {
-  if (pass.sampler == Sampler::kSharpen) return {side, side + 8, side + 2, 1, 1};
+  if (pass.sampler == Sampler::kCopy) return {side, side, 0, 0};
+  if (pass.sampler == Sampler::kSharpen) return {side + 8, side + 2, 1, 1};
   const int margin = pass.filter == Filter::kBicubic;
   const int margin_x = pass.axes == Axes::kY ? 0 : margin;
   const int margin_y = pass.axes == Axes::kX ? 0 : margin;
@@ -35,22 +39,39 @@ gpu::Window WindowOf(const Pass &pass, int side) {
   // The window's left edge is rounded down to a multiple of four.
   const int width = pass.axes == Axes::kY ? side : extent(m.xx, m.xy, 2 + 2 * margin) + 3;
   const int height = pass.axes == Axes::kX ? side : extent(m.yx, m.yy, 2 + 2 * margin);
-  return {side, RoundUp(width, 4), height, margin_x, margin_y};
+  return {RoundUp(width, 4), height, margin_x, margin_y};
 }
 
-// The largest tile whose source pixels fit in shared memory.
-gpu::Window FittedWindow(const Pass &pass) {
-  static_assert((3 * (kMaxShear + 1) + 13) * 5 <= gpu::kWindowPixels, "the smallest tile must fit");
-  if (pass.sampler != Sampler::kWarp && pass.sampler != Sampler::kSharpen) return {};
-  gpu::Window window = WindowOf(pass, gpu::kTileSide);
-  while (window.Pitch() * window.height > gpu::kWindowPixels) {
-    window = WindowOf(pass, window.side / 2);
-  }
-  return window;
+bool HasWholeQuads(const Pass &pass) {
+  const Image &source = pass.source;
+  const uint8_t *lowest = source.At(source.pixel_stride < 0 ? source.width - 1 : 0, 0);
+  const uintptr_t alignment = pass.last ? 16 : 4;
+  return source.channel_stride == 1 && std::abs(source.pixel_stride) == kChannels &&
+         source.width % 4 == 0 && source.row_stride % 4 == 0 &&
+         reinterpret_cast<uintptr_t>(lowest) % 4 == 0 &&
+         reinterpret_cast<uintptr_t>(pass.target) % alignment == 0;
+}
+
+// Takes the largest tile whose source pixels fit in shared memory.
+gpu::TiledPass Tiled(const Pass &pass, int blocks) {
+  static_assert((3 * (kMaxShear + 1) + 13) * 4 <= gpu::kWindowPixels, "the smallest tile must fit");
+  gpu::TiledPass tiled{pass};
+  if (pass.IsBlur()) return tiled;
+  tiled.whole_quads = HasWholeQuads(pass);
+  tiled.side_bits = gpu::kTileSideBits + 1;
+  do {
+    tiled.window = WindowOf(pass, 1 << --tiled.side_bits);
+  } while (tiled.window.Pitch() * tiled.window.height > gpu::kWindowPixels);
+  tiled.window.rows_at_once = gpu::kThreads / (tiled.window.width / 4);
+  tiled.window.reciprocal = DivideUp(1 << 16, tiled.window.width / 4);
+  tiled.tiles_across = TilesAlong(pass.source.width, tiled.side_bits);
+  tiled.tiles = tiled.tiles_across * TilesAlong(pass.source.height, tiled.side_bits);
+  tiled.tiles_per_block = DivideUp(tiled.tiles, blocks);
+  return tiled;
 }
 
 struct Bucket {
-  int count = 0, tiles = 0, next = 0;
+  int count = 0, tiles = 0, blocks_per_pass = 0, next = 0;
 };
 
 gpu::PassLaunch PlanLaunch(Bucket *buckets, int &first_pass) {
@@ -63,9 +84,9 @@ gpu::PassLaunch PlanLaunch(Bucket *buckets, int &first_pass) {
   for (int c = 0; c < kCostClasses; c++) {
     Bucket &bucket = buckets[c];
     const int wanted = DivideUp(bucket.tiles, DivideUp(kTilesPerBlock[c], refinement));
-    const int per_pass = Clamp(wanted, 1, kMaxBlocksPerPass);
-    launch.groups[c] = {first_pass, launch.blocks, per_pass};
-    launch.blocks += bucket.count * per_pass;
+    bucket.blocks_per_pass = Clamp(wanted, 1, kMaxBlocksPerPass);
+    launch.groups[c] = {first_pass, launch.blocks, bucket.blocks_per_pass};
+    launch.blocks += bucket.count * bucket.blocks_per_pass;
     bucket.next = first_pass;
     first_pass += bucket.count;
   }
@@ -83,9 +104,9 @@ std::vector<gpu::PassLaunch> Schedule(const std::vector<Pass> &passes, gpu::Tile
     buckets.resize(Max(buckets.size(), (launch + 1) * kCostClasses));
     bucket_of.push_back(launch * kCostClasses + CostClass(pass));
     Bucket &bucket = buckets[bucket_of.back()];
-    const int pixels = pass.source.height * pass.source.width;
     bucket.count++;
-    bucket.tiles = Max(bucket.tiles, DivideUp(pixels, gpu::kTileSide * gpu::kTileSide));
+    bucket.tiles = Max(bucket.tiles, TilesAlong(pass.source.height, gpu::kTileSideBits) *
+                                         TilesAlong(pass.source.width, gpu::kTileSideBits));
     launch = pass.last ? 0 : launch + 1;
   }
 
@@ -95,7 +116,8 @@ std::vector<gpu::PassLaunch> Schedule(const std::vector<Pass> &passes, gpu::Tile
     launches.push_back(PlanLaunch(&buckets[i], first_pass));
   }
   for (size_t i = 0; i < passes.size(); i++) {
-    ordered[buckets[bucket_of[i]].next++] = {passes[i], FittedWindow(passes[i])};
+    Bucket &bucket = buckets[bucket_of[i]];
+    ordered[bucket.next++] = Tiled(passes[i], bucket.blocks_per_pass);
   }
   return launches;
 }

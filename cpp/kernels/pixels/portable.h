@@ -12,11 +12,16 @@
 #define OPS_INLINE DALI_HOST_DEV inline __attribute__((always_inline))
 
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
-#define OPS_ON_DEVICE 1
 #define OPS_UNROLL _Pragma("unroll")
 #else
-#define OPS_ON_DEVICE 0
 #define OPS_UNROLL
+#endif
+
+// NVIDIA's own instructions; other vendors' CUDA compilers get the portable code.
+#if defined(__CUDA_ARCH__) && !defined(__HGGCCC__)
+#define OPS_HAS_PTX 1
+#else
+#define OPS_HAS_PTX 0
 #endif
 
 namespace daliforge_ops {
@@ -59,10 +64,21 @@ OPS_INLINE To BitCast(From from) {
 // numerator / divisor for a numerator in [0, 2^17), without an integer division: the added half
 // keeps the quotient further from an integer than an approximate reciprocal can move it.
 OPS_INLINE int SmallQuotient(int numerator, int divisor) {
-#if OPS_ON_DEVICE
-  return static_cast<int>(__fdividef(numerator + 0.5f, static_cast<float>(divisor)));
+#if OPS_HAS_PTX
+  float reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(static_cast<float>(divisor)));
+  return static_cast<int>((numerator + 0.5f) * reciprocal);
 #else
   return static_cast<int>((numerator + 0.5f) / divisor);
+#endif
+}
+
+// Truncated, and clamped to [0, 255]. The value must be within the range of an int.
+OPS_INLINE int ToLevel(float value) {
+#if OPS_HAS_PTX
+  return Min(__float2uint_rz(value), 255u);
+#else
+  return Clamp(static_cast<int>(value), 0, 255);
 #endif
 }
 

@@ -8,12 +8,12 @@ namespace daliforge_ops {
 // The axes along which a warp falls between source pixels. A shear or a translation has one.
 enum class Axes : uint8_t { kX, kY, kBoth };
 
-// Maps an output pixel to a place in the source, in double precision as Pillow does.
+// Maps an output pixel's centre to a place in the source, in double precision as Pillow does.
 struct Affine {
   double xx, xy, x0, yx, yy, y0;
 
-  OPS_INLINE double X(int x, int y) const { return xx * (x + 0.5) + xy * (y + 0.5) + x0; }
-  OPS_INLINE double Y(int x, int y) const { return yx * (x + 0.5) + yy * (y + 0.5) + y0; }
+  OPS_INLINE double X(double x, double y) const { return xx * x + xy * y + x0; }
+  OPS_INLINE double Y(double x, double y) const { return yx * x + yy * y + y0; }
 };
 
 // A place along one axis: the source pixel at or before it, and how far past that pixel it lies.
@@ -23,31 +23,40 @@ struct Place {
 };
 
 OPS_INLINE Place PlaceOf(double coordinate) {
-  const double whole = __builtin_floor(coordinate - 0.5);
-  return {static_cast<int>(whole), (coordinate - 0.5) - whole};
+  const double centred = coordinate - 0.5;
+#if OPS_HAS_PTX
+  // Quicker than two conversions: the sum's low word is the floor.
+  const double shifted = __dadd_rd(centred, 0x1.8p52);
+  return {__double2loint(shifted), centred - (shifted - 0x1.8p52)};
+#else
+  const double whole = __builtin_floor(centred);
+  return {static_cast<int>(whole), centred - whole};
+#endif
 }
 
-// Finds where output pixel (x, y) comes from; false if that is outside the source.
+// Finds where the output pixel with its centre at (x, y) comes from; false if that is outside the
+// source. The place along an axis that the warp leaves alone is not set.
 template <Axes kAxes>
-OPS_INLINE bool Locate(const Affine &affine, Size size, int x, int y, Place &across, Place &down) {
-  across = {x, 0};
-  down = {y, 0};
+OPS_INLINE bool Locate(const Affine &m, double height, double width, double x, double y,
+                       Place &across, Place &down) {
+  bool inside = true;
   if constexpr (kAxes != Axes::kY) {
-    const double coordinate = affine.X(x, y);
-    if (coordinate < 0 || coordinate >= size.width) return false;
+    const double coordinate = kAxes == Axes::kX ? x + m.xy * y + m.x0 : m.X(x, y);
+    inside &= coordinate >= 0 && coordinate < width;
     across = PlaceOf(coordinate);
   }
   if constexpr (kAxes != Axes::kX) {
-    const double coordinate = affine.Y(x, y);
-    if (coordinate < 0 || coordinate >= size.height) return false;
+    const double coordinate = kAxes == Axes::kY ? m.yx * x + y + m.y0 : m.Y(x, y);
+    inside &= coordinate >= 0 && coordinate < height;
     down = PlaceOf(coordinate);
   }
-  return true;
+  return inside;
 }
 
-// Interpolates between tap(0) and tap(1). Taps are integers or doubles, one channel or a vector of
-// channels; `real` converts them to doubles.
-template <Filter kFilter, class Tap, class Real>
+// Interpolates between tap(0) and tap(1), which hold one channel or several. `real` makes doubles
+// of a tap or of a difference of taps. Sums of levels are exact, so they may be grouped to save
+// work; sums of anything else must be in Pillow's order.
+template <Filter kFilter, bool kLevels, class Tap, class Real>
 OPS_INLINE auto Interpolate(Tap tap, Real real, double d) {
   const auto b = tap(0), c = tap(1);
   if constexpr (kFilter == Filter::kBilinear) {
@@ -55,7 +64,15 @@ OPS_INLINE auto Interpolate(Tap tap, Real real, double d) {
   } else {
     const auto a = tap(-1), e = tap(2);
     const auto fall = a - b;
-    return real(b) + d * (real(c - a) + d * (real(fall + fall + c - e) + d * real(e - (fall + c))));
+    const auto cubic = [&](const auto &second, const auto &third) {
+      return real(b) + d * (real(c - a) + d * (real(second) - d * real(third)));
+    };
+    if constexpr (kLevels) {
+      const auto third = fall + (c - e);
+      return cubic(fall + third, third);
+    } else {
+      return cubic(fall + fall + c - e, fall + c - e);
+    }
   }
 }
 
@@ -63,14 +80,14 @@ OPS_INLINE auto Interpolate(Tap tap, Real real, double d) {
 template <Filter kFilter, Axes kAxes, class Tap, class Real>
 OPS_INLINE auto SampleWarp(Tap tap, Real real, double dx, double dy) {
   const auto row = [&](int j) {
-    return Interpolate<kFilter>([&](int i) { return tap(i, j); }, real, dx);
+    return Interpolate<kFilter, true>([&](int i) { return tap(i, j); }, real, dx);
   };
   if constexpr (kAxes == Axes::kX) {
     return row(0);
   } else if constexpr (kAxes == Axes::kY) {
-    return Interpolate<kFilter>([&](int j) { return tap(0, j); }, real, dy);
+    return Interpolate<kFilter, true>([&](int j) { return tap(0, j); }, real, dy);
   } else {
-    return Interpolate<kFilter>(row, [](const auto &value) { return value; }, dy);
+    return Interpolate<kFilter, false>(row, [](const auto &value) { return value; }, dy);
   }
 }
 
