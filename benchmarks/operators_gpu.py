@@ -9,9 +9,9 @@ the device, and rotate through more memory than the cache holds.
 import argparse
 import itertools
 import json
+import logging
 import statistics
 import time
-import warnings
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
@@ -57,8 +57,8 @@ def executor_rate(graph: Graph, batches: list[Any], dynamic: bool) -> float:
     source = itertools.cycle(lists)
 
     def define() -> Any:
-        options = {"device": "gpu", "no_copy": True, "layout": "HWC"}
-        return graph(dali.fn.external_source(lambda: next(source), **options))
+        # The lists carry their layout. Given one here too, DALI checks every sample in Python.
+        return graph(dali.fn.external_source(lambda: next(source), device="gpu", no_copy=True))
 
     # Only DALI's rand_augment needs conditional execution.
     pipeline = dali.pipeline_def(enable_conditionals=graph is dali_rand_augment)(define)(
@@ -194,7 +194,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, help="also write the figures here")
     path = parser.parse_args().json
-    warnings.simplefilter("ignore", DeprecationWarning)  # DALI's rand_augment raises its own
+    logging.captureWarnings(True)  # DALI's rand_augment warns of its own deprecated calls
     setting = {"gpu": torch.cuda.get_device_name(), "dali": dali.__version__}
     print(f"{setting['gpu']}, DALI {setting['dali']}")
     rows = measure()
