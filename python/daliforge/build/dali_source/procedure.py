@@ -32,7 +32,8 @@ WORK_MARKER = ".daliforge-work"
 def build_dali(job: Job, say: Say) -> Path:
     """The wheel, in the output folder. Stages that an earlier run finished are not run again."""
     _claim(job.work)
-    with workspace(job.work) as work, (job.work / "log").open("a", encoding="utf-8") as log:
+    turn = workspace(job.work, lambda: say(f"Waiting for another build in {job.work}"))
+    with turn as work, (job.work / "log").open("a", encoding="utf-8") as log:
         say(f"Building DALI {job.version} in {job.work}")
         _stages(job, Runner(job.work, say, log, work.lock))
         wheel = deliver(next((job.work / "wheel").glob("*.whl")), job.options.out)
