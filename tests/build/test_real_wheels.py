@@ -96,7 +96,7 @@ def test_the_shim_requires_nothing_but_through_extras(wheelhouse):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_installed_toolkit_builds_the_same_wheels(origin, wheelhouse, tmp_path):
     checkout = tmp_path / "checkout"
-    ignored = [".git", ".gpu", *(ROOT / ".gitignore").read_text().splitlines()]
+    ignored = [".*/", ".git", *(ROOT / ".gitignore").read_text().splitlines()]
     for name in files_under(ROOT, [ROOT], ignored):
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, checkout / name)
