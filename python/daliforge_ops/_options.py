@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias, TypedDict
 
@@ -80,7 +81,7 @@ def augment(
         "color_jitter_prob": real("color_jitter_prob", color_jitter_prob),
         "grayscale_prob": real("grayscale_prob", grayscale_prob),
         "blur_prob": real("blur_prob", blur_prob),
-        "mean": _reals("mean", _repeated(0 if mean is None else mean, 3)),
+        "mean": _mean(mean),
         "std": _reals("std", _repeated(1 if std is None else std, 3)),
         "erase_prob": real("erase_prob", erase_prob),
         "erase_mode": _text("erase_mode", erase_mode),
@@ -160,7 +161,7 @@ def mix(
 
 
 def real(name: str, value: Any) -> float:
-    if not hasattr(value, "__float__"):
+    if not hasattr(value, "__float__") or (is_several(value) and len(value) != 1):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
     return float(value)
 
@@ -201,6 +202,17 @@ def _reals(name: str, values: Any) -> list[float]:
     if not is_several(values):
         raise TypeError(f"{name} must be a sequence of numbers, not {type(values).__name__}")
     return [real(name, value) for value in values]
+
+
+def _mean(mean: float | Sequence[float] | None) -> list[float]:
+    """DALI's own operators take it in levels, and such a mean would spoil training unnoticed."""
+    values = _reals("mean", _repeated(0 if mean is None else mean, 3))
+    if any(value > 1 for value in values):
+        warnings.warn(
+            f"mean and std are on the 0-1 scale, and mean is {values}: divide both by 255",
+            stacklevel=4,
+        )
+    return values
 
 
 def _jitter_ranges(jitter: Any) -> Plain:

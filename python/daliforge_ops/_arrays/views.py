@@ -54,7 +54,8 @@ def view_of(array: Any, stream: int | None) -> View:
             raise TypeError(f"pass numpy.asarray(images), not {type(array).__name__}")
         owner, address = array, interface["data"][0]
         shape, strides = interface["shape"], interface.get("strides")
-        dtype = "uint8" if interface["typestr"][1:] == "u1" else getattr(array, "dtype", "unknown")
+        of_bytes = interface["typestr"][1:] in ("u1", "B")  # DALI's tensors say "B".
+        dtype = "uint8" if of_bytes else getattr(array, "dtype", "unknown")
     else:
         options = {} if stream is None else {"stream": dlpack_stream(stream)}
         owner = array.__dlpack__(**options)

@@ -51,6 +51,7 @@ def test_policies(policy, message):
         ({"hflip": 1.5}, "hflip must be between 0 and 1, not 1.5"),
         ({"erase_prob": NAN}, "erase_prob must be between 0 and 1"),
         ({"hflip": "0.5"}, "hflip must be a number, not str"),
+        ({"hflip": np.ones(2)}, "hflip must be a number, not ndarray"),
         ({"hflp": 0.5}, "'hflp'"),
         ({"interpolation": "nearest"}, "interpolation 'nearest' is not supported"),
         ({"fill": (0, 0, 256)}, "fill must be between 0 and 255, not 256"),
@@ -76,6 +77,12 @@ def test_policies(policy, message):
 def test_augment_options(options, message):
     with refused(message):
         ops.augment(IMAGES, **options)
+
+
+def test_a_mean_in_levels_is_warned_of():
+    with pytest.warns(UserWarning, match="divide both by 255") as caught:
+        ops.augment(IMAGES, mean=(124, 116, 104), std=58)
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @pytest.mark.parametrize(

@@ -126,3 +126,11 @@ def test_launches_do_not_grow_with_the_batch(count):
         ops.augment(images, hflip=0.5, policy="rand-n2-p1", erase_prob=0.5, seed=1)
         torch.cuda.synchronize()
     assert 1 <= sum("RunPasses" in event.name for event in profile.events()) <= 3
+
+
+def test_a_dali_tensor_on_the_cpu_is_read():
+    from nvidia.dali.tensors import TensorListCPU
+
+    images = np.arange(120, dtype=np.uint8).reshape(2, 4, 5, 3)
+    batch = TensorListCPU(images)
+    assert np.array_equal(ops.apply(batch.as_tensor(), [[("Invert", None)]] * 2), 255 - images)
