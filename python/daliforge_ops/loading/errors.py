@@ -7,6 +7,10 @@ class UnsupportedError(ValueError):
     def __init__(self, name: str, value: object, cure: str) -> None:
         super().__init__(f"The DALI loader does not support {name}={value!r}. {cure}")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A process pool pickles errors, and hangs on one that it cannot make again."""
+        return ValueError.__new__, (type(self), *self.args), {"args": self.args}
+
 
 class DatasetError(RuntimeError):
     """A data set is missing, empty or malformed."""

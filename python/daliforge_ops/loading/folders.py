@@ -67,7 +67,14 @@ def _images_by_folder(root: Path, extensions: tuple[str, ...]) -> dict[str, list
         raise DatasetError(f"Cannot list {error.filename}: {error.strerror}.")
 
     found = {}
+    last_seen_as: dict[tuple[int, int], Path] = {}
     for folder, _, names in os.walk(root, onerror=refuse, followlinks=True):
+        path = Path(folder)
+        status = path.stat()
+        earlier = last_seen_as.get((status.st_dev, status.st_ino))
+        if earlier and earlier in path.parents and path.resolve() == earlier.resolve():
+            raise DatasetError(f"{path} leads back to {earlier}. Remove the symbolic link.")
+        last_seen_as[status.st_dev, status.st_ino] = path
         # macOS leaves a `._name` metadata file beside every file that it copies.
         images = [n for n in names if n.lower().endswith(extensions) and not n.startswith("._")]
         if images:

@@ -28,6 +28,7 @@ class Samples:
     labels: Integers = field(repr=False)
     ranges: Integers | None = field(default=None, repr=False)
     class_to_idx: Mapping[str, int] = field(default_factory=dict, repr=False)
+    root: Path | None = None
 
     @classmethod
     def of_pairs(cls, pairs: Sequence[tuple[Any, int]], classes: Mapping[str, int]) -> Samples:
@@ -41,7 +42,7 @@ class Samples:
     def take(self, indices: Integers) -> Samples:
         ranges = None if self.ranges is None else self.ranges[indices]
         paths = [self.paths[i] for i in indices.tolist()]
-        return Samples(paths, self.labels[indices], ranges, self.class_to_idx)
+        return Samples(paths, self.labels[indices], ranges, self.class_to_idx, self.root)
 
     def ranges_of(self, indices: Integers) -> Integers:
         if self.ranges is None:
@@ -77,4 +78,6 @@ class Samples:
         names = [Path(self.name(index)) for index in range(len(self))]
         if basename:
             return [name.name for name in names]
-        return [str(name.absolute() if absolute else name) for name in names]
+        if absolute or self.root is None:
+            return [str(name.absolute()) for name in names]
+        return [os.path.relpath(name, self.root) for name in names]

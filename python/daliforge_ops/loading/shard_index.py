@@ -41,7 +41,7 @@ def shard_entries(shard: Path, keys: Keys) -> list[Entry]:
     except tarfile.TarError as error:
         raise DatasetError(
             f"The shard {shard} is not a whole, uncompressed tar file ({error}). "
-            "Decompress it, or copy it again."
+            "Decompress it, or copy or pack it again."
         ) from error
     return entries
 
@@ -73,7 +73,7 @@ def _store(index: Path, entries: list[Entry]) -> None:
 
 def _scan(shard: Path, keys: Keys) -> Iterator[Entry]:
     with tarfile.open(shard, "r:") as archive:
-        for sample, members in _group(archive).items():
+        for sample, members in _group(archive):
             image = next((members[key] for key in keys.images if key in members), None)
             if image is None:
                 continue
@@ -85,19 +85,37 @@ def _scan(shard: Path, keys: Keys) -> Iterator[Entry]:
                     "Name the label with target_key (--target-key), or give '' for no labels."
                 )
             yield image.offset_data, image.size, label
-        # tarfile takes a cut between two members for the end of the archive.
-        if shard.stat().st_size < archive.offset + tarfile.BLOCKSIZE:
-            raise tarfile.ReadError("no end-of-archive mark")
+        _check_end(shard, archive.offset)
 
 
-def _group(archive: tarfile.TarFile) -> dict[str, dict[str, tarfile.TarInfo]]:
-    """WebDataset's rule: members belong together if their names agree up to the first dot."""
-    samples: dict[str, dict[str, tarfile.TarInfo]] = {}
+def _check_end(shard: Path, end: int) -> None:
+    """tarfile stops without a word at a cut between two members, at a damaged header, and at the
+    end of the first of several joined archives."""
+    if shard.stat().st_size < end + tarfile.BLOCKSIZE:
+        raise tarfile.ReadError("no end-of-archive mark")
+    with shard.open("rb") as file:
+        file.seek(end)
+        while padding := file.read(tarfile.RECORDSIZE):
+            if padding.strip(b"\0"):
+                raise tarfile.ReadError(f"damaged, or joined to another, at byte {end}")
+
+
+def _group(archive: tarfile.TarFile) -> list[tuple[str, dict[str, tarfile.TarInfo]]]:
+    """WebDataset's rule: members belong together if their names agree up to the first dot.
+
+    A name that comes again, as in merged shards, starts another sample.
+    """
+    samples = []
+    latest: dict[str, dict[str, tarfile.TarInfo]] = {}
     for member in archive:
         folder, slash, name = member.name.rpartition("/")
         stem, _, extension = name.partition(".")
         if member.isfile() and stem:
-            samples.setdefault(folder + slash + stem, {})[extension.lower()] = member
+            sample, key = folder + slash + stem, extension.lower()
+            if sample not in latest or key in latest[sample]:
+                latest[sample] = {}
+                samples.append((sample, latest[sample]))
+            latest[sample][key] = member
     return samples
 
 

@@ -18,6 +18,8 @@ from .shard_index import Keys, shard_entries
 IMAGE_KEYS = ("jpg", "jpeg", "png", "webp")
 SPLIT_NAMES = (("train", "training"), ("val", "valid", "validation", "eval", "evaluation"))
 
+_WHOLE_NUMBER = re.compile(r"-?0*\d{1,18}(\.0*)?")  # Data frames write 7 as 7.0.
+
 
 def synonyms(split: str) -> tuple[str, ...]:
     """The split's own name first, then the other names that such a split goes by."""
@@ -36,7 +38,7 @@ def find_shards(folder: Path, split: str) -> list[Path]:
         patterns = split.partition("|")[0].split("::")
         return [folder / name for pattern in patterns for name in _expand(pattern)]
     described = _described_split(folder, split)
-    if described:
+    if described.get("filenames"):
         return [folder / name for name in described["filenames"]]
     shards = shards_in(folder)
     words = {shard: set(re.split(r"[^a-z]+", shard.name.lower())) for shard in shards}
@@ -57,7 +59,8 @@ def _described_split(folder: Path, split: str) -> dict[str, Sequence[str]]:
             try:
                 return dict(json.loads(info.read_bytes()).get("splits", {}).get(split, {}))
             except (ValueError, AttributeError, TypeError) as error:
-                raise DatasetError(f"{info} is not a timm info file: {error}.") from error
+                if shards_in(folder):  # Among images it is only a stray file.
+                    raise DatasetError(f"{info} is not a timm info file: {error}.") from error
     return {}
 
 
@@ -94,6 +97,11 @@ def scan_shards(
     if not keys.label:
         return Samples(paths, np.full(len(rows), NO_LABEL, np.int64), ranges)
     labels, classes = _number_labels([row[2] for row in rows], class_to_idx)
+    if labels.max() < 0:
+        raise DatasetError(
+            f"Every label in {shards[0]} and the split's other shards is negative. "
+            "To read samples without labels, give '' as target_key (--target-key)."
+        )
     return Samples(paths, labels, ranges, classes).take(np.flatnonzero(labels >= 0))
 
 
@@ -104,8 +112,8 @@ def _number_labels(
         numbers = {str(name): number for name, number in class_to_idx.items()}
         if numbers.keys().isdisjoint(texts):
             raise DatasetError(f"The class map names no label of the shards, such as {texts[0]!r}.")
-    elif all(re.fullmatch(r"-?\d+", text) for text in set(texts)):
-        return np.array([int(text) for text in texts], np.int64), {}
+    elif all(_WHOLE_NUMBER.fullmatch(text) for text in set(texts)):
+        return np.array([int(text.partition(".")[0]) for text in texts], np.int64), {}
     else:
         numbers = number_classes(texts)
     return np.array([numbers.get(text, NO_LABEL) for text in texts], np.int64), numbers

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,8 @@ from .shard_index import Keys
 
 _SOURCES = "It reads image folders and WebDataset shards on a file system."
 
+_log = logging.getLogger("daliforge_ops")
+
 
 def open_split(
     root: str | os.PathLike[str],
@@ -26,25 +30,50 @@ def open_split(
     class_map: Mapping[str, int] | str | None = None,
     input_key: str | None = None,
     target_key: str | None = None,
+    prefer_shards: bool = False,
 ) -> Samples:
     """The folder or the shards of `split` under `root`, or all of `root` if it has no splits."""
     path = Path(root).expanduser().absolute()
     if not path.exists():
         raise DatasetError(f"The data set {root} does not exist. {_SOURCES}")
-    if search_split and split:
-        candidates = (path / name for name in shards.synonyms(split))
-        path = next((folder for folder in candidates if folder.is_dir()), path)
+    own_folder = _folder_of(path, split) if search_split and split else path
+    path = own_folder or path
     class_to_idx = _read_class_map(class_map, path) if class_map else None
     wanted = [key.lstrip(".").lower() for key in input_key.split(";")] if input_key else []
 
-    found = _shards_of(path, split)
+    found = _shards_of(path, split, prefer_shards)
     if found:
         if target_key is None:
             target_key = shards.alternative_label(path, split) or "cls"
         keys = Keys(tuple(wanted) or shards.IMAGE_KEYS, target_key)
-        return shards.scan_shards(found, keys, class_to_idx)
-    extensions = [f".{key}" for key in wanted] or folders.EXTENSIONS
-    return folders.scan_folder(path, class_to_idx, extensions)
+        samples = shards.scan_shards(found, keys, class_to_idx)
+    elif target_key:
+        raise UnsupportedError("target_key", target_key, f"{path} is not read as shards.")
+    else:
+        extensions = [f".{key}" for key in wanted] or folders.EXTENSIONS
+        samples = folders.scan_folder(path, class_to_idx, extensions)
+        if own_folder is None:
+            _warn_of_other_splits(path, split)
+    return dataclasses.replace(samples, root=path.parent if path.is_file() else path)
+
+
+def _folder_of(root: Path, split: str) -> Path | None:
+    for name in shards.synonyms(split):
+        if (root / name).is_dir():
+            return root / name
+    if ".tar" not in split and re.search(r"[\[\]+]", split):
+        raise UnsupportedError("split", split, "It reads one whole split; use a Subset for a part.")
+    return None
+
+
+def _warn_of_other_splits(folder: Path, split: str) -> None:
+    """As in timm, a missing split is the whole folder, which is seldom meant if it has others."""
+    others = [name for names in shards.SPLIT_NAMES for name in names if (folder / name).is_dir()]
+    if others:
+        _log.warning(
+            "%s has no %r split, so all of it is read, %s included.",
+            *(folder, split, " and ".join(others)),
+        )
 
 
 def _read_class_map(class_map: Mapping[str, int] | str, folder: Path) -> Mapping[str, int]:
@@ -67,12 +96,14 @@ def _read_class_map(class_map: Mapping[str, int] | str, folder: Path) -> Mapping
     return {line.strip(): number for number, line in enumerate(text.splitlines()) if line.strip()}
 
 
-def _shards_of(path: Path, split: str) -> list[Path]:
+def _shards_of(path: Path, split: str, prefer_shards: bool) -> list[Path]:
     if path.is_file():
         return [path]
+    if prefer_shards or ".tar" in split:
+        return shards.find_shards(path, split)
     # Tar files beside class folders are leftovers, as ImageNet's are once unpacked.
     has_classes = any(file.suffix.lower() in folders.EXTENSIONS for file in path.glob("*/*"))
-    return [] if has_classes and ".tar" not in split else shards.find_shards(path, split)
+    return [] if has_classes else shards.find_shards(path, split)
 
 
 def samples_of(dataset: Any, split: str) -> Samples:
