@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ._options import real
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
 from .loading.loader import Loader, plan_for
 from .loading.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe, place
@@ -74,7 +75,7 @@ def create_loader(
     grayscale_prob: float = 0.0,
     gaussian_blur_prob: float = 0.0,
     auto_augment: str | None = None,
-    num_aug_repeats: int = 0,
+    num_aug_repeats: float = 0,
     num_aug_splits: int = 0,
     interpolation: str = "bilinear",
     mean: Sequence[float] = IMAGENET_MEAN,
@@ -126,16 +127,16 @@ def create_loader(
         device = "cpu"  # Without its prefetcher timm never looks at the device, nor needs a GPU.
     placement = place(device, backend)
     samples = samples_of(dataset, "train" if is_training else "validation")
-    if recipe.mix is not None:
-        _check_labels(samples, recipe.mix["num_classes"])
     plan = plan_for(
         samples,
         batch_size,
         training=is_training,
         distributed=distributed,
         seed=seed,
-        repeats=max(1, num_aug_repeats),
+        repeats=_repeats(num_aug_repeats),
     )
+    if recipe.mix is not None:
+        _check_labels(samples, recipe.mix["num_classes"])
     tuning = choose_tuning(
         gpu_decoding=placement.gpu_decoding,
         workers=num_workers,
@@ -148,6 +149,14 @@ def create_loader(
     loader.dataset = samples if isinstance(dataset, (str, os.PathLike)) else dataset
     loader._collate_fn = collate_fn
     return loader
+
+
+def _repeats(num_aug_repeats: float | None) -> float:
+    """train.py passes a float, which need not be whole."""
+    repeats = real("num_aug_repeats", num_aug_repeats or 1)
+    if not repeats >= 1:
+        raise UnsupportedError("num_aug_repeats", num_aug_repeats, "Give 0, or 1 or more.")
+    return repeats
 
 
 def _check_labels(samples: Samples, num_classes: int) -> None:
@@ -178,18 +187,18 @@ def create_dataset(
 ) -> Samples:
     """Lists an image folder or WebDataset shards for `create_loader`, as timm's function does.
 
-    `name` is "", "folder" or "wds/..."; what `root` holds decides. It is quicker than timm's on a
-    large folder, and needs no `webdataset` package. The last five arguments only concern timm's
-    streaming data sets.
+    What `root` holds decides; where it holds both, a `name` of "wds/..." chooses the shards. It is
+    quicker than timm's on a large folder, and needs no `webdataset` package. The last five
+    arguments only concern timm's streaming data sets.
     """
-    if name.lower() not in ("", "folder", "image_folder") and not name.lower().startswith("wds/"):
+    if name.lower().startswith(("torch/", "tfds/", "hfds/", "hfids/")):
         raise UnsupportedError("dataset", name, "It reads image folders and WebDataset shards.")
     if not root:
         raise DatasetError("The data set's folder is not given: pass root (--data-dir).")
     require_rgb(input_img_mode)
     for argument, value in others.items():
         if value:
-            raise UnsupportedError(argument, value, "An epoch is one pass over the whole split.")
+            raise UnsupportedError(argument, value, "It lists each file of a split once, as it is.")
     samples = open_split(
         root,
         split,
@@ -197,6 +206,7 @@ def create_dataset(
         class_map=class_map,
         input_key=input_key,
         target_key=target_key,
+        prefer_shards=name.lower().startswith("wds/"),
     )
     if num_samples and num_samples != len(samples):
         raise UnsupportedError("num_samples", num_samples, f"An epoch is all {len(samples)}.")

@@ -9,6 +9,9 @@ from __future__ import annotations
 import contextlib
 import gc
 import itertools
+import os
+import threading
+import weakref
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -65,6 +68,7 @@ class Engine:
     def __init__(
         self, samples: Samples, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
     ) -> None:
+        self._arguments = samples, plan, recipe, placement, tuning
         repairs = Repairs(samples, skip_corrupt=plan.training)
         self._lanes = [
             _Lane(samples, repairs, plan, recipe, placement, tuning)
@@ -74,6 +78,10 @@ class Engine:
     def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
         turn = position.epoch * plan.steps + position.step
         return self._lanes[turn % len(self._lanes)].fetch(position, plan, recipe)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy gets pipelines of its own. The position is the loader's, so none is lost."""
+        return Engine, self._arguments
 
 
 class _Lane:
@@ -94,17 +102,26 @@ class _Lane:
         self._stream = None
         if placement.on_gpu:  # Copying out must not wait for the model's queued kernels.
             self._stream = torch.cuda.Stream(placement.device, priority=-1)
+        self._lock = threading.Lock()
         self._pipeline: Any = None
         self._build()
+        _LANES.add(self)
 
     def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
-        if (plan, recipe) != (self._plan, self._recipe):
-            self._plan, self._recipe, self._pipeline = plan, recipe, None
-        try:
-            return self._fetch(position)
-        except BaseException:
-            self._pipeline = None  # It may have stopped anywhere.
-            raise
+        with self._lock:
+            if (plan, recipe) != (self._plan, self._recipe):
+                self._plan, self._recipe, self._pipeline = plan, recipe, None
+            try:
+                return self._fetch(position)
+            except BaseException:
+                self._pipeline = None  # It may have stopped anywhere.
+                raise
+
+    def disown(self) -> object:
+        """Gives up what belongs to the parent process: the pipeline and the rewritten files."""
+        parents = self._pipeline, self._repairs
+        self._pipeline, self._lock = None, threading.Lock()
+        return parents
 
     def _build(self) -> None:
         self._feeder = Feeder(self._samples, self._plan, self._repairs, self._tuning.pipelines)
@@ -173,3 +190,10 @@ class _Lane:
         target = torch.empty(source.shape(), dtype=to_torch_type[source.dtype], device=device)
         feed_ndarray(source, target, cuda_stream=self._stream if on_gpu else None)
         return target
+
+
+# A forked child, such as a DataLoader's worker, has the parent's pipelines but not their threads.
+# Running one or freeing one would wait for those for ever, so the child keeps them, unused.
+_LANES: weakref.WeakSet[_Lane] = weakref.WeakSet()
+_INHERITED: list[object] = []
+os.register_at_fork(after_in_child=lambda: _INHERITED.extend(lane.disown() for lane in _LANES))

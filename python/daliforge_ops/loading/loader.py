@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import torch
 
+from .._options import whole
 from .engine import Batch, Engine
 from .plan import Plan, Position
 from .recipe import Placement, Recipe
@@ -15,6 +16,8 @@ from .samples import Samples
 from .tuning import Tuning
 
 STATE_FORMAT = 1
+_EVERY_RANK = -1
+_SEED_BITS = 128  # PyTorch's seeds do not fit a signed 64-bit integer.
 
 _log = logging.getLogger("daliforge_ops")
 
@@ -26,7 +29,7 @@ def plan_for(
     training: bool,
     distributed: bool,
     seed: int | None = None,
-    repeats: int = 1,
+    repeats: float = 1,
 ) -> Plan:
     """With no seed, PyTorch's is taken. Ranks seed PyTorch differently but must shuffle alike, so
     they shuffle with 0, as under DistributedSampler."""
@@ -35,9 +38,19 @@ def plan_for(
         if not torch.distributed.is_initialized():
             raise RuntimeError("distributed=True needs torch.distributed.init_process_group first.")
         rank, ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
-    draw_seed = (torch.initial_seed() if seed is None else seed) % (1 << 63)
-    shuffle_seed = 0 if distributed and seed is None else draw_seed
-    return Plan(len(samples), batch_size, training, rank, ranks, shuffle_seed, draw_seed, repeats)
+    shared = seed is not None or not distributed
+    seed = whole("seed", torch.initial_seed() if seed is None else seed, _SEED_BITS) % (1 << 63)
+    return Plan(
+        len(samples),
+        whole("batch_size", batch_size),
+        training,
+        rank,
+        ranks,
+        shuffle_seed=seed if shared else 0,
+        draw_seed=seed,
+        repeats=repeats,
+        shared_draw_seed=shared,
+    )
 
 
 class Loader:
@@ -81,10 +94,11 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next loop's epoch. One that is being resumed still goes on where it was."""
+        epoch = whole("epoch", epoch)
         if epoch < 0:
             raise ValueError(f"epoch must be 0 or more, not {epoch}.")
         if not (self._resuming and epoch == self._position.epoch):
-            self._position = Position(int(epoch), 0)
+            self._position = Position(epoch, 0)
 
     def state_dict(self) -> dict[str, int]:
         """The place after the last batch yielded. One rank's state serves for all."""
@@ -96,6 +110,7 @@ class Loader:
             "global_batch": plan.global_batch,
             "shuffle_seed": plan.shuffle_seed,
             "draw_seed": plan.draw_seed,
+            "draw_seed_rank": _EVERY_RANK if plan.shared_draw_seed else plan.rank,
         }
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
@@ -106,6 +121,7 @@ class Loader:
                 f"This is not a loader state of format {STATE_FORMAT} (its format is "
                 f"{state.get('format')!r}). If a later daliforge-ops saved it, upgrade."
             )
+        state = {name: whole(name, state[name], 64) for name in own}
         # Between epochs, the batch size and the number of ranks are free to change.
         for name in ("samples", "global_batch") if state["step"] else ("samples",):
             if state[name] != own[name]:
@@ -113,8 +129,19 @@ class Loader:
                     f"The state was saved with {name}={state[name]}, but this loader has "
                     f"{own[name]}. Use set_epoch({state['epoch']}) to start that epoch afresh."
                 )
+        if state["epoch"] < 0 or not 0 <= state["step"] < len(self):
+            raise ValueError(
+                f"The state is at step {state['step']} of epoch {state['epoch']}, but this "
+                f"loader's epochs have {len(self)} steps."
+            )
+        # Another rank's own seed is not the one that this rank drew with.
+        shared = state["draw_seed_rank"] == _EVERY_RANK
+        ours = shared or state["draw_seed_rank"] == self._plan.rank
         self._plan = dataclasses.replace(
-            self._plan, shuffle_seed=state["shuffle_seed"], draw_seed=state["draw_seed"]
+            self._plan,
+            shuffle_seed=state["shuffle_seed"],
+            draw_seed=state["draw_seed"] if ours else self._plan.draw_seed,
+            shared_draw_seed=shared,
         )
         self._position = Position(state["epoch"], state["step"])
         self._resuming = True

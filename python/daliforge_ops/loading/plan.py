@@ -29,11 +29,14 @@ class Plan:
     ranks: int = 1
     shuffle_seed: int = 0
     draw_seed: int = 0
-    repeats: int = 1
+    repeats: float = 1
+    shared_draw_seed: bool = True
 
     def __post_init__(self) -> None:
         if self.batch_size < 1:
             raise ValueError(f"batch_size must be 1 or more, not {self.batch_size}.")
+        if self.samples == 0:
+            raise DatasetError("The data set has no samples.")
         if self.steps == 0:
             raise DatasetError(
                 f"{self.samples} samples do not fill one batch of {self.batch_size} on each of "
@@ -74,7 +77,8 @@ class Plan:
         slots = self.slots(position.step)
         if not self.training:
             return slots
-        return _shuffled(self.samples, self.shuffle_seed, position.epoch)[slots // self.repeats]
+        order = _shuffled(self.samples, self.shuffle_seed, position.epoch)
+        return order[(slots // self.repeats).astype(np.int64)]
 
     def keys(self, position: Position) -> Integers:
         """A number for each sample, which fixes all that the operators draw for it."""

@@ -44,7 +44,10 @@ class Placement:
 
 def place(device: torch.device | str, backend: str | None) -> Placement:
     """With no backend named, decoding follows the device."""
-    device = torch.device(device)
+    try:
+        device = torch.device(device)
+    except (RuntimeError, TypeError):
+        raise UnsupportedError("device", device, "DALI runs on 'cuda' and 'cpu'.") from None
     if backend not in (None, *BACKENDS):
         raise UnsupportedError("backend", backend, f"Choose {' or '.join(BACKENDS)}.")
     if device.type == "cpu":

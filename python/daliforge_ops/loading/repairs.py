@@ -1,7 +1,8 @@
 """What the loader does about files that DALI cannot be trusted with.
 
 Pillow judges them, as it does in timm. One that it decodes (a CMYK JPEG, a GIF named .jpg) is
-rewritten as a PNG in a temporary folder. One that it cannot decode is corrupt.
+rewritten as a PNG in a temporary folder. One that it cannot decode, or that is too large for the
+operators, is corrupt.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
+from .._runtime import native
 from .errors import CorruptImageError
 from .samples import WHOLE_FILE, Integers, Samples
 
@@ -67,7 +69,9 @@ class Repairs:
         if index in self._corrupt:
             return None
         try:
-            return self._samples.decode(index)
+            image = self._samples.decode(index)
+            native().check_size(image.height, image.width)
+            return image
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             reason = "it is not an image" if isinstance(error, UnidentifiedImageError) else error
             message = f"Cannot load {self._samples.name(index)}: {reason}."

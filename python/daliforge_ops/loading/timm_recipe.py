@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from .._options import is_several, whole
 from .errors import UnsupportedError
 from .recipe import Arguments, Recipe
 
@@ -51,12 +52,13 @@ def recipe_of(given: SimpleNamespace) -> Recipe:
     )
 
 
-def _size(input_size: int | Sequence[int]) -> tuple[int, int]:
-    if isinstance(input_size, int):
-        return input_size, input_size
-    if len(input_size) < 2 or tuple(input_size[:-2]) not in ((), (3,)):
-        raise UnsupportedError("input_size", input_size, "It gives three-channel images.")
-    return int(input_size[-2]), int(input_size[-1])
+def _size(input_size: Any) -> tuple[int, int]:
+    given = input_size if is_several(input_size) else (input_size, input_size)
+    sides = [whole("input_size", side) for side in given]
+    if len(sides) < 2 or sides[:-2] not in ([], [3]):
+        cure = "Give a side, (height, width) or (3, height, width): it gives RGB images."
+        raise UnsupportedError("input_size", input_size, cure)
+    return sides[-2], sides[-1]
 
 
 def _per_channel(name: str, values: float | Sequence[float]) -> Any:
@@ -92,7 +94,7 @@ def _random_crop(given: SimpleNamespace) -> Arguments:
 def _center_crop(given: SimpleNamespace) -> Arguments:
     if given.is_training:
         # timm's no_aug squashes to a pair of sides, but crops to a single number.
-        mode = "center" if isinstance(given.input_size, int) else "squash"
+        mode = "squash" if is_several(given.input_size) else "center"
         name = "bilinear" if given.interpolation == "random" else given.interpolation
         return {"crop_pct": 1.0, "crop_mode": mode, "interpolation": _interpolation(name)}
     return {

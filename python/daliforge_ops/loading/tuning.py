@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
+
+from .._options import real, whole
 
 VARIABLES = {
     "num_threads": "DALIFORGE_NUM_THREADS",
@@ -67,7 +69,7 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: float | None
     """
     threads = min(cores_per_rank(), _MOST_THREADS_FOR_GPU) if gpu_decoding else cores_per_rank()
     return Tuning(
-        _setting("num_threads", given, max(threads, workers)),
+        _setting("num_threads", given, max(threads, whole("num_workers", workers))),
         _setting("prefetch_depth", given, _PREFETCH_DEPTH),
         _setting("hw_decoder_load", given, _HW_DECODER_LOAD),
         _setting("pipelines", given, 1),
@@ -76,7 +78,8 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: float | None
 
 def _setting(name: str, given: dict[str, Any], default: _Number) -> _Number:
     if given.get(name) is not None:
-        return cast(_Number, given[name])
+        number = whole if isinstance(default, int) else real
+        return type(default)(number(name, given[name]))
     text = os.environ.get(VARIABLES[name], "").strip()
     try:
         return type(default)(text) if text else default

@@ -1,7 +1,12 @@
 """An epoch is right. These checks need no timm."""
 
+import copy
+import gc
 import itertools
 import json
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -103,6 +108,69 @@ def test_a_state_that_does_not_fit_is_refused(folder):
         loader.load_state_dict({**loader.state_dict(), "samples": 7})
     with pytest.raises(ValueError, match="format is 2"):
         loader.load_state_dict({**loader.state_dict(), "format": 2})
+    with pytest.raises(ValueError, match=r"step 6 of epoch 0, but .* have 6 steps"):
+        loader.load_state_dict({**loader.state_dict(), "step": 6})
+
+
+@pytest.mark.parametrize(
+    ("seed", "saver", "restarted_with"), [(None, 0, 43), (None, 1, 7), (5, 0, 7)]
+)
+def test_a_rank_resumes_from_any_ranks_state(folder, monkeypatch, seed, saver, restarted_with):
+    """timm seeds PyTorch with `seed + rank`, and saves on rank 0."""
+
+    def loader_of(rank, torch_seed):
+        monkeypatch.setattr("torch.distributed.get_rank", lambda: rank)
+        torch.manual_seed(torch_seed)
+        return training(folder, **AUGMENTED, distributed=True, seed=seed)
+
+    monkeypatch.setattr("torch.distributed.is_initialized", lambda: True)
+    monkeypatch.setattr("torch.distributed.get_world_size", lambda: 2)
+    expected = list(loader_of(1, 43))[1:]
+    saving = loader_of(saver, 42 + saver)
+    next(iter(saving))
+    resumed = loader_of(1, restarted_with)
+    resumed.load_state_dict(saving.state_dict())
+    assert same(expected, resumed)
+
+
+def test_numpys_integers_serve_and_leave_a_plain_state(folder):
+    loader = training(folder, np.int64(8), seed=np.int64(1), num_threads=np.int64(1))
+    assert json.dumps(loader.state_dict()) == json.dumps(training(folder).state_dict())
+    loader.load_state_dict({name: np.int64(n) for name, n in loader.state_dict().items()})
+    assert same(loader, training(folder))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_goes_on_as_the_original_does(folder, duplicate):
+    loader = training(folder, **AUGMENTED)
+    list(loader)
+    assert same(duplicate(loader), loader)
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_a_forked_child_can_use_or_free_a_loader_and_the_parent_goes_on(folder, used):
+    loaders = [create_loader(folder, 16, 8, **{**RAW, "device": "cpu"})]
+    next(iter(loaders[0]))
+
+    def child():
+        torch.set_num_threads(1)  # As a DataLoader's worker does.
+        assert not used or numbers(loaders[0]) == list(range(COUNT))
+        loaders.clear()
+        gc.collect()
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(120)
+    status = process.exitcode
+    process.kill()
+    assert status == 0
+    assert numbers(loaders[0]) == list(range(COUNT))
+
+
+def test_loops_on_several_threads_each_get_the_whole_epoch(folder):
+    loader = create_loader(folder, 16, 8, **RAW)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(numbers, [loader] * 3)) == [list(range(COUNT))] * 3
 
 
 def test_a_kept_batch_is_not_overwritten(folder):
@@ -145,3 +213,11 @@ def test_repeated_augmentation_gives_ranks_the_same_image_with_other_draws():
     assert plans[0].steps == 512 // 12
     assert len({tuple(plan.indices(start)) for plan in plans}) == 1
     assert len({key for plan in plans for key in plan.keys(start)}) == 12
+
+
+@pytest.mark.parametrize(
+    ("repeats", "pattern"), [(3.0, [0, 0, 0, 1, 1, 1]), (1.5, [0, 0, 1, 2, 2, 3])]
+)
+def test_repeats_may_be_the_float_that_train_py_passes(folder, repeats, pattern):
+    order = numbers(training(folder))
+    assert numbers(training(folder, num_aug_repeats=repeats))[:6] == [order[i] for i in pattern]

@@ -145,3 +145,13 @@ def test_a_corrupt_member_of_a_shard_is_named(tmp_path):
     write_shard(tmp_path / "0.tar", members)
     with pytest.raises(CorruptImageError, match=r"0\.tar/b\.jpg"):
         list(create_loader(tmp_path, 16, 2, **RAW))
+
+
+def test_an_image_too_large_for_the_operators_is_named(tmp_path, caplog):
+    write_numbered(tmp_path, 4)
+    write(tmp_path / "class0" / "1.png", encode(Image.new("RGB", (16385, 2)), "PNG"))
+    loader = create_loader(tmp_path, 16, 4, is_training=True, color_jitter=None, **RAW)
+    assert sorted(numbers(loader)) == [0, 2, 2, 3]
+    assert "1.png" in caplog.text
+    with pytest.raises(CorruptImageError, match=r"1\.png: .*16384"):
+        list(create_loader(tmp_path, 16, 4, **RAW))

@@ -1,11 +1,13 @@
 """Folders are listed as timm lists them, and shards as the tools write them."""
 
 import json
+import pickle
+import tarfile
 
 import pytest
 import timm.data
 import torch
-from made_up import RAW, numbered, numbers, write, write_shard
+from made_up import RAW, numbered, numbers, write, write_numbered, write_shard
 from torchvision.datasets import FakeData, ImageFolder
 
 from daliforge_ops.timm import DatasetError, UnsupportedError, create_dataset, create_loader
@@ -47,6 +49,8 @@ def test_classes_and_order_are_timms(tmp_path, class_map):
     ours = create_dataset("", tmp_path, class_map=class_map)
     assert ours.class_to_idx == theirs.class_to_idx
     assert list(zip(ours.paths, ours.labels.tolist(), strict=True)) == theirs.samples
+    for form in ({}, {"basename": True}, {"absolute": True}):
+        assert ours.filenames(**form) == theirs.filenames(**form)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -144,4 +148,81 @@ def test_a_cut_shard_is_refused(tmp_path, kept):
     shard = write_shard(tmp_path / "0.tar", labelled(0, 4))
     shard.write_bytes(shard.read_bytes()[:kept])
     with pytest.raises(DatasetError, match=r"0\.tar is not a whole"):
+        create_dataset("", tmp_path)
+
+
+@pytest.mark.parametrize("fault", ["joined", "damaged header"])
+def test_a_shard_that_tarfile_would_read_in_part_is_refused(tmp_path, fault):
+    shard = write_shard(tmp_path / "0.tar", labelled(0, 4))
+    content = shard.read_bytes()
+    with tarfile.open(shard) as archive:
+        header = archive.getmember("00002.png").offset
+    damaged = content[:header] + b"x" * 512 + content[header + 512 :]
+    shard.write_bytes(content * 2 if fault == "joined" else damaged)
+    with pytest.raises(DatasetError, match=r"0\.tar is not a whole.*damaged, or joined"):
+        create_dataset("", tmp_path)
+
+
+def test_samples_of_one_name_in_a_merged_shard_are_all_kept(tmp_path):
+    shard = write_shard(tmp_path / "0.tar", labelled(0, 2))
+    other = write_shard(tmp_path / "other", {"00000.png": numbered(5), "00000.cls": b"9"})
+    with tarfile.open(shard, "a") as merged, tarfile.open(other) as source:
+        for member in source:
+            merged.addfile(member, source.extractfile(member))
+    assert evaluate(tmp_path) == ([0, 1, 5], [0, 1, 9])
+
+
+def test_whole_labels_with_a_decimal_point_keep_their_value(tmp_path):
+    write_shard(tmp_path / "0.tar", labelled(3, 5, lambda number: ("cls", b"%d.0" % number)))
+    assert evaluate(tmp_path) == ([3, 4], [3, 4])
+
+
+def test_a_split_left_with_no_samples_says_why(tmp_path, folder):
+    write_shard(tmp_path / "0.tar", labelled(0, 2, lambda _: ("cls", b"-1")))
+    with pytest.raises(DatasetError, match=r"is negative.*target_key"):
+        create_dataset("", tmp_path)
+    with pytest.raises(DatasetError, match="has no samples"):
+        evaluate(torch.utils.data.Subset(create_dataset("", folder), []))
+
+
+def test_an_info_file_that_names_no_shards_is_passed_over(tmp_path):
+    write_shard(tmp_path / "shards" / "0.tar", labelled(0, 2))
+    write(tmp_path / "shards" / "_info.json", b'{"splits": {"validation": {"num_samples": 2}}}')
+    assert evaluate(tmp_path / "shards")[0] == [0, 1]
+    write(tmp_path / "flat" / "7.png", numbered(7))
+    write(tmp_path / "flat" / "info.json", b"[]")
+    assert evaluate(tmp_path / "flat")[0] == [7]
+
+
+def test_any_plain_name_is_a_folder_as_in_timm_and_wds_chooses_the_shards(tmp_path):
+    write_shard(write_numbered(tmp_path, 3) / "0.tar", labelled(0, 5))
+    names = {"imagenet": 3, "ImageFolder": 3, "wds/imagenet": 5}
+    assert {name: len(create_dataset(name, tmp_path)) for name in names} == names
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("split", "train[:10%]"), ("split", "train+val"), ("target_key", "kind")]
+)
+def test_an_argument_that_a_folder_cannot_honour_is_refused(folder, name, value):
+    with pytest.raises(UnsupportedError, match=f"{name}=") as caught:
+        create_dataset("", folder, **{name: value})
+    sent = pickle.loads(pickle.dumps(caught.value))
+    assert (type(sent), str(sent)) == (UnsupportedError, str(caught.value))
+
+
+def test_a_missing_split_beside_others_is_warned_of(tmp_path, caplog):
+    write_numbered(tmp_path / "train", 3)
+    assert len(create_dataset("", tmp_path, "train")) == 3
+    assert len(create_dataset("", tmp_path / "train", "validation")) == 3
+    assert not caplog.text
+    assert len(create_dataset("", tmp_path, "validation")) == 3
+    assert "no 'validation' split, so all of it is read, train included" in caplog.text
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    write_numbered(tmp_path, 12)
+    (tmp_path / "class0" / "again").symlink_to(tmp_path / "class1")
+    assert len(create_dataset("", tmp_path)) == 14
+    (tmp_path / "class1" / "back").symlink_to(tmp_path / "class0")
+    with pytest.raises(DatasetError, match=r"(again|back) leads back to"):
         create_dataset("", tmp_path)

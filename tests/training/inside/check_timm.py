@@ -183,6 +183,8 @@ def test_labels_beyond_mixups_classes_are_refused(folder):
         ("img_dtype", torch.uint8),
         ("collate_fn", list),
         ("device", "meta"),
+        ("device", "gpu"),
+        ("num_aug_repeats", -1),
         ("backend", "dali"),
     ],
 )
@@ -190,6 +192,14 @@ def test_what_cannot_be_honoured_is_refused_by_name(folder, name, value):
     options = {"input_size": 16, "batch_size": 4, "is_training": True, "device": CPU, name: value}
     with pytest.raises(UnsupportedError, match=f"{name}="):
         create_loader(folder, **options)
+
+
+@pytest.mark.parametrize(
+    "name", ["input_size", "batch_size", "seed", "num_workers", "num_threads", "hw_decoder_load"]
+)
+def test_a_number_given_as_text_is_named(folder, name):
+    with pytest.raises(TypeError, match=f"{name} must be"):
+        create_loader(folder, **{"input_size": 16, "batch_size": 4, "device": CPU, name: "16"})
 
 
 def test_an_unknown_policy_is_refused_at_once(folder):
