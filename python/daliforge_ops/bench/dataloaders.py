@@ -16,6 +16,8 @@ from .workload import Workload, epochs_of
 
 # A DataLoader pauses between epochs. Making the epoch long keeps that out of a short timing.
 _SHORTEST_EPOCH = 1 << 18
+# Workers are forked from a process that has threads. One that hangs must not stop the survey.
+_SECONDS_FOR_A_BATCH = 120
 
 
 class _Images:
@@ -41,9 +43,9 @@ def timm_batches(work: Workload, workers: int) -> Iterator[object]:
 
     dataset = _Images(work.samples, work.samples.decode)
     pinned = work.placement.on_gpu
-    return epochs_of(
-        create_loader(dataset, **work.timm_arguments(), num_workers=workers, pin_memory=pinned)
-    )
+    loader = create_loader(dataset, **work.timm_arguments(), num_workers=workers, pin_memory=pinned)
+    loader.loader.timeout = _SECONDS_FOR_A_BATCH
+    return epochs_of(loader)
 
 
 def albumentations_batches(work: Workload, workers: int) -> Iterator[object]:
@@ -76,6 +78,7 @@ def albumentations_batches(work: Workload, workers: int) -> Iterator[object]:
         shuffle=True,
         num_workers=workers,
         pin_memory=work.placement.on_gpu,
+        timeout=_SECONDS_FOR_A_BATCH,
         multiprocessing_context="fork",
     )
     device, dtype = work.placement.device, work.timm_arguments()["img_dtype"]

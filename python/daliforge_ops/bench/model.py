@@ -13,6 +13,19 @@ from ..loading.engine import Batch
 from .workload import Workload
 
 
+def _check_size(model: torch.nn.Module, name: str, size: int) -> None:
+    """Many models take one size only. That should come out before the timings, not after them."""
+    own = model.pretrained_cfg["input_size"][-1]
+    if size == own:
+        return
+    try:
+        with torch.no_grad():
+            model.eval()(torch.zeros(1, 3, size, size))
+    except (AssertionError, RuntimeError) as error:
+        raise ValueError(f"{name} does not take {size} pixels. Try --img-size {own}.") from error
+    model.train()
+
+
 class Trainer:
     def __init__(self, name: str, work: Workload) -> None:
         import timm
@@ -20,7 +33,9 @@ class Trainer:
         if not timm.is_model(name):
             raise ValueError(f"timm has no model {name!r}. timm.list_models() names them all.")
         self._device, self._amp = work.placement.device, work.placement.on_gpu
-        self._model = timm.create_model(name).to(self._device, memory_format=torch.channels_last)
+        model = timm.create_model(name)
+        _check_size(model, name, work.size)
+        self._model = model.to(self._device, memory_format=torch.channels_last)
         self._optimizer = torch.optim.SGD(self._model.parameters(), lr=1e-4, momentum=0.9)
         self._scaler = torch.amp.GradScaler(enabled=self._amp)
 

@@ -29,9 +29,13 @@ def _row(name: str, measured: Result, note: str = "") -> str:
     return f"  {name:<22}{measured['rate']:>9,.0f}  {note}".rstrip()
 
 
-def _settings(result: Result, loader: Result) -> dict[str, Any]:
-    unused = () if result["gpu_decoding"] else ("hw_decoder_load", "pipelines")
-    return {name: value for name, value in loader.get("settings", {}).items() if name not in unused}
+def _in_use(settings: Result, gpu_decoding: bool) -> dict[str, Any]:
+    unused = () if gpu_decoding else ("hw_decoder_load", "pipelines")
+    return {name: value for name, value in settings.items() if name not in unused}
+
+
+def describe(settings: Result, gpu_decoding: bool) -> str:
+    return " ".join(f"{name}={value}" for name, value in _in_use(settings, gpu_decoding).items())
 
 
 def _table(result: Result) -> Iterator[str]:
@@ -43,7 +47,7 @@ def _table(result: Result) -> Iterator[str]:
     yield from (_row(name, stage) for name, stage in result["stages"].items())
     yield "\nWhole loaders, each at its best settings"
     for name, loader in result["loaders"].items():
-        note = " ".join(f"{key}={value}" for key, value in _settings(result, loader).items())
+        note = describe(loader.get("settings", {}), result["gpu_decoding"])
         yield _row("PyTorch (timm)" if name == "timm" else name, loader, note)
     yield _row("daliforge, untuned", result["loaders"]["daliforge"]["tried"][0])
     if model := result["model"]:
@@ -63,6 +67,8 @@ def _verdict(result: Result) -> Iterator[str]:
                 yield f"With {name} it could keep {loader['rate'] / model['alone']:.0%} at most."
         if share >= _KEEPS_UP:
             return
+        if result["loaders"]["daliforge"]["rate"] > model["alone"]:
+            yield "Alone the loader is fast enough, but it competes with the model for the machine."
     else:
         yield "Add --model NAME to see whether a model would wait for its input."
     rates = {name: stage["rate"] for name, stage in result["stages"].items() if "rate" in stage}
@@ -76,7 +82,7 @@ def _advice(result: Result) -> Iterator[str]:
     untuned = ours["tried"][0]
     changes = [
         f"{VARIABLES[name]}={value}"
-        for name, value in _settings(result, ours).items()
+        for name, value in _in_use(ours["settings"], result["gpu_decoding"]).items()
         if value != untuned["settings"][name]
     ]
     if result["model"] and untuned["rate"] > result["model"]["alone"]:

@@ -14,6 +14,7 @@ import torch
 from ..loading.tuning import Tuning, choose_tuning, cores_per_rank
 from . import dataloaders, ours, stock_dali
 from .model import Trainer
+from .report import describe
 from .search import search_tuning, tuning_choices, worker_choices
 from .workload import Workload
 
@@ -57,7 +58,7 @@ def survey(work: Workload, model: str | None, progress: Progress) -> Result:
         "model": None,
     }
     if trainer is not None:
-        progress(f"training {model}")
+        progress(f"{model}'s training step")
         result["model"] = {"name": model, **_training_rates(trainer, work, loaders["daliforge"])}
     return result
 
@@ -95,7 +96,7 @@ def _tuned(
     name: str,
 ) -> Result:
     def rate(tuning: Tuning) -> float:
-        progress(f"{name}: {tuning}")
+        progress(f"{name}: {describe(vars(tuning), work.placement.gpu_decoding)}")
         return work.rate(batches(work, tuning))
 
     choices = tuning_choices(
@@ -116,7 +117,7 @@ def _by_workers(
         return {"skipped": "not installed"}
     tried: list[Result] = []
     for workers in worker_choices(cores_per_rank()):
-        progress(f"{package}: {workers} workers")
+        progress(f"{package}: workers={workers}")
         rate = work.rate(batches(work, workers), burst=workers)
         tried.append({"settings": {"workers": workers}, "rate": rate})
     return {**max(tried, key=lambda trial: trial["rate"]), "tried": tried}

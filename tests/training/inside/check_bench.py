@@ -2,10 +2,13 @@
 
 import importlib.util
 import json
+import re
+import signal
 
 import pytest
 from made_up import numbered, write_shard
 
+from daliforge_ops.bench import dataloaders
 from daliforge_ops.bench.command import main
 from daliforge_ops.bench.report import render
 from daliforge_ops.bench.search import search_tuning, tuning_choices
@@ -16,7 +19,9 @@ QUICK = ["-b", "4", "--img-size", "32", "--seconds", "0.02", "--device", "cpu"]
 
 def test_a_survey_times_every_stage_and_peer(folder, capsys):
     assert main([str(folder), *QUICK, "--model", "test_resnet", "--json"]) == 0
-    result = json.loads(capsys.readouterr().out)
+    printed = capsys.readouterr()
+    result = json.loads(printed.out)
+    assert re.search(r"^timing daliforge: num_threads=\d+ prefetch_depth=2$", printed.err, re.M)
     assert list(result["stages"]) == ["reading", "decoding", "augmenting"]
     assert all(stage["rate"] > 0 for stage in result["stages"].values())
     for name in ("daliforge", "stock DALI", "timm"):
@@ -42,11 +47,26 @@ def test_a_small_unlabelled_shard_with_a_bad_file_can_be_surveyed(tmp_path, caps
 
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
-    [(["--model", "resnet17"], 2, "no model 'resnet17'"), (["--aa", "augmix"], 2, "augmix")],
+    [
+        (["--model", "resnet17"], 2, "no model 'resnet17'"),
+        (["--model", "vit_tiny_patch16_224"], 2, "Try --img-size 224"),
+        (["--aa", "augmix"], 2, "augmix"),
+        (["--device", "gpu"], 2, "device='gpu'"),
+    ],
 )
 def test_bad_arguments_are_named(folder, capsys, arguments, status, message):
     assert main([str(folder), *QUICK, *arguments]) == status
     assert message in capsys.readouterr().err
+
+
+def test_a_worker_that_hangs_costs_only_its_own_loader(folder, monkeypatch, capsys):
+    monkeypatch.setattr(dataloaders, "_SECONDS_FOR_A_BATCH", 0.1)
+    monkeypatch.setattr(dataloaders._Images, "__getitem__", lambda *_: signal.pause())
+    monkeypatch.setattr("torch.utils.data._utils.MP_STATUS_CHECK_INTERVAL", 0.1)
+    assert main([str(folder), *QUICK, "--json"]) == 0
+    loaders = json.loads(capsys.readouterr().out)["loaders"]
+    assert "timed out" in loaders["timm"]["skipped"]
+    assert loaders["daliforge"]["rate"] > 0
 
 
 def test_the_search_finds_the_peak_and_ignores_noise():
@@ -78,6 +98,7 @@ def test_the_report_gives_a_verdict_and_what_to_set(kept, said, unsaid):
     report = render(result)
     assert said in report
     assert unsaid not in report
+    assert ("competes with the model" in report) == (kept == 600)
     assert "With timm it could keep 25% at most." in report
     assert "20% faster:  export DALIFORGE_HW_DECODER_LOAD=0.85" in report
 
