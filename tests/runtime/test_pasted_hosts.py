@@ -29,6 +29,11 @@ TEXTS = {
     "h100": nvidia_smi("580.82.07", "13.0", "NVIDIA H100 80GB HBM3"),
     "mixed": nvidia_smi("580.82.07", "13.0", "NVIDIA L40S", "Tesla P40"),
     "two-hosts": V100 + nvidia_smi("470.82.01", "11.4", "Tesla T4"),
+    "two-queries": "name, driver_version\nNVIDIA L4, 580.82.07\nNVIDIA L4, 535.104.12\n",
+    "two-procs": proc_version("580.65.06") + proc_version("535.104.12"),
+    "cut-name-and-list": nvidia_smi("580.82.07", "13.0", "NVIDIA GeForce ...")
+    + "GPU 0: NVIDIA GeForce GTX 1080 Ti (UUID: GPU-1)\n",
+    "query-and-table": "name, driver_version\nNVIDIA L4, 580.82.07\n" + V100,
     "signed": f"Not the MetaX or Iluvatar node:\n{V100}\nThanks,\nXavier",
     "k80": nvidia_smi("470.82.01", "11.4", "Tesla K80"),
     "cuda10": nvidia_smi("418.67", "10.1", "Tesla T4"),
@@ -62,6 +67,10 @@ READINGS = {
     "h100": ("nvidia", "580.82.07", "13.0", [90], "cuda13-dali2.4.0"),
     "mixed": ("nvidia", "580.82.07", "13.0", [89, 61], "cuda12-dali2.4.0"),
     "two-hosts": ("nvidia", "470.82.01", "11.4", [70, 70, 75], "cuda11-dali1.34.0"),
+    "two-queries": ("nvidia", "535.104.12", "12.2", [89, 89], "cuda12-dali2.4.0"),
+    "two-procs": ("nvidia", "535.104.12", "12.2", [], "cuda12-dali2.4.0"),
+    "cut-name-and-list": ("nvidia", "580.82.07", "13.0", [61], "cuda12-dali2.4.0"),
+    "query-and-table": ("nvidia", "580.65.06", "13.0", [70, 70, 89], "cuda12-dali2.4.0"),
     "signed": ("nvidia", "580.65.06", "13.0", [70, 70], "cuda12-dali2.4.0"),
     "k80": ("nvidia", "470.82.01", "11.4", [37], "cuda11-dali1.34.0"),
     "cuda10": ("nvidia", "418.67", "10.1", [75], None),
@@ -216,6 +225,13 @@ def test_a_doctors_report_brings_that_machines_python_and_dali(paste, matrix):
     host, there = parse_host(PASTES[paste](report(matrix)), matrix.vendors, "node.json")
     assert there.processor == "aarch64"
     assert select(matrix, host, there).variant.id == "cuda12-dali1.53.0-cp310"
+
+
+def test_reports_of_several_tasks_must_agree(matrix):
+    one = report(matrix)
+    assert read(f"{one}\n{one}", matrix) == read(one, matrix)
+    with pytest.raises(UsageError, match="reports of machines that differ"):
+        read(one + one.replace('"arch": 90', '"arch": 70'), matrix)
 
 
 def test_what_is_no_host_is_refused_by_name(matrix):

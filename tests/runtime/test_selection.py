@@ -59,6 +59,15 @@ def test_the_ranking(host, installed, glob, target, matrix):
     assert chosen == (target and f"{target}-cp312")
 
 
+def test_a_choice_for_another_python_says_so(matrix):
+    assert select(matrix, Host(), HERE, "cuda12-dali2.4.0-cp311").reason == (
+        "No variant that matches 'cuda12-dali2.4.0-cp311' is for Python 3.12.\n"
+        "Use Python 3.11, or name another variant."
+    )
+    reason = select(matrix, nvidia(90), HERE._replace(python="3.99")).reason
+    assert reason.startswith("No variant of daliforge-ops is for Python 3.99.\nUse Python 3.10 or")
+
+
 def test_the_reasons_are_plain_words(matrix):
     rejected = select(matrix, nvidia(70, driver="535.54.03", cuda="12.2"), HERE).rejected
     assert rejected["cuda13-dali2.4.0-cp312"] == (

@@ -88,7 +88,8 @@ def select(
         rejected.update(dict.fromkeys(merits, cause.partition("\n")[0]))
         return Selection(host, (), cause, rejected, host.notes)
     if not ranked:
-        return Selection(host, (), _nothing_fits(matrix, host, glob), rejected, host.notes)
+        cause = _nothing_fits(matrix, host, environment, glob)
+        return Selection(host, (), cause, rejected, host.notes)
     best = merits[ranked[0].id]
     for variant in ranked[1:]:
         pairs = zip(VERDICTS, best, merits[variant.id], strict=True)
@@ -150,14 +151,21 @@ def _undecidable(host: Host, merits: list[Merit], glob: str | None) -> str | Non
     return None
 
 
-def _nothing_fits(matrix: Matrix, host: Host, glob: str | None) -> str:
+def _nothing_fits(matrix: Matrix, host: Host, environment: Environment, glob: str | None) -> str:
     if host.vendor and all(variant.vendor != host.vendor for variant in matrix.variants):
         title = vendor_title(host.vendor, matrix.vendors)
         return f"This host is {title}, for which {matrix.name} has no variant."
+    pythons = dict.fromkeys(one.python for one in matrix.variants if is_named(one, glob or "*"))
+    if environment.python not in pythons:
+        named = f"that matches {glob!r}" if glob else f"of {matrix.name}"
+        return (
+            f"No variant {named} is for Python {environment.python}.\n"
+            f"Use Python {' or '.join(pythons)}{', or name another variant' if glob else ''}."
+        )
     if glob and host.vendor:
         return (
             f"No variant that matches {glob!r} can run on this host.\n"
-            "To choose it for another machine, hide the GPUs: CUDA_VISIBLE_DEVICES=''."
+            "To choose it all the same, give no --host, and hide the GPUs: CUDA_VISIBLE_DEVICES=''."
         )
     return f"No variant of {matrix.name} can run on this host."
 

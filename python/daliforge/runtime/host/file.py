@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from .model import Gpu, Host, Trouble
 from .text import parse_text, tidied
 
 LARGEST = 1 << 20
+REPORT_START = re.compile(r'\{\s{0,200}"(?:format|host|environment|faults)"\s?:')
 CURE = (
     "Give the output of `doctor --json`, nvidia-smi, ppu-smi or rocminfo, or the text of "
     "/proc/driver/nvidia/version."
@@ -43,8 +44,13 @@ def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
     if len(raw) > LARGEST:
         raise UsageError(f"{name} is larger than {LARGEST >> 20} MiB.", CURE)
     text = tidied(_decoded(raw))
-    if start := re.search(r'\{[\s>]{0,200}"(?:format|host|environment|faults)"\s?:', text):
-        return _from_report(re.sub(r"(?m)^[ >]+", "", text[start.start() :]), name)
+    if machines := set(_reports(re.sub(r"(?m)^[ >]+", "", text), name)):
+        if len(machines) > 1:
+            raise UsageError(
+                f"{name} has reports of machines that differ.",
+                "Give one of them. To choose for all at once, give each one's nvidia-smi.",
+            )
+        return machines.pop()
     if host := parse_text(text, vendors):
         return Machine(host._replace(source=name))
     raise UsageError(f"{name} {'describes no host' if text.strip() else 'is empty'}.", CURE)
@@ -64,16 +70,25 @@ def _decoded(raw: bytes) -> str:
     return unicodedata.normalize("NFKC", raw.decode(encoding, errors="replace"))
 
 
-def _from_report(text: str, name: str) -> Machine:
+def _reports(text: str, name: str) -> Iterator[Machine]:
+    """A cluster's launcher prints one for each task."""
+    end = 0
+    while start := REPORT_START.search(text, end):
+        machine, end = _from_report(text, start.start(), name)
+        yield machine
+
+
+def _from_report(text: str, start: int, name: str) -> tuple[Machine, int]:
+    """The machine, and where its report ends."""
     try:
-        report = json.JSONDecoder().raw_decode(text)[0]
+        report, end = json.JSONDecoder().raw_decode(text, start)
         if _field(report, "format", int) > FORMAT:
             raise UsageError(
                 f"{name} has format {report['format']}; this shim reads up to format {FORMAT}.",
                 "Use the same release of the shim on both machines.",
             )
         host = _host(_field(report, "host", dict))._replace(source=name)
-        return Machine(host, _environment(report))
+        return Machine(host, _environment(report)), end
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f"{name} is not a whole report of `doctor --json`: {error}.", "Copy it again."

@@ -106,17 +106,18 @@ def _own_vendor(text: str, declared: Mapping[str, Vendor]) -> str | None:
 
 
 def _nvidia(text: str) -> Host | None:
-    module = kernel_module_version(text)
+    modules = filter(None, map(kernel_module_version, text.splitlines()))
+    module = min(modules, key=numbers, default=None)
     if re.search(r"(?i)Driver/library version mismatch|NVRM: API mismatch", text):
         trouble = driver_mismatch(_first(rf"NVML library version: {DRIVER}", text), module)
         return Host("nvidia", module, trouble=trouble)
-    gpus = queried_gpus(text) or tuple(_listed_gpus(text))
+    gpus = _listed_gpus(text, queried_gpus(text))
     tool = _first(rf"NVIDIA-SMI (?:version : )?{DRIVER}", text)
     cuda = _oldest(rf"CUDA (?:UMD )?Version ?: ?{RELEASE}", text)
-    queried = (row.get("driver_version", "") for row in _csv_rows(text))
+    queried = " ".join(row.get("driver_version", "") for row in _csv_rows(text))
     driver = (
         _oldest(r"(?:Driver|DRIVER|KMD) [Vv]ersion ?: ?([0-9]{3,4}\.[0-9.]{1,9})", text)
-        or _first(DRIVER, next(queried, ""))
+        or _oldest(DRIVER, queried)
         or module
         or tool
     )
@@ -163,12 +164,24 @@ def _without_gpu(text: str) -> Host | None:
     return Host(trouble=Trouble("too-little", cause, cure))
 
 
-def _listed_gpus(text: str) -> Iterator[Gpu]:
-    """From a table if there is one, else from `nvidia-smi -L`, `-q` or `/proc`."""
-    names = list(_table_names(text)) or re.findall(
+def _listed_gpus(text: str, queried: tuple[Gpu, ...] = ()) -> tuple[Gpu, ...]:
+    """From a table, and from `nvidia-smi -L`, `-q` or `/proc`.
+
+    Several of these may list the same GPUs. The one that tells most is taken, and from the others
+    any generation that it lacks.
+    """
+    in_lines = re.findall(
         r"(?m)(?:\bGPU \d{1,3}|Product Name ?|^\W{0,4}Model): ([^\n]{1,80}?)(?: \(UUID.*)?$", text
     )
-    return (Gpu(name, generation(name)) for name in names)
+    by_name = (
+        tuple(Gpu(name, generation(name)) for name in names)
+        for names in (_table_names(text), in_lines)
+    )
+    lists = [gpus for gpus in (queried, *by_name) if gpus]
+    best = max(lists, key=lambda gpus: sum(gpu.arch is not None for gpu in gpus), default=())
+    counted = {None, *(gpu.arch for gpu in best)}
+    others = {gpu.arch: gpu for gpus in lists for gpu in gpus if gpu.arch not in counted}
+    return (*best, *others.values())
 
 
 def _table_names(text: str) -> Iterator[str]:
