@@ -28,6 +28,7 @@ class Server:
     """Twine runs in this process, so that no password is in any other's arguments."""
 
     def __init__(self, repository_url: str, index_url: str | None = None) -> None:
+        repository_url = repository_url.strip()
         if not repository_url.startswith(("http://", "https://")):
             raise UsageError(
                 "--repository-url must start with https:// or http://.",

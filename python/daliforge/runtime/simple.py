@@ -7,6 +7,7 @@ import http.client
 import json
 import netrc
 import os
+import re
 import ssl
 import urllib.error
 import urllib.request
@@ -14,7 +15,7 @@ from collections.abc import Iterator
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
 from .errors import CommandError, UsageError
 from .versions import canonical
@@ -63,21 +64,10 @@ class Index:
         certificates: str | None = None,
         client_certificate: str | None = None,
     ) -> None:
-        self.full_url = url if "://" in url else Path(url).absolute().as_uri()
-        try:
-            parts = urlsplit(self.full_url)
-            self._origin = _origin(self.full_url)
-        except ValueError:
-            raise UsageError(
-                "The index's URL is malformed.", "Percent-encode special characters in a password."
-            ) from None
-        if parts.scheme not in ("http", "https", "file") or (parts.scheme != "file") != bool(
-            parts.hostname
-        ):
-            raise UsageError(
-                "An index is a folder, or a URL that starts with https:// or file:///."
-            )
-        self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/"
+        self.full_url = _checked_url(url)
+        parts, self._origin = urlsplit(self.full_url), _origin(self.full_url)
+        path = quote(parts.path.rstrip("/"), safe="/%:@!$&'()*+,;=")
+        self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}/"
         given = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
         self.login = login or given or netrc_login(parts.hostname)
         named = (os.environ.get(variable) for variable in CERTIFICATE_VARIABLES)
@@ -240,6 +230,35 @@ def netrc_login(host: str | None) -> tuple[str, str] | None:
     return (found[0], found[2] or "") if found else None
 
 
+def _checked_url(given: str) -> str:
+    """A refusal never repeats `given`, in which a password could be anywhere."""
+    no_index = UsageError(
+        "The index is neither a folder nor a URL.", "A URL starts with https:// or file:///."
+    )
+    if "://" not in given and not given.startswith("file:/"):
+        folder = Path(os.path.expanduser(given))  # noqa: PTH111 (it keeps an unknown ~name)
+        if re.match(r"[^/.][^/]*[.:@]", given) and not folder.exists():
+            raise no_index
+        return folder.absolute().as_uri()
+    url = given.strip()
+    malformed = UsageError(
+        "The index's URL is malformed.",
+        "Percent-encode special characters in a password, and any @ in the path.",
+    )
+    try:
+        scheme, host, _ = _origin(url)
+    except ValueError:
+        raise malformed from None
+    if scheme not in ("http", "https", "file") or (scheme != "file") != bool(host):
+        raise no_index
+    # An unencoded / ? or # in a password makes what precedes it pass for the server's address.
+    netloc = urlsplit(url).netloc
+    address, rest = netloc.rpartition("@")[2], url.partition(netloc or url)[2]
+    if " " in address or ("@" in rest and (":" in address or "." not in address)):
+        raise malformed
+    return url
+
+
 def _origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
@@ -251,7 +270,8 @@ def _local_path(url: str) -> Path | None:
 
 def _in_folder(folder: Path, page: str) -> list[Link]:
     if not folder.is_dir():
-        raise CommandError(f"The index {folder} does not exist.", "Check --index-url.")
+        state = "is not a folder" if folder.exists() else "does not exist"
+        raise CommandError(f"The index {folder} {state}.", "Name a folder of wheels, or a URL.")
     project = _local_path(page) or folder
     if (project / "index.html").is_file():
         return _parse_page((project / "index.html").read_text("utf-8", "replace"), page)
