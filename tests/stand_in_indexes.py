@@ -128,7 +128,7 @@ def small_wheel(folder, name, version="1.0", text="", headers="", manifest=None)
 
 def small_native(folder, shim, platform="cuda12", overrides=(), **dali):
     """A native wheel of the project `shim`, as far as its manifest goes."""
-    texts = ["package", "distribution", "variant", "platform", "api", "python", "processor"]
+    texts = ["package", "distribution", "variant", "api", "processor"]
     manifest = {
         **dict.fromkeys(texts, ""),
         "format": 1,
@@ -136,6 +136,8 @@ def small_native(folder, shim, platform="cuda12", overrides=(), **dali):
         "name": shim,
         "shim_version": "1.0",
         "version": "1.0",
+        "platform": platform,
+        "python": "3.12",
         "vendor": platform.partition("-")[0],
         "major": 12,
         "overrides": dict(overrides),

@@ -194,6 +194,9 @@ def test_lost_parts_are_restored_and_foreign_pages_are_left_alone(tmp_path):
         (folder / lost).unlink()
         add_to_index(wheels[1:], out)
         assert snapshot(out) == whole
+    os.truncate(folder / wheels[1].name, 10)
+    add_to_index(wheels[1:], out)
+    assert snapshot(out) == whole
     for name, text, message in [
         ("index.json", '{"meta": {"_format": 2}}', "has format 2"),
         ("index.json", "{", "is damaged"),
@@ -214,6 +217,30 @@ def test_bad_input_is_named(tmp_path):
     assert "its METADATA is that of 'ops'" in refusal(1)
     wheel.with_name("other-1.0-py3-none-any.whl").write_bytes(b"PK")
     assert "cut off or damaged" in refusal(1)
+
+
+def test_a_wheel_renamed_to_another_version_is_refused(tmp_path):
+    renamed = small_wheel(tmp_path, "ops").rename(tmp_path / "ops-1.1-py3-none-any.whl")
+    with pytest.raises(DaliforgeError, match=r"that of 'ops', version '1\.0'"):
+        add_to_index([renamed], tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [
+        ("out/simple", "Name the folder above simple/"),
+        ("out/simple/ops", "Name the folder above simple/"),
+        ("https://index.invalid/ops", "--out is a URL"),
+        ("file:///srv/index", "--out is a URL"),
+        ("ops-1.0-py3-none-any.whl/index", "any.whl is not a folder"),
+    ],
+)
+def test_a_mistaken_out_writes_nothing(out, message, tmp_path):
+    wheel = small_wheel(tmp_path, "ops")
+    add_to_index([wheel], tmp_path / "out")
+    before = set(tmp_path.rglob("*"))
+    assert message in daliforge("index", wheel, "--out", out, cwd=tmp_path, status=2).stderr
+    assert set(tmp_path.rglob("*")) == before
 
 
 def test_dependencies_are_carried_for_the_wheels_python_not_for_this_one(tmp_path):

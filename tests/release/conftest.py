@@ -22,6 +22,7 @@ def demo_env(demo_wheelhouse, dali_wheel, tmp_path_factory):
 def tested(demo_wheelhouse, tmp_path_factory):
     """The one row of `daliforge test --json`, from a run that can see no device."""
     hidden = {"CUDA_VISIBLE_DEVICES": "", "PYTEST_ADDOPTS": "-k nothing"}
+    hidden["DEMO_OPS_VARIANT"] = "cuda12"
     folder = tmp_path_factory.mktemp("tested 测试")
     (row,) = json.loads(daliforge("test", demo_wheelhouse, "--json", cwd=folder, env=hidden).stdout)
     return row

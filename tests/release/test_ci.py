@@ -135,7 +135,24 @@ def test_the_scripts_use_flags_that_exist(job):
         ("--runner=nvida=gpu", "Did you mean 'nvidia'"),
         ("--runner=nvidia", "lacks a label"),
         ("--repository-url=https://me:secret@index.invalid/", "has credentials"),
+        ("--repository-url=https://me:se/cret@index.invalid/", "has credentials"),
+        ("--repository-url=index.invalid/ops", "must start with https://"),
+        ("--install=daliforge @ git+https://token@git.invalid/daliforge.git", "has credentials"),
+        ("--out=.", "is a folder"),
+        ("--out=pyproject.toml/ci.yml", "pyproject.toml is not a folder"),
     ],
 )
 def test_bad_options(project, option, message):
     assert message in daliforge("ci", "github", option, cwd=project, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "toolkit", ["git+https://git.invalid:8443/daliforge.git@v1", "git+ssh://git@git.invalid/d.git"]
+)
+def test_outside_a_project_the_jobs_run_where_it_was_written(toolkit, tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "ops").mkdir()
+    done = daliforge("ci", "github", "--install", toolkit, "--out=ci.yml", cwd=tmp_path / "ops")
+    assert "variants of daliforge-ops" in done.stderr
+    variables = yaml.safe_load((tmp_path / "ops/ci.yml").read_text())["env"]
+    assert (variables["PROJECT_DIR"], variables["TOOLKIT"]) == ("ops", toolkit)

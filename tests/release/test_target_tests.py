@@ -11,6 +11,7 @@ import pytest
 from support import Env, daliforge, run
 
 from daliforge.project.cache import file_sha256
+from daliforge.release.bundle import PARTS
 from daliforge.release.reports import require_reports
 
 NO_DEVICE = {"CUDA_VISIBLE_DEVICES": ""}
@@ -101,6 +102,16 @@ def test_failures_and_crashes_replace_an_earlier_pass(node):
     assert node.test("import no_such_module", status=1)["tests"]["failed"] == 1
 
 
+def test_a_link_for_the_report_stays_and_a_folder_is_refused(node, tmp_path):
+    node.report.parent.mkdir()
+    node.report.symlink_to(tmp_path / "elsewhere.json")
+    assert node.test("def test_a(): ...")["passed"]
+    assert node.report.readlink() == tmp_path / "elsewhere.json"
+    node.report.unlink()
+    node.test("def test_a(): ...", "--junit", tmp_path, status=2)
+    assert "is a folder" in node.done.stderr
+
+
 @pytest.mark.parametrize("narrowing", [("-k", "test_a"), ("--collect-only",), ("--ignore=x.py",)])
 def test_a_narrowed_run_is_not_complete(node, narrowing):
     assert not node.test("def test_a(): ...\ndef test_b(): ...", "--", *narrowing)["complete"]
@@ -135,12 +146,16 @@ def test_a_report_is_never_bound_to_other_bytes(node, native_wheel, demo_wheelho
 
 
 def test_a_bundle_installs_and_tests_with_no_index(demo_wheelhouse, native_wheel, tmp_path):
+    (tmp_path / "made/.daliforge-draft/wheels").mkdir(parents=True)  # Left by a killed run.
     daliforge("bundle", demo_wheelhouse, "--only", "cuda13-*", "--out", tmp_path / "made")
+    assert {path.name for path in (tmp_path / "made").iterdir()} == set(PARTS)
     bundle = (tmp_path / "made").rename(tmp_path / "moved 包")
     bare = Env.create(tmp_path / "bare")  # It has no pip.
     offline = {"PIP_INDEX_URL": (tmp_path / "none").as_uri(), "PIP_FIND_LINKS": "", **NO_DEVICE}
     offline["PATH"] = f"{bare.python.parent}:/usr/bin:/bin"
-    assert "cp3" in run(bundle / "run", "--only=cuda12", env=offline, status=2).stderr
+    offline["DEMO_OPS_VARIANT"] = "cuda12"
+    refusal = run(bundle / "run", "--only=cuda13", "--only=cuda12", env=offline, status=2).stderr
+    assert "'cuda12' matches none of cuda13-" in refusal
     run(bundle / "run", env=offline)
     (path,) = bundle.glob("reports/*.json")
     report = json.loads(path.read_text())
@@ -151,11 +166,22 @@ def test_a_bundle_installs_and_tests_with_no_index(demo_wheelhouse, native_wheel
         shim.write(b"\0")
     assert "is damaged" in run(bundle / "run", env=offline, status=1).stdout
     assert not path.exists()
+    next(bundle.glob("wheels/pip-*.whl")).unlink()
+    assert "is missing. Copy" in run(bundle / "run", env=offline, status=1).stdout
+
+    document = json.loads((bundle / "bundle.json").read_text())
+    document["variants"][0]["python"] = "3.99"
+    (bundle / "bundle.json").write_text(json.dumps(document))
+    (bare.python.parent / "python3.99").symlink_to(shutil.which("false"))
+    assert "Python 3.99 was not found" in run(bundle / "run", env=offline, status=1).stdout
+    os.truncate(bundle / "bundle.json", 100)
+    assert "missing or damaged. Copy" in run(bundle / "run", env=offline, status=1).stderr
     shutil.rmtree(bundle)
 
 
-def test_a_bundle_replaces_no_other_folder(demo_wheelhouse, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
+@pytest.mark.parametrize("name", ["notes.txt", "bundle.json"])
+def test_a_bundle_replaces_no_other_folder(demo_wheelhouse, tmp_path, name):
+    (tmp_path / name).write_text('{"name": "mine"}')
     assert (
         "not a bundle" in daliforge("bundle", demo_wheelhouse, "--out", tmp_path, status=2).stderr
     )

@@ -280,3 +280,14 @@ def test_the_sbom_names_dali_patches_and_toolchain(sound_wheel):
     assert parts["nvcc"]["version"].startswith("13.")
     assert parts["cuda-nvcc-impl"]["purl"].startswith("pkg:conda/cuda-nvcc-impl@13.")
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(json.dumps(document)) is None
+
+
+def test_mistaken_arguments_are_named_and_an_unread_wheel_is_not_described(sound_wheel, tmp_path):
+    refusal = daliforge("audit", sound_wheel, "--dali", sound_wheel, status=2).stderr
+    assert "is no DALI wheel" in refusal
+    (tmp_path / "notes.txt").touch()
+    assert "notes.txt is no wheel" in daliforge("audit", tmp_path / "notes.txt", status=2).stderr
+    (tmp_path / "cut").mkdir()
+    (tmp_path / "cut" / sound_wheel.name).write_bytes(sound_wheel.read_bytes()[:500])
+    lines = daliforge("audit", tmp_path / "cut", status=1).stdout.splitlines()
+    assert [line.split()[0] for line in lines[1:]] == ["PROBLEM"]

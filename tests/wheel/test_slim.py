@@ -7,12 +7,14 @@ import pytest
 from support import PYTHON_TAG, Env, daliforge
 
 from daliforge.errors import DaliforgeError
+from daliforge.project.cache import file_sha256
 from daliforge.project.config import load_project
 from daliforge.release.kits import find_natives, kit
 from daliforge.wheel.audit import audit
 from daliforge.wheel.elf import build_id, read_elf
 from daliforge.wheel.fatbin import containers
-from daliforge.wheel.slim import slim
+from daliforge.wheel.reader import Wheel
+from daliforge.wheel.slim import slim, source_of
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 LIBRARY = "nvidia/dali/libdali_kernels.so"
@@ -91,6 +93,8 @@ def test_an_architecture_without_code_is_refused(small_dali, tmp_path, arch):
     [
         ("2.4.0", [], "2.4.0+slim.sm80-py3-none"),
         ("2.4.0", ["3.14t"], "2.4.0+slim.sm80-cp314-cp314t"),
+        ("2.4.0", ["cp312"], "2.4.0+slim.sm80-cp312-cp312"),
+        ("2.4.0", ["3.11.7"], "2.4.0+slim.sm80-cp311-cp311"),
         ("2.4.0+ppu2.0", ["3.12", "3.11"], "2.4.0+ppu2.0.slim.sm80-cp311.cp312-none"),
         ("2.4.0+slim.sm75.sm80", ["3.12"], "2.4.0+slim.sm80-cp312-cp312"),
     ],
@@ -104,6 +108,16 @@ def test_name_metadata_and_record_agree(small_dali, tmp_path, version, pythons, 
     assert f"nvidia_dali_cuda130-{name.partition('-')[0]}.data/scripts/tool" in names
 
 
+def test_slimming_in_two_steps_gives_the_same_wheel_as_in_one(small_dali, tmp_path):
+    """`install` knows a slimmed DALI by the hash of the wheel that the plugin was linked to."""
+    original = small_dali()
+    halfway = slim(original, [75, 80], [], tmp_path / "halfway")
+    twice = slim(halfway, [80], ["3.12"], tmp_path / "twice")
+    with Wheel(twice) as wheel:
+        assert source_of(wheel) == {"file": original.name, "sha256": file_sha256(original)}
+    assert twice.read_bytes() == slim(original, [80], ["3.12"], tmp_path / "once").read_bytes()
+
+
 def test_what_cannot_be_slimmed_is_named(small_dali, sound_wheel, rezip, tmp_path):
     def refusal(wheel, *options, status):
         return daliforge("slim", wheel, *options, "--out", tmp_path / "out", status=status).stderr
@@ -111,6 +125,7 @@ def test_what_cannot_be_slimmed_is_named(small_dali, sound_wheel, rezip, tmp_pat
     wheel = small_dali()
     assert "3.11, 3.12, 3.14t" in refusal(wheel, "--arch=80", "--python=3.9", status=1)
     assert "looks like 80" in refusal(wheel, "--arch=hopper", status=2)
+    assert "names no architecture" in refusal(wheel, "--arch=", status=2)
     assert "not a DALI wheel" in refusal(sound_wheel, "--arch=80", status=2)
     (tmp_path / "changed").mkdir()
     changed = rezip(wheel, tmp_path / "changed" / wheel.name, {LIBRARY: b"other"})

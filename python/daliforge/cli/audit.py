@@ -44,10 +44,14 @@ def _pinned_libraries(contents: Contents) -> Path:
 
 
 def _describe(report: Report) -> str:
-    rows = [
+    code = [
         ("platform", report.manylinux or "no native code"),
         ("cubins", ", ".join(map(str, report.cubins)) or "none"),
         ("ptx", ", ".join(map(str, report.ptx)) or "none"),
+    ]
+    rows = [
+        # A wheel that could not be read may well have native code.
+        *(code if report.manylinux or not report.problems else ()),
         *(("note", note) for note in report.notes),
         *(("PROBLEM", problem) for problem in report.problems),
     ]

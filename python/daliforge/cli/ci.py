@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
+from daliforge.cli.output import say
 from daliforge.project.cache import replacing
 from daliforge.project.config import find_project
 from daliforge.release.ci import github, gitlab
 from daliforge.release.ci.plan import make_plan
+from daliforge.release.outputs import check_file
 
 
 class Service(str, Enum):
@@ -39,6 +41,8 @@ def command(
     ] = None,
 ) -> None:
     """Write a pipeline that builds each variant, tests it on a device and publishes."""
+    if out:
+        check_file(out, "--out")
     plan = make_plan(find_project(Path.cwd()), install, repository_url, runner or ())
     text = (github.render if service is Service.github else gitlab.render)(plan)
     if out is None:
@@ -46,3 +50,4 @@ def command(
         return
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8")
+    say(f"Wrote {out}, for the {len(plan.builds)} variants of {plan.name}.")

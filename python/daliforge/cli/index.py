@@ -7,7 +7,7 @@ import typer
 
 from daliforge.cli.output import JsonFlag, print_json, say
 from daliforge.project.config import find_project
-from daliforge.release.index import add_to_index
+from daliforge.release.index import add_to_index, check_out
 from daliforge.release.index_carry import offline_wheels
 from daliforge.release.index_wheels import find_wheels
 
@@ -34,6 +34,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Add wheels to a static package index."""
+    check_out(out)
     wheels = gather(wheelhouse, with_dali=with_dali)
     added = [entry.filename for entry in add_to_index(wheels, out)]
     for name in (name for name in added if ".override." in name):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,30 +11,47 @@ from daliforge.project.config import Project
 from daliforge.project.paths import cache_root
 from daliforge.project.pip import OLDEST_PYTHON, pip
 from daliforge.release.kits import Native, kit
+from daliforge.release.outputs import check_folder
 
 FORMAT = 1
 TEMPLATE = Path(__file__).parent / "templates" / "bundle"
 # What a new bundle replaces in an old one. Its reports stay. bundle.json is moved last.
 PARTS = ("wheels", "run", "README.txt", "bundle.json")
+DRAFT = ".daliforge-draft"
 
 
 def make_bundle(
     natives: Sequence[Native], project: Project, out: Path, progress: Callable[[str], None]
 ) -> Path:
     """Write the bundle into `out`, and return its one command."""
-    in_use = out.is_file() or (out.is_dir() and any(out.iterdir()))
-    if in_use and not (out / "bundle.json").is_file():
+    check_folder(out, "--out")
+    if not _may_write(out):
         raise UsageError(f"{out} exists, and is not a bundle.", "Name a new or empty folder.")
-    out = out.absolute()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".bundle-", dir=out.parent) as scratch:
-        draft = Path(scratch)
+    # Inside `out`, which may be a volume whose parent is small or read-only.
+    draft = out / DRAFT
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
         _fill(draft, natives, project, progress)
-        out.mkdir(exist_ok=True)
-        shutil.rmtree(out / "wheels", ignore_errors=True)
-        for part in PARTS:
-            shutil.move(draft / part, out / part)
-    return out / "run"
+    except BaseException:
+        shutil.rmtree(draft)
+        raise
+    shutil.rmtree(out / "wheels", ignore_errors=True)
+    for part in PARTS:
+        (draft / part).replace(out / part)
+    draft.rmdir()
+    return out.absolute() / "run"
+
+
+def _may_write(out: Path) -> bool:
+    """Whether `out` is new, empty, a bundle, or what a killed run left of one."""
+    names = {path.name for path in out.glob("*")} - {"lost+found"}
+    if not names or DRAFT in names:
+        return True
+    try:  # Other tools have a bundle.json too.
+        return {"pip", "variants", "sha256"} <= set(json.loads((out / "bundle.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def _fill(

@@ -20,12 +20,14 @@ from daliforge.release.index_wheels import (
     Entry,
     LocalWheel,
     changed_bytes,
+    check_no_namesakes,
     check_one_flavour,
     identity,
     in_publishing_order,
     read_wheel,
     vendors_dalis,
 )
+from daliforge.release.outputs import check_folder
 
 
 class _Project:
@@ -35,6 +37,7 @@ class _Project:
         self.folder = folder
         self.entries = {entry.filename: entry for entry in index_pages.read_project(folder)}
         self.present = {path.name for path in folder.glob("*.whl*")}
+        self.present -= {name for name in self.present if self._is_cut(name)}
         for remains in folder.glob(".*.part"):
             remains.unlink()
         self.pending: list[LocalWheel] = []
@@ -43,6 +46,11 @@ class _Project:
         for name in sorted(self.present - self.entries.keys()):
             if name.endswith(".whl") and not name.startswith("."):
                 self.admit(read_wheel(folder / name))
+
+    def _is_cut(self, filename: str) -> bool:
+        """As after a copy of the index was interrupted. The listed bytes may replace it."""
+        listed = self.entries.get(filename)
+        return listed is not None and (self.folder / filename).stat().st_size != listed.size
 
     def is_whole(self, filename: str) -> bool:
         return {filename, f"{filename}.metadata"} <= self.present
@@ -79,10 +87,19 @@ class _Hashes:
             draft.write_text(json.dumps({"format": 1, "hashes": self.known}))
 
 
+def check_out(out: Path) -> None:
+    check_folder(out, "--out")
+    if index_pages.is_ours(out):
+        raise UsageError(
+            f"{out} is inside an index, whose installers would not see the wheels.",
+            "Name the folder above simple/ in --out.",
+        )
+
+
 def add_to_index(wheels: Sequence[Path], out: Path) -> list[Entry]:
     """Add `wheels` to the index that installers read at `out/simple`. Return those that are new."""
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"{out} is not a folder.", "Choose a folder for --out.")
+    check_out(out)
+    check_no_namesakes(wheels)
     simple = out / "simple"
     with locked(out / ".index"):
         index_pages.check_ours(simple)

@@ -11,17 +11,18 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from daliforge.errors import DaliforgeError
-from daliforge.project.cache import file_sha256, locked
+from daliforge.project.cache import locked
 from daliforge.project.config import Project
 from daliforge.project.paths import cache_root
 from daliforge.project.pip import pip
 from daliforge.project.process import CommandError
 from daliforge.project.variants import dali_release
-from daliforge.release.index_wheels import version_of
+from daliforge.release.index_wheels import is_for_python, version_of
 from daliforge.release.pinned_dali import pinned_wheel
-from daliforge.runtime.versions import numbers, public, vendor_mark
+from daliforge.runtime.versions import numbers, public
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
+from daliforge.wheel.slim import source_of
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def offline_wheels(
 
     A DALI that is among `wheels`, such as a slimmed one, stands in for the pinned one.
     """
+    dalis: list[Path] = []  # Not by name, which a vendor's may share with NVIDIA's.
     found: dict[str, Path] = {}
     for manifest in filter(None, map(_manifest, wheels)):
         dali = manifest["dali"]
@@ -71,12 +73,13 @@ def offline_wheels(
         shims = _named(wheels, manifest["name"], manifest["shim_version"])
         needs = [need for shim in shims for need in target.needs(shim, extras)]
         if dali["source"] != "headers":
-            wheel = _given_dali(wheels, dali) or _pinned_dali(project, manifest)
-            found[wheel.name] = wheel
+            wheel = _given_dali(wheels, manifest) or _pinned_dali(project, manifest)
+            dalis.append(wheel)
             needs += target.needs(wheel, ())
         found |= {wheel.name: wheel for wheel in download_all(needs, target)}
     given = {wheel.name for wheel in wheels}
-    return [wheel for name, wheel in found.items() if name not in given]
+    others = [wheel for name, wheel in found.items() if name not in given]
+    return [*(wheel for wheel in dict.fromkeys(dalis) if wheel not in wheels), *others]
 
 
 def _manifest(path: Path) -> Mapping[str, Any] | None:
@@ -93,15 +96,23 @@ def _named(wheels: Sequence[Path], name: str, version: str) -> list[Path]:
     ]
 
 
-def _given_dali(wheels: Sequence[Path], dali: Mapping[str, Any]) -> Path | None:
-    mark = vendor_mark(version_of(dali["file"]))
-    for wheel in _named(wheels, dali["distribution"], dali["version"]):
-        version = version_of(wheel.name)
-        if "slim" in version and vendor_mark(version) == mark:
-            return wheel
-        if wheel.name == dali["file"] and file_sha256(wheel) == dali["sha256"]:
-            return wheel
-    return None
+def _given_dali(wheels: Sequence[Path], manifest: Mapping[str, Any]) -> Path | None:
+    """The build that the plugin was linked to, or one slimmed from it, as `install` takes them."""
+    dali, python = manifest["dali"], manifest["python"]
+    named = _named(wheels, dali["distribution"], dali["version"])
+    linked = [wheel for wheel in named if _unslimmed_sha256(wheel) == dali["sha256"]]
+    usable = [wheel for wheel in linked if is_for_python(wheel, python)]
+    if linked and not usable:
+        raise DaliforgeError(
+            f"{linked[0].name} is not for Python {python}, which {manifest['variant']} needs.",
+            f"Slim DALI again, with --python {python} among the Pythons.",
+        )
+    return next(iter(usable), None)
+
+
+def _unslimmed_sha256(path: Path) -> str:
+    with Wheel(path) as wheel:
+        return source_of(wheel)["sha256"]
 
 
 def _pinned_dali(project: Project, manifest: Mapping[str, Any]) -> Path:

@@ -50,10 +50,15 @@ def read_project(folder: Path) -> list[Entry]:
         ) from None
 
 
+def is_ours(folder: Path) -> bool:
+    page = folder / "index.html"
+    return page.is_file() and GENERATOR.encode() in page.read_bytes()
+
+
 def check_ours(folder: Path) -> None:
     """Rewriting another tool's page would drop its links."""
     page = folder / "index.html"
-    if page.exists() and GENERATOR.encode() not in page.read_bytes():
+    if page.exists() and not is_ours(folder):
         raise UsageError(f"daliforge did not write {page}.", "Choose another folder for --out.")
 
 

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import (
+    InvalidWheelFilename,
+    canonicalize_name,
+    canonicalize_version,
+    parse_wheel_filename,
+)
 from packaging.version import InvalidVersion
 
 from daliforge.errors import DaliforgeError, UsageError
@@ -15,6 +20,8 @@ from daliforge.project.cache import file_sha256
 from daliforge.runtime.versions import is_dali, public, vendor_mark
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import BadWheelError, Wheel
+
+SEPARATE = "Keep NVIDIA's, each vendor's and each slimmed DALI in an index of its own."
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class LocalWheel:
 def find_wheels(folder: Path) -> list[Path]:
     """The wheels in `folder`, or that one wheel."""
     if folder.is_file():
+        if folder.suffix != ".whl":
+            raise UsageError(f"{folder} is no wheel.", "Name a .whl file, or a folder of them.")
         return [folder]
     if not folder.is_dir():
         raise UsageError(f"{folder} does not exist.", "Name the folder that `build` wrote.")
@@ -61,8 +70,11 @@ def find_wheels(folder: Path) -> list[Path]:
 def read_wheel(path: Path) -> LocalWheel:
     with Wheel(path) as wheel:
         headers = wheel.headers("METADATA")
-        if canonicalize_name(str(headers.get("Name", ""))) != wheel.name:
-            raise BadWheelError(path, f"its METADATA is that of {headers.get('Name')!r}.")
+        name, version = (str(headers.get(key, "")) for key in ("Name", "Version"))
+        # Installers pass over a wheel that was renamed, say to get round a published name.
+        claimed = (canonicalize_name(name), canonicalize_version(version))
+        if claimed != (wheel.name, canonicalize_version(wheel.version)):
+            raise BadWheelError(path, f"its METADATA is that of {name!r}, version {version!r}.")
         metadata = b"".join(wheel.blocks(f"{wheel.dist_info}/METADATA"))
         entry = Entry(
             filename=path.name,
@@ -76,6 +88,10 @@ def read_wheel(path: Path) -> LocalWheel:
 
 def version_of(filename: str) -> str:
     return filename.split("-")[1]
+
+
+def is_for_python(wheel: Path, python: str) -> bool:
+    return bool({"py3", "cp" + python.replace(".", "")} & set(wheel.stem.split("-")[-3].split(".")))
 
 
 def identity(filename: str) -> object:
@@ -102,6 +118,18 @@ def vendors_dalis(wheels: Iterable[LocalWheel]) -> dict[str, str]:
     }
 
 
+def check_no_namesakes(wheels: Sequence[Path]) -> None:
+    """A vendor may build DALI under NVIDIA's very file names."""
+    first_of: dict[object, Path] = {}
+    for wheel in wheels:
+        first = first_of.setdefault(identity(wheel.name), wheel)
+        if first != wheel and file_sha256(first) != file_sha256(wheel):
+            raise DaliforgeError(
+                f"{first} and {wheel} have one name and different bytes.",
+                SEPARATE if is_dali(wheel.name.partition("-")[0]) else "Remove one of them.",
+            )
+
+
 def check_one_flavour(project: str, makers: Mapping[str, str | None], place: str) -> None:
     """`makers` has the files that `project` would have, each with its vendor if that is known."""
     if not is_dali(project):
@@ -117,7 +145,7 @@ def check_one_flavour(project: str, makers: Mapping[str, str | None], place: str
             raise DaliforgeError(
                 f"{place} would mix flavours of {project}: {first} and {second}. Installers "
                 "would take the one with the higher local version for everyone.",
-                "Keep NVIDIA's, each vendor's and each slimmed DALI in an index of its own.",
+                SEPARATE,
             )
 
 

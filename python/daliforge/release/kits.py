@@ -12,7 +12,7 @@ from daliforge.project.config import Project
 from daliforge.project.tables import suggestion
 from daliforge.project.values import processor
 from daliforge.release.index_carry import offline_wheels
-from daliforge.release.index_wheels import find_wheels, version_of
+from daliforge.release.index_wheels import find_wheels, is_for_python, version_of
 from daliforge.runtime.versions import is_dali, public
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
@@ -87,12 +87,11 @@ def _name(wheel: Path) -> str:
 
 
 def _beside(native: Native, name: str, version: str) -> list[Path]:
-    python_tag = "cp" + native.python.replace(".", "")
     return [
         wheel
         for wheel in find_wheels(native.path.parent)
         if (_name(wheel), public(version_of(wheel.name))) == (canonicalize_name(name), version)
-        and {"py3", python_tag} & set(wheel.stem.split("-")[-3].split("."))
+        and is_for_python(wheel, native.python)
     ]
 
 

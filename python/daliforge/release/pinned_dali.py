@@ -12,6 +12,7 @@ from daliforge.project.lock import Lock
 from daliforge.project.paths import cache_root
 from daliforge.project.values import processor
 from daliforge.project.variants import dali_release
+from daliforge.runtime.versions import is_dali
 from daliforge.source.fetch import DaliWheel, fetch_dali
 from daliforge.source.tree import pristine_tree
 from daliforge.wheel.contents import DALI_DISTRIBUTION, Contents
@@ -52,10 +53,12 @@ def libraries_for(project: Project, contents: Contents) -> Path:
 
 def libraries_in(path: Path) -> Path:
     """The same for a DALI wheel, or for a folder that has libdali.so."""
-    if path.is_file():
+    if path.is_file() and path.suffix == ".whl" and is_dali(path.name.partition("-")[0]):
         with Wheel(path):  # Refuses what is unsafe to unpack.
             return pristine_tree(DaliWheel(path, file_sha256(path))) / "lib"
     for folder in (path, path / "lib", path / "nvidia" / "dali"):
         if (folder / "libdali.so").is_file():
             return folder
-    raise UsageError(f"{path} is no DALI wheel, nor a folder with libdali.so.")
+    raise UsageError(
+        f"{path} is no DALI wheel, nor a folder with libdali.so.", "Name one of those in --dali."
+    )

@@ -7,6 +7,7 @@ from daliforge.errors import DaliforgeError
 from daliforge.release.index_wheels import (
     LocalWheel,
     changed_bytes,
+    check_no_namesakes,
     check_one_flavour,
     identity,
     in_publishing_order,
@@ -26,6 +27,7 @@ def publish(
     say: Callable[[str], None],
 ) -> list[str]:
     """Return the files that the server lacked, in the order of their upload."""
+    check_no_namesakes(paths)
     wheels = in_publishing_order([read_wheel(path) for path in paths])
     for wheel in wheels:
         _check_declared(wheel)

@@ -52,14 +52,15 @@ def run_tests(native: Native, project: Project, reports: Path, *, require_gpu: b
             error = f"The environment could not be made. {failure}"
             print(error, file=output)
         else:
-            error = _failures([python, "-m", native.package, "test", *options], folder, output)
+            command: Command = [python, "-m", native.package, "test", *options]
+            error = _failures(command, folder, output, _clean_variables(native.package))
     return Result(native, log, report, read_report(report) if report.exists() else None, error)
 
 
-def _failures(command: Command, folder: str, log: TextIO) -> str | None:
+def _failures(command: Command, folder: str, log: TextIO, env: dict[str, str]) -> str | None:
     """pytest's line for each failed test; after a crash, the last that was printed."""
     try:
-        run(command, log=log, cwd=Path(folder), env=_clean_variables())
+        run(command, log=log, cwd=Path(folder), env=env)
     except CommandError as error:
         failed = re.findall(r"(?m)^(FAILED|ERROR) (?:\S*/tests/)?(.*)", error.output)
         return "\n".join(" ".join(line) for line in failed[:MAX_SHOWN]) or str(error)
@@ -77,8 +78,9 @@ def _environment(native: Native, project: Project, folder: Path, log: TextIO) ->
     return python
 
 
-def _clean_variables() -> dict[str, str]:
+def _clean_variables(package: str) -> dict[str, str]:
     """The user's variables, less those that would bring in other packages or another variant."""
-    foreign = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", "DALIFORGE_VARIANT")
+    choices = ("DALIFORGE_VARIANT", f"{package.upper()}_VARIANT")
+    foreign = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", *choices)
     kept = {name: value for name, value in os.environ.items() if name not in foreign}
     return {**kept, "COLUMNS": "240"}  # Or pytest cuts the reason off a failure's line.

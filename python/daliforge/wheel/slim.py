@@ -61,7 +61,7 @@ def slim(
         left = _dali_code(libraries)
         marker = {
             "format": 1,
-            "source": {"file": path.name, "sha256": file_sha256(path)},
+            "source": source_of(wheel),
             "arch": gpus,
             "cubins": in_order(left.cubins),
             "ptx": in_order(left.ptx),
@@ -71,6 +71,18 @@ def slim(
         name = _rename(wheel, folder, gpus, kept_pythons if pythons else [])
         progress(f"Compressing {name}")
         return write_wheel(folder, out / name)
+
+
+def source_of(wheel: Wheel) -> dict[str, str]:
+    """The `file` and `sha256` of the DALI as it was before any slimming. Plugins name that one."""
+    marker = f"{wheel.dist_info}/{MARKER}"
+    if marker not in wheel.members:
+        return {"file": wheel.path.name, "sha256": file_sha256(wheel.path)}
+    try:
+        source = json.loads(wheel.text(marker))["source"]
+        return {key: str(source[key]) for key in ("file", "sha256")}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise BadWheelError(wheel.path, f"{MARKER} is damaged.") from None
 
 
 def runs_on(cubin: Arch, gpu: int) -> bool:
@@ -92,7 +104,9 @@ def entries_for(entries: Sequence[Entry], gpu: int) -> list[Entry]:
 
 
 def _capabilities(arch: Sequence[Arch]) -> list[int]:
-    if not arch or any(str(one).startswith("gfx") for one in arch):
+    if not arch:
+        raise UsageError("--arch names no architecture.", "Try --arch 80,90.")
+    if any(str(one).startswith("gfx") for one in arch):
         raise UsageError("DALI has code for NVIDIA's architectures only.", "Try --arch 80,90.")
     return sorted({arch_order(one)[0] for one in arch})
 
@@ -105,6 +119,7 @@ def _python_of(name: str) -> str | None:
 def _choose_pythons(wheel: Wheel, wanted: Sequence[str]) -> list[str]:
     present = set(filter(None, map(_python_of, wheel.members)))
     ordered = sorted(present, key=lambda python: (Version(python.rstrip("t")), python))
+    wanted = [re.sub(r"^(?:cp|python)?3\.?(\d+)(?:\.\d+)?(t?)$", r"3.\1\2", one) for one in wanted]
     for python in wanted:
         if python not in present:
             raise DaliforgeError(

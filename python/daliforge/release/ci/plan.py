@@ -3,12 +3,12 @@
 The scripts are fixed text. All that a user named reaches them in variables, which they quote.
 """
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import yaml
 
@@ -23,6 +23,8 @@ IMAGE = "python:3.12-bookworm"
 CACHE = ".daliforge-cache"
 DOWNLOADS = (f"{CACHE}/dali", f"{CACHE}/conda")
 COMPILER_CACHE = f"{CACHE}/ccache"
+# A name or token before the host, or a password with a slash in it. A port is no password.
+CREDENTIALS = r"https?://(?:[^/]*@|[^/:\[]*:(?!\d+/)\S*@)"
 
 SET_UP = (
     'root="$PWD" tools="$(mktemp -d)"',
@@ -73,11 +75,19 @@ def make_plan(
     variants = declared_variants(project, "x86_64")
     labels = _labels(variants, runners)
     variables = {
-        "PROJECT_DIR": _folder_in_repository(project.root),
+        # Outside any project, the root is the toolkit's own copy, and the lock is where one works.
+        "PROJECT_DIR": _folder_in_repository(project.lock_path.parent),
         "TOOLKIT": toolkit or f"daliforge=={__version__}",
     }
+    if toolkit and re.search(CREDENTIALS, toolkit):
+        raise UsageError(
+            "--install has credentials, which would be committed with the pipeline.",
+            "Give them to the runners, in ~/.netrc or in git's credential helper.",
+        )
     if repository_url:
-        if "@" in urlsplit(repository_url).netloc:
+        if not repository_url.startswith(("http://", "https://")):
+            raise UsageError("--repository-url must start with https:// or http://.")
+        if re.search(CREDENTIALS, repository_url):
             raise UsageError(
                 "--repository-url has credentials, which would be committed with the pipeline.",
                 "Keep them in the secrets TWINE_USERNAME and TWINE_PASSWORD.",

@@ -3,10 +3,12 @@
 import argparse
 import importlib.util
 import os
+import shlex
 from pathlib import Path
 
 from .. import installed_manifest
-from ..errors import CommandError
+from ..cures import pip_words
+from ..errors import CommandError, UsageError
 from ..matrix import Matrix, read_matrix
 from .binding import bind
 from .report import Outcome, describe, write_report
@@ -20,7 +22,7 @@ def main(argv: list[str]) -> int:
     options = _parser(matrix).parse_args(argv[:split])
     # Whatever goes wrong from here on, an earlier run's pass must not be left standing.
     for output in filter(None, (options.report, options.junit)):
-        output.unlink(missing_ok=True)
+        _clear(output)
     _require_tests(matrix)
     manifest = installed_manifest()
     wheel = bind(manifest["distribution"], options.wheel) if options.report or options.wheel else {}
@@ -47,15 +49,24 @@ def _parser(matrix: Matrix) -> argparse.ArgumentParser:
     return parser
 
 
+def _clear(output: Path) -> None:
+    """A device or a link, such as /dev/null or /dev/stdout, must stay: root could delete it."""
+    if output.is_dir():
+        raise UsageError(f"{output} is a folder.", "--report and --junit each name a file.")
+    if output.is_file() and output.is_symlink():
+        output.write_bytes(b"")
+    elif output.is_file():
+        output.unlink()
+
+
 def _require_tests(matrix: Matrix) -> None:
     if not (PACKAGE_FOLDER / "tests").is_dir():
         raise CommandError(
             f"{matrix.name} has no tests.", f"Put them in {matrix.package}/tests, and build again."
         )
     if importlib.util.find_spec("pytest") is None:
-        raise CommandError(
-            "The tests need pytest.", f'pip install "{matrix.name}[test]=={matrix.version}"'
-        )
+        command = shlex.join([*pip_words("install"), f"{matrix.name}[test]=={matrix.version}"])
+        raise CommandError("The tests need pytest.", f"Run:\n  {command}")
 
 
 def _run_pytest(options: argparse.Namespace, extra: list[str]) -> Outcome:

@@ -31,8 +31,9 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def run(step, *command, cwd=None):
-    env = {name: value for name, value in os.environ.items() if name not in FOREIGN_VARIABLES}
+def run(step, *command, cwd=None, without=()):
+    foreign = (*FOREIGN_VARIABLES, *without)
+    env = {name: value for name, value in os.environ.items() if name not in foreign}
     env["PIP_CONFIG_FILE"] = os.devnull
     status = subprocess.call([str(word) for word in command], cwd=cwd, env=env)
     if status:
@@ -40,6 +41,8 @@ def run(step, *command, cwd=None):
 
 
 def verify(name, expected):
+    if not (HERE / name).is_file():
+        raise Failure(f"{name} is missing. Copy the bundle again.")
     digest = hashlib.sha256()
     with (HERE / name).open("rb") as file:
         for block in iter(lambda: file.read(1 << 20), b""):
@@ -52,8 +55,9 @@ def find_python(version):
     if version == f"{sys.version_info.major}.{sys.version_info.minor}":
         return sys.executable
     found = shutil.which(f"python{version}")
-    if not found:
-        raise Failure(f"Python {version} was not found. Put python{version} on PATH.")
+    # pyenv has a stub for each of its Pythons, which fails unless that one is chosen.
+    if not found or subprocess.call([found, "-I", "-c", ""], stderr=subprocess.DEVNULL):
+        raise Failure(f"Python {version} was not found. Put a python{version} that runs on PATH.")
     return found
 
 
@@ -79,25 +83,35 @@ def install_and_test(variant, bundle, options):
     python = install(variant, bundle, folder)
     arguments = ["--wheel", wheel, "--report", report, "--junit", junit]
     arguments += ["--require-gpu"] * options.require_gpu
-    run("Testing", python, "-m", variant["package"], "test", *arguments, cwd=folder)
+    package = variant["package"]
+    choice = f"{package.upper()}_VARIANT"
+    run("Testing", python, "-m", package, "test", *arguments, cwd=folder, without=[choice])
     return report
 
 
-def main():
-    options = parse_arguments()
-    bundle = json.loads((HERE / "bundle.json").read_text())
+def read_bundle():
+    try:
+        bundle = json.loads((HERE / "bundle.json").read_text())
+    except (OSError, ValueError):
+        sys.exit(f"error: {HERE / 'bundle.json'} is missing or damaged. Copy the bundle again.")
     if bundle["format"] != 1:
         sys.exit("error: bundle.json is of a later format than this script. Copy the bundle again.")
-    globs = [glob + rest for glob in options.only or ["*"] for rest in ("", "-cp*", "-dali*")]
-    chosen = [
-        variant
-        for variant in bundle["variants"]
-        if any(fnmatch.fnmatchcase(variant["id"], glob) for glob in globs)
-    ]
-    if not chosen:
-        known = ", ".join(variant["id"] for variant in bundle["variants"])
-        print(f"error: --only matches none of {known}.", file=sys.stderr)
-        return 2
+    return bundle
+
+
+def matches(variant, glob):
+    return any(fnmatch.fnmatchcase(variant["id"], glob + rest) for rest in ("", "-cp*", "-dali*"))
+
+
+def main():
+    options, bundle = parse_arguments(), read_bundle()
+    variants, globs = bundle["variants"], options.only or ["*"]
+    for glob in globs:
+        if not any(matches(variant, glob) for variant in variants):
+            known = ", ".join(variant["id"] for variant in variants)
+            print(f"error: --only {glob!r} matches none of {known}.", file=sys.stderr)
+            return 2
+    chosen = [variant for variant in variants if any(matches(variant, glob) for glob in globs)]
     status, summary = 0, []
     for variant in chosen:
         print(f"[{variant['id']}] installing and testing", file=sys.stderr, flush=True)
@@ -111,4 +125,7 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
