@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import daliforge
+from support import daliforge, run
 
 from daliforge.errors import UsageError
 from daliforge.project.cache import file_sha256
@@ -84,7 +84,7 @@ def test_names_come_from_the_folder(tmp_path, folder, name, package):
     assert len((project.root / "CMakeLists.txt").read_text().splitlines()) <= 10
 
 
-@pytest.mark.parametrize("name", ["算子", "3d", "it's", "class", "random", "readers", "int", ""])
+@pytest.mark.parametrize("name", ["算子", "3d", "it's", "class", "random", "test", "index", ""])
 def test_a_name_that_cannot_work_is_refused(tmp_path, name):
     with pytest.raises(UsageError, match="--name"):
         create_project(tmp_path / "project", name)
@@ -100,3 +100,20 @@ def test_nothing_is_overwritten(tmp_path):
     daliforge("new", ".", "--name=x", cwd=tmp_path)
     assert (tmp_path / "README.md").read_text() == "mine"
     assert load_project(tmp_path).package == "x"
+
+
+def test_no_name_of_dalis_own_is_accepted(demo_env, tmp_path):
+    """DALI raises when a plugin's module has the name of one of its operators."""
+    listing = "from nvidia.dali import fn, ops; print(*dir(fn), *dir(ops))"
+    names = [name for name in demo_env.run("-c", listing).stdout.split() if name[0].islower()]
+    assert "rotate" in names
+    for name in names:
+        with pytest.raises(UsageError, match=f"'{name}' is taken"):
+            create_project(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["gamma", "register"])
+def test_a_name_that_c_uses_compiles(tmp_path, name):
+    create_project(tmp_path / name)
+    source = tmp_path / name / "cpp" / "brighten_cpu.cc"
+    assert run("g++", "-fsyntax-only", "-include", "cmath", source).stderr == ""

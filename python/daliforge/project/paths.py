@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+from daliforge.errors import UsageError
+
 
 def toolkit_root() -> Path:
     """The folder with the toolkit's `patches/`, `cpp/cmake/` and its own operator project."""
@@ -20,3 +22,20 @@ def cache_root() -> Path:
     named = os.environ.get("DALIFORGE_CACHE")
     folder = Path(named).expanduser() if named else platformdirs.user_cache_path("daliforge")
     return folder.resolve()
+
+
+def require_writable(folder: Path, cure: str) -> None:
+    """Refuse, before any work, a folder that can be neither made nor written to."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise UsageError(f"{nearest} is not a folder.", cure)
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"Cannot write in {nearest}.", cure)
+
+
+def require_cache() -> None:
+    require_writable(cache_root(), "Name another folder for the cache in DALIFORGE_CACHE.")
+
+
+def require_out(folder: Path) -> None:
+    require_writable(folder, "Name another folder with --out.")

@@ -6,15 +6,36 @@ import sys
 from pathlib import Path
 
 from daliforge.errors import UsageError
+from daliforge.project.paths import require_writable
 
 TEMPLATE = Path(__file__).parent / "templates" / "project"
-# The name becomes a Python package, a folder, a module of `nvidia.dali.fn` and a C++ namespace.
-TAKEN = re.compile(
-    "daliforge|daliforge_ops|nvidia|numpy|pytest|cpp|patches|wheelhouse|reports"
-    "|decoders|experimental|noise|plugin|readers|reductions|segmentation|transforms"
-    "|cuda|dali|py|pybind11|std|auto|bool|case|char|const|default|delete|do|double|export|float"
-    "|index|int|long|main|namespace|new|private|public|short|static|switch|template|this|union|void"
-)
+# The name becomes a Python package, a folder of the project and a module of `nvidia.dali.fn`.
+PACKAGES = "daliforge daliforge_ops nvidia numpy pip pytest setuptools test timm torch torchvision"
+FOLDERS = "build bundle cpp index patches reports wheelhouse"
+IN_DALI = """
+    audio_decoder audio_resample batch_permutation bb_flip bbox_paste bbox_rotate box_encoder
+    brightness brightness_contrast caffe2_reader caffe_reader cast cast_like cat clahe coco_reader
+    coin_flip color_space_conversion color_twist constant contrast coord_flip coord_transform copy
+    count cpu_ops crop crop_mirror_normalize debayer decoders dl_tensor_python_function dump_image
+    element_extract equalize erase expand_dims experimental external_source fast_resize_crop_mirror
+    file_reader filter flip full full_like gaussian_blur get_property gpu_ops grid_mask hidden hsv
+    hue image_decoder image_decoder_crop image_decoder_random_crop image_decoder_slice io jitter
+    jpeg_compression_distortion laplacian lookup_table mel_filter_bank mfcc mixed_ops multi_paste
+    mxnet_reader nemo_asr_reader noise nonsilent_region normal_distribution normalize numba_function
+    numpy_reader nvidia one_hot ones ones_like optical_flow optree pad paste peek_image_shape
+    per_frame permute_batch plugin power_spectrum preemphasis_filter python_function
+    python_op_factory random random_bbox_crop random_crop_generator random_resized_crop readers
+    reductions register_cpu_op register_gpu_op reinterpret reshape resize resize_crop_mirror
+    roi_random_crop rotate saturation segmentation sequence_reader sequence_rearrange shapes slice
+    spectrogram sphere squeeze ssd_random_crop stack sys tensor_resize tfrecord_reader threading
+    to_decibels torch_python_function transform_translation transforms transpose uniform
+    video_reader video_reader_resize warnings warp_affine water weakref zeros zeros_like
+"""
+TAKEN = {
+    "Python": {*keyword.kwlist, *sys.stdlib_module_names, *PACKAGES.split()},
+    "a folder of the project": set(FOLDERS.split()),
+    "DALI": set(IN_DALI.split()),
+}
 
 
 def create_project(folder: Path, name: str | None = None) -> str:
@@ -34,6 +55,7 @@ def create_project(folder: Path, name: str | None = None) -> str:
     optional = (folder / "README.md", folder / ".gitignore")
     files = {path: text for path, text in files.items() if not (path in optional and path.exists())}
     _refuse_clashes(list(files))
+    require_writable(folder.absolute(), "Choose another folder.")
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
@@ -54,8 +76,9 @@ def _distribution_name(text: str) -> str:
             f"{text!r} is no project name: use ASCII letters, digits and dashes, a letter first.",
             cure,
         )
-    if keyword.iskeyword(package) or package in sys.stdlib_module_names or TAKEN.fullmatch(package):
-        raise UsageError(f"The name {package!r} is taken by Python, C++ or DALI.", cure)
+    for owner, names in TAKEN.items():
+        if package in names:
+            raise UsageError(f"The name {package!r} is taken by {owner}.", cure)
     return name
 
 

@@ -10,7 +10,7 @@
 #define HOST_DEVICE
 #endif
 
-namespace my_ops {
+namespace my_ops_impl {
 
 HOST_DEVICE inline uint8_t Brighten(uint8_t value, int amount) {
   const int64_t sum = int64_t{value} + amount;
@@ -25,4 +25,4 @@ void BrightenGpu(uint8_t *out, const uint8_t *in, int64_t size, int amount, void
 // Takes host memory, which it copies to the GPU and back.
 void BrightenThroughGpu(uint8_t *out, const uint8_t *in, int64_t size, int amount);
 
-}  // namespace my_ops
+}  // namespace my_ops_impl

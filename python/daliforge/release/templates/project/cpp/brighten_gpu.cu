@@ -10,7 +10,7 @@
 
 #include "brighten.h"
 
-namespace my_ops {
+namespace my_ops_impl {
 namespace {
 
 constexpr int kThreads = 256;
@@ -49,4 +49,4 @@ void BrightenThroughGpu(uint8_t *out, const uint8_t *in, int64_t size, int amoun
   Check(GPU(Memcpy)(out, buffer.data, size, GPU(MemcpyDeviceToHost)));
 }
 
-}  // namespace my_ops
+}  // namespace my_ops_impl

@@ -11,7 +11,7 @@ using Bytes = py::array_t<uint8_t, py::array::c_style>;
 PYBIND11_MODULE(_native, m) {
   m.def("brighten", [](const Bytes &images, int amount, bool gpu) {
     Bytes result(std::vector<py::ssize_t>(images.shape(), images.shape() + images.ndim()));
-    const auto run = gpu ? my_ops::BrightenThroughGpu : my_ops::BrightenCpu;
+    const auto run = gpu ? my_ops_impl::BrightenThroughGpu : my_ops_impl::BrightenCpu;
     run(result.mutable_data(), images.data(), images.size(), amount);
     return result;
   });

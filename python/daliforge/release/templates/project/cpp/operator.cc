@@ -9,7 +9,7 @@
 #include "dali/pipeline/operator/checkpointing/stateless_operator.h"
 #endif
 
-namespace my_ops {
+namespace my_ops_impl {
 
 // StatelessOperator lets a pipeline with this operator be checkpointed.
 #if DALIFORGE_DALI_VERSION >= 13400
@@ -58,7 +58,7 @@ class BrightenOperator : public Base<Backend> {
   int amount_;
 };
 
-}  // namespace my_ops
+}  // namespace my_ops_impl
 
 // Operator names are global in DALI. The prefix keeps this one apart, as fn.my_ops.brighten.
 DALI_SCHEMA(my_ops__Brighten)
@@ -67,5 +67,6 @@ DALI_SCHEMA(my_ops__Brighten)
     .NumOutput(1)
     .AddArg("amount", "What to add.", dali::DALIDataType::DALI_INT32);
 
-DALI_REGISTER_OPERATOR(my_ops__Brighten, ::my_ops::BrightenOperator<dali::CPUBackend>, dali::CPU);
-DALI_REGISTER_OPERATOR(my_ops__Brighten, ::my_ops::BrightenOperator<dali::GPUBackend>, dali::GPU);
+using my_ops_impl::BrightenOperator;
+DALI_REGISTER_OPERATOR(my_ops__Brighten, BrightenOperator<dali::CPUBackend>, dali::CPU);
+DALI_REGISTER_OPERATOR(my_ops__Brighten, BrightenOperator<dali::GPUBackend>, dali::GPU);
