@@ -12,6 +12,7 @@ from daliforge.project.config import find_project, load_project
 from daliforge.project.lock import Lock
 from daliforge.project.reference import reference
 from daliforge.project.variants import declared_variants
+from daliforge.source.unread import refuse_unread_patches
 
 GOOD = """\
 [project]
@@ -26,6 +27,8 @@ python = ["3.10", "3.11", "3.12", "3.13"]
 cuda11 = { dali = ["1.34.0"] }
 cuda12 = { dali = ["1.53.0", "2.4.0"] }
 """
+PIN = 'pins = [{ platform = "%s", dali = "2.4.0"%s }]\n'
+ACME = 'releases = { cuda12 = ["2.4.0"] }\n'
 
 
 @pytest.fixture
@@ -88,6 +91,22 @@ def test_outside_any_project_the_toolkits_own_is_used(tmp_path):
         ("[project]", '[project]\ndynamic = ["dependencies"]', "dynamic dependencies are not"),
         ("[project]", '[project]\nlicense-files = "LICENSE"', "must be a list of globs"),
         ("package =", "package", "not valid TOML"),
+        ("[project]", "[[project]]", "Write [project], in single brackets"),
+        ("[tool.daliforge]", "[[tool.daliforge]]", "Write [tool.daliforge], in single brackets"),
+        (GOOD, "tool = 3", "tool is not a table"),
+        ('"1.2"', "1.10", "the version is not in quotes"),
+        ("[project]", "[project]\ndependecies = []", "Did you mean 'dependencies'?"),
+        (
+            "[project]",
+            '[project]\nlicense-files = ["COPYING"]',
+            "no licence file matches 'COPYING'",
+        ),
+        ("[project]", '[project]\nlicense-files = ["L**"]', "no licence file matches 'L**'"),
+        ("[project]", '[project]\nlicense = { file = "L" }', "no licence file matches 'L'"),
+        ('"my_ops"', '"."', "is the project's own folder"),
+        ("cuda12 =", 'cxx-flags = ["-g"]\ncuda12 =', "Move it up, under [tool.daliforge]"),
+        ("package =", PIN % ("rocm6", "") + "package =", 'platform = "cuda13"; pin that'),
+        ("package =", PIN % ("cuda12", ', glibc = "new"') + "package =", 'like "2.28"'),
         ("package =", "metadata.nmae = 1\npackage =", "Did you mean 'name'?"),
     ],
 )
@@ -175,3 +194,66 @@ def test_the_lock_keeps_its_first_value_and_entries_that_it_does_not_know(tmp_pa
 
 def test_the_settings_page_is_the_models():
     assert reference() in (ROOT / "docs" / "settings.md").read_text()
+
+
+def with_file(root, name, text=""):
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    (root / name).write_text(text)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('prefix = ""', "the platform cuda12 is"),
+        ('prefix = "Acme "', 'prefix: write it in quotes, like "acme-"'),
+        ('detect.pci = "1abc:0001"', 'like "10de"'),
+        ('min-driver.cuda12 = "R525"', 'like "525.60.13"'),
+        ('toolchain.root = "$SDK/cuda"', 'like "{sdk}/cuda"'),
+        ('dali = { source = "headers", headers-from = "rocm6" }', "names no platform with them"),
+    ],
+)
+def test_a_mistake_in_a_vendor_is_named(write, text, message):
+    root = write(GOOD + 'acme-cuda12 = { dali = ["2.4.0"], arch = [80] }')
+    with pytest.raises(UsageError, match=re.escape(message)):
+        declared_variants(load_project(with_file(root, "patches/acme/vendor.toml", ACME + text)))
+
+
+def test_a_pin_in_a_vendor_file_keeps_the_shipped_hashes(write):
+    pin = '[[pins]]\nplatform = "cuda12"\ndali = "2.4.0"\ncxx-standard = 23'
+    project = load_project(with_file(write(GOOD), "patches/nvidia/vendor.toml", pin))
+    first, *_, last = (variant.dali for variant in declared_variants(project))
+    assert first.pin.sha256["x86_64"].startswith("9e12ce02")
+    assert (last.pin.sha256["x86_64"][:8], last.cxx_standard) == ("8be1bf91", 23)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("nvdia/series.toml", "", "Did you mean 'nvidia'?"),
+        ("NVIDIA/0001.patch", "", "Did you mean 'nvidia'?"),
+        ("cuda12/series.toml", "", "would not be applied"),
+        ("series.toml", "", "is in no vendor's folder"),
+        ("nvidia/series.toml.txt", "", "Rename it to series.toml"),
+        ("acme/Vendor.toml", ACME, "Rename it to vendor.toml"),
+        ("acme/vendor.toml", ACME + 'toolchain.patches = ["clnag"]', "Did you mean 'clang'?"),
+    ],
+)
+def test_patches_that_no_build_would_read_are_refused(write, name, text, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        refuse_unread_patches(load_project(with_file(write(GOOD), f"patches/{name}", text)))
+
+
+def test_a_host_compiler_is_relative_to_the_project(write):
+    root = write(GOOD.replace('["1.34.0"]', '["1.34.0"], host-compiler = "bin/c++"'))
+    assert declared_variants(load_project(root))[0].host_compiler == str(root / "bin/c++")
+
+
+def test_a_toolchain_can_be_installed_for_an_undeclared_platform(write):
+    done = daliforge("toolchain", "install", "cuda13", cwd=write(GOOD))
+    assert done.stdout.splitlines()[1].split()[:2] == ["cuda13", "nvcc"]
+
+
+def test_matrix_says_when_it_lists_the_toolkits_own_project(write, tmp_path):
+    assert "the toolkit's own is used" in daliforge("matrix", cwd=tmp_path).stderr
+    assert daliforge("matrix", cwd=write(GOOD)).stderr == ""

@@ -220,3 +220,15 @@ def test_bad_usage_is_explained(change, message, repositories, tmp_path):
     arguments = (*PPU, "--source", repositories / "DALI", *change)
     assert message in daliforge(*arguments, cwd=tmp_path, status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["src"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--source=", "--source is empty"),
+        ("--deps-source=", "--deps-source is empty"),
+        ("--cmake-option=BUILD_NVJPEG=OFF", "Write it as --cmake-option=-DNAME=VALUE"),
+    ],
+)
+def test_a_value_that_would_be_ignored_is_refused(tmp_path, flag, message):
+    assert message in daliforge(*PPU, flag, "--dry-run", cwd=tmp_path, status=2).stderr

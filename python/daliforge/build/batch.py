@@ -15,8 +15,9 @@ from daliforge.build.shim import build_shim
 from daliforge.build.sources import Sources, read_sources
 from daliforge.errors import DaliforgeError, MissingSdkError, from_os_error
 from daliforge.project.cache import key_of, sweep_drafts
-from daliforge.project.paths import cache_root
+from daliforge.project.paths import cache_root, require_cache, require_out
 from daliforge.project.variants import Variant
+from daliforge.source.unread import refuse_unread_patches
 
 SHIM = "shim"
 Status = Literal["built", "up to date", "skipped", "failed"]
@@ -51,6 +52,9 @@ def build_all(
     jobs: int | None = None,
 ) -> list[Result]:
     """Build the shim and `variants`. The Pythons of one target take turns in its work folder."""
+    require_out(request.out)
+    require_cache()
+    refuse_unread_patches(request.project)
     sources = read_sources(request.project, request.out)
     sweep_drafts(request.out)
     started = time.monotonic()

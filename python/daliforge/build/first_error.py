@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from daliforge.build.inputs import Inputs
+from daliforge.build.sources import NAME_SOURCES, Sources, left_out
 from daliforge.errors import DaliforgeError
 
 COMPILER_ERROR = re.compile(
@@ -13,6 +14,9 @@ COMPILER_ERROR = re.compile(
 )
 CMAKE_ERROR = re.compile(r"^CMake Error")
 FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
+MISSING_FILE = re.compile(
+    r"error: (.+): No such file|error: '(.+)' file not found|Cannot find source file:\s+(.+)"
+)
 COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
@@ -27,11 +31,11 @@ def first_error(output: str) -> str:
                     if following and not following.startswith(" "):
                         break
                     quoted.append(following)
-                return "\n".join(filter(None, quoted))
+                return "\n".join(filter(str.strip, quoted))
     return "\n".join(lines[-8:])
 
 
-def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
+def compile_failure(output: str, inputs: Inputs, sources: Sources, work: Path) -> DaliforgeError:
     """An error that points at the user's files, not at their mirror in the cache."""
     if full := FULL_DISK.search(output):
         return DaliforgeError(
@@ -42,4 +46,18 @@ def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
     for folder, shown in ((work / "src", inputs.request.project.root), (inputs.tree.include,) * 2):
         for form in (str(folder), os.path.relpath(folder, work / "build")):
             message = message.replace(f"{form}/", f"{shown}/")
-    return DaliforgeError(message)
+    return DaliforgeError(message, _cure(message, inputs, sources))
+
+
+def _cure(message: str, inputs: Inputs, sources: Sources) -> str:
+    if "Unsupported gpu architecture" in message:
+        return (
+            f"Leave it out of --arch or `arch`, or do not build {inputs.variant.platform} for it."
+        )
+    missing = MISSING_FILE.search(message)
+    name = missing and next(filter(None, missing.groups())).removeprefix(f"{sources.root}/")
+    if not (found := name and left_out(sources, name)):
+        return ""
+    if inputs.request.project.settings.sources is not None:
+        return f"{found} is not among tool.daliforge.sources; add it."
+    return f"{found} was left out of the build, as by .gitignore. {NAME_SOURCES}"

@@ -37,7 +37,7 @@ def build_native(
         try:
             raw, outside = compile_wheel(inputs, sources, work, log)
         except CommandError as error:
-            raise compile_failure(error.output, inputs, work.folder) from error
+            raise compile_failure(error.output, inputs, sources, work.folder) from error
         stage("wheel")
         shutil.rmtree(folder, ignore_errors=True)
         wheel = package(inputs, raw, folder)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -18,7 +19,7 @@ from daliforge.errors import UsageError
 from daliforge.wheel.archive import write_wheel
 
 TAG = "py3-none-any"
-LEFT_OUT = (".*", "__pycache__", "*.pyc", "*~", "/_runtime")
+LEFT_OUT = (".*", "__pycache__", "*.pyc", "*~", "*.whl", "/_runtime")
 INTERFACE = ("load", "plugin_path")
 MAIN = "from ._runtime.commands import main\n\nraise SystemExit(main())\n"
 
@@ -49,6 +50,10 @@ def build_shim(request: Request) -> Path:
 
 def _copy(source: Path, target: Path) -> None:
     for name in files_under(source, [source], LEFT_OUT):
+        if (shown := os.fsencode(name).decode(errors="replace")) != name:
+            raise UsageError(
+                f"The name of {source / shown} is not UTF-8, so no wheel can hold it.", "Rename it."
+            )
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / name, target / name)
 
@@ -56,6 +61,8 @@ def _copy(source: Path, target: Path) -> None:
 def _add_interface(package: Path, original: Path) -> None:
     """Every shim has `load`, `plugin_path` and a command line, whatever its author wrote."""
     init = package / "__init__.py"
+    if b"\0" in init.read_bytes():
+        raise UsageError(f"Python cannot read {original / init.name}.", "Save it as UTF-8.")
     try:
         tree = ast.parse(init.read_bytes())
     except SyntaxError as error:

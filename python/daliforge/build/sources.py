@@ -1,8 +1,10 @@
 """The project's files that CMake reads: list them, hash them, and mirror them into the cache."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -37,6 +39,15 @@ class Sources:
         return [name for name in self.hashes if _is_code(name)]
 
 
+def left_out(sources: Sources, name: str) -> str | None:
+    """The project's file whose path ends in `name`, if it has one that CMake was not given."""
+    tail = "/" + "/".join(part for part in Path(name).parts if part not in ("..", "/"))
+    if any(f"/{given}".endswith(tail) for given in sources.hashes):
+        return None
+    everything = files_under(sources.root, [sources.root], NOT_SOURCE, [cache_root()])
+    return next((one for one in islice(everything, MOST_FILES) if f"/{one}".endswith(tail)), None)
+
+
 def read_sources(project: Project, out: Path) -> Sources:
     """The files of `sources`, or the whole project less what is ignored or is our own output."""
     root = project.root
@@ -47,10 +58,13 @@ def read_sources(project: Project, out: Path) -> Sources:
     if named is None:
         patterns += LOGS
         if (root / ".gitignore").is_file():
-            patterns += (root / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
+            patterns += _git_patterns(root / ".gitignore")
     tops = [root] if named is None else [_inside(root, name) for name in ("CMakeLists.txt", *named)]
     our_output = [Path(f"/proc/self/fd/{stream}").resolve() for stream in (1, 2)]
-    walk = files_under(root, tops, patterns, skip=(out.resolve(), cache_root()))
+    # The wheels may go beside the code, as with `--out .` in a source folder.
+    has_code = out.is_dir() and any(path.suffix in CODE_SUFFIXES for path in out.iterdir())
+    skipped = [cache_root()] if has_code else [cache_root(), out.resolve()]
+    walk = files_under(root, tops, patterns, skipped)
     files = sorted(name for name in islice(walk, MOST_FILES + 1) if root / name not in our_output)
     too_large = sum((root / name).stat().st_size for name in files) > MOST_BYTES
     if len(files) > MOST_FILES or too_large:
@@ -99,6 +113,14 @@ def mirror(sources: Sources, folder: Path) -> None:
             target.chmod(0o755 if os.access(sources.root / name, os.X_OK) else 0o644)
             if _is_code(name) and file_sha256(target) != sha256:
                 raise UsageError(f"{sources.root / name} changed during the build.", "Run again.")
+
+
+def _git_patterns(path: Path) -> Iterator[str]:
+    """As in git, a line that is no valid pattern matches nothing."""
+    for line in path.read_text("utf-8-sig", "replace").splitlines():
+        with suppress(ValueError, re.error):
+            GitIgnoreSpec.from_lines([line])
+            yield line
 
 
 def _is_code(name: str) -> bool:

@@ -9,9 +9,9 @@ import typer
 
 from daliforge.build.batch import Progress, Result, build_all
 from daliforge.build.request import Request
+from daliforge.cli.matrix import current_project
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.choose import Overrides, choose, matching
-from daliforge.project.config import find_project
 from daliforge.project.variants import declared_variants
 from daliforge.toolchain.debian import MIRROR_VARIABLE
 
@@ -53,11 +53,9 @@ def command(
 ) -> None:
     """Build the shim and a native wheel for each variant."""
     use_debian_mirror(debian_mirror)
-    project = find_project(Path.cwd())
+    project = current_project()
     overrides = Overrides(arch, compiler, toolkit, host_compiler)
     variants = choose(project, only or (), python or (), overrides)
-    if not Path.cwd().resolve().is_relative_to(project.root):
-        say("No pyproject.toml here or above has [tool.daliforge], so the toolkit's own is used.")
     say(f"Building {project.metadata.name} from {project.root}")
     request = Request(project, out.absolute(), dev, build_number, locked)
     progress = Progress(lambda variant, stage: say(f"[{variant}] {stage}"), _report)

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from daliforge.build.matrix import describe
 from daliforge.build.request import Request
-from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table
+from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.choose import matching
-from daliforge.project.config import find_project
+from daliforge.project.config import Project, find_project
 from daliforge.project.variants import declared_variants
 
 
 def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
     """List every variant that the project declares."""
-    project = find_project(Path.cwd())
+    project = current_project()
     request = Request(project, out=Path())
     entries = [
         {
@@ -31,3 +31,10 @@ def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
         for one in entries
     )
     print_table(("variant", "distribution", "compiler", "architectures"), rows)
+
+
+def current_project() -> Project:
+    project = find_project(Path.cwd())
+    if not Path.cwd().resolve().is_relative_to(project.root):
+        say("No pyproject.toml here or above has [tool.daliforge], so the toolkit's own is used.")
+    return project

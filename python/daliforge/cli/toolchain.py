@@ -9,8 +9,9 @@ import typer
 from daliforge.cli.build import DebianMirror, use_debian_mirror
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.errors import MissingSdkError
-from daliforge.project.choose import Overrides, choose
+from daliforge.project.choose import Overrides, choose, declaring
 from daliforge.project.config import find_project
+from daliforge.project.paths import require_cache
 from daliforge.toolchain.inventory import inventory
 from daliforge.toolchain.resolve import resolve
 from daliforge.toolchain.tools import build_tools
@@ -42,8 +43,9 @@ def install(
     """Provision now the compilers that `build` would on first use, as for a CI image."""
     use_debian_mirror(debian_mirror)
     named = [*(platforms or ()), *(only or ())]
-    project = find_project(Path.cwd())
+    project = declaring(find_project(Path.cwd()), named)
     variants = choose(project, named, project.settings.python, Overrides(compiler=compiler))
+    require_cache()
     build_tools(sys.stderr)
     rows = []
     for platform, variant in {variant.platform: variant for variant in variants}.items():

@@ -12,6 +12,7 @@ from typing import Any
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
+from daliforge.project.settings import PlatformSettings
 from daliforge.project.tables import suggestion
 from daliforge.project.values import api_of, arch_order, parse_arch
 from daliforge.project.variants import Variant, declared_variants
@@ -43,7 +44,10 @@ def matching(variants: Sequence[Variant], only: Sequence[str]) -> list[Variant]:
         if not any(matches(variant.id, pattern) for variant in variants):
             ids = [variant.id for variant in variants]
             names = ids if "-cp" in pattern else {variant.target for variant in variants}
-            raise UsageError(f"--only {pattern!r} matches no variant.", suggestion(pattern, names))
+            raise UsageError(
+                f"{pattern!r} matches no variant of [tool.daliforge.platforms].",
+                suggestion(pattern, names),
+            )
     return [v for v in variants if not only or any(matches(v.id, pattern) for pattern in only)]
 
 
@@ -72,6 +76,18 @@ def choose(
             )
         chosen.update(variant.id for variant in fitting)
     return _overridden([v for v in variants if v.id in chosen], overrides or Overrides())
+
+
+def declaring(project: Project, platforms: Sequence[str]) -> Project:
+    """The project, and with their vendors' releases those of `platforms` that it leaves out."""
+    known = {
+        platform: PlatformSettings(dali=vendor.data.releases[key])
+        for vendor in project.vendors.values()
+        for platform, key in vendor.platforms.items()
+        if platform in platforms and vendor.data.releases[key]
+    }
+    widened = {"platforms": known | project.settings.platforms}
+    return replace(project, settings=project.settings.model_copy(update=widened))
 
 
 def _python(text: str, project: Project) -> str:

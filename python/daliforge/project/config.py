@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
@@ -63,10 +64,12 @@ def load_project(root: Path, lock_folder: Path | None = None) -> Project:
     root = root.resolve()
     path = root / "pyproject.toml"
     document = read_toml(path)
-    table = document.get("tool", {}).get("daliforge")
-    if not isinstance(table, dict):
+    tools = _table(document, "tool", path)
+    if "daliforge" not in tools:
         raise UsageError(f"{path} has no [tool.daliforge] table.", "`daliforge new` writes one.")
+    table = _table(tools, "daliforge", path, "tool.")
     check_format(table, FORMAT, path)
+    _refuse_misplaced(table, path)
     settings = parse(Settings, table, path, "tool.daliforge")
     for python in settings.python:
         if Version(python) < Version(OLDEST_PYTHON):
@@ -75,12 +78,17 @@ def load_project(root: Path, lock_folder: Path | None = None) -> Project:
                 "Remove it.",
             )
     package = root / settings.package
+    if package == root:
+        raise UsageError(
+            f"{path}: tool.daliforge.package is the project's own folder.",
+            "Move the Python files into a folder below it, and name that.",
+        )
     if not (package / "__init__.py").is_file() or not package.name.isidentifier():
         raise UsageError(
             f"{path}: tool.daliforge.package is {settings.package!r}, which is no Python package.",
             "Name a folder with an __init__.py, relative to pyproject.toml.",
         )
-    fields = {"name": package.name, **document.get("project", {}), **settings.metadata}
+    fields = {"name": package.name, **_table(document, "project", path), **settings.metadata}
     return Project(
         root=root,
         settings=settings,
@@ -90,6 +98,26 @@ def load_project(root: Path, lock_folder: Path | None = None) -> Project:
     )
 
 
+def _table(document: Mapping[str, Any], key: str, path: Path, prefix: str = "") -> dict[str, Any]:
+    table = document.get(key, {})
+    if not isinstance(table, dict):
+        raise UsageError(
+            f"{path}: {prefix}{key} is not a table.", f"Write [{prefix}{key}], in single brackets."
+        )
+    return table
+
+
+def _refuse_misplaced(table: Mapping[str, Any], path: Path) -> None:
+    """A line added at the end of the file lands in the last table, which is that of platforms."""
+    settings = {field.alias for field in Settings.model_fields.values()}
+    for key in _names(table, "platforms")[1:]:
+        if key in settings:
+            raise UsageError(
+                f"{path}: {key} stands under [tool.daliforge.platforms].",
+                "Move it up, under [tool.daliforge].",
+            )
+
+
 def _patch_roots(root: Path) -> tuple[Path, ...]:
     return tuple(dict.fromkeys([toolkit_root() / "patches", root / "patches"]))
 
@@ -97,7 +125,7 @@ def _patch_roots(root: Path) -> tuple[Path, ...]:
 def _declares_project(path: Path) -> bool:
     """Whether `path` has our table. A near miss is refused, lest another project be built."""
     document = read_toml(path)
-    tools = document.get("tool", {})
+    tools = _table(document, "tool", path)
     if "daliforge" in tools:
         return True
     misplaced = [key for key in ("daliforge", "tools") if "daliforge" in _names(document, key)]

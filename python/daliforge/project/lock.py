@@ -10,7 +10,7 @@ import tomli_w
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.cache import locked, replacing
-from daliforge.project.paths import cache_root
+from daliforge.project.paths import cache_root, require_writable
 from daliforge.project.tables import check_format, read_toml
 
 FORMAT = 1
@@ -40,6 +40,9 @@ class Lock:
         with locked(cache_root() / "locks" / guard):
             if known := self.get(keys):
                 return known
+            require_writable(
+                self.path.parent, f"{self.path.name} needs an entry; make it writable."
+            )
             document = {"format": FORMAT, **self._read()}
             self._table(document, keys)[keys[-1]] = value
             with replacing(self.path) as draft:

@@ -16,6 +16,7 @@ PASSED_ON = ("description", "license", "authors", "maintainers", "keywords", "cl
 SHIM_ONLY = ("scripts", "gui-scripts", "entry-points")
 NEEDS = ("dependencies", "optional-dependencies")
 KEYS = ("name", "version", "license-files", *NEEDS, *PASSED_ON, *SHIM_ONLY)
+UNUSED = ("readme", "requires-python", "dynamic", "import-names", "import-namespaces")
 LICENSE_FILES = ["LICEN[CS]E*", "COPYING*", "NOTICE*"]
 
 
@@ -37,6 +38,10 @@ def read_metadata(fields: Mapping[str, Any], overrides: Mapping[str, Any], path:
         raise UsageError(
             f"{path}: unknown setting tool.daliforge.metadata.{key}. {suggestion(key, KEYS)}"
         )
+    # Only near misses, since [project] may gain keys that this release does not know.
+    for key in sorted(fields.keys() - {*KEYS, *UNUSED}):
+        if (hint := suggestion(key, (*KEYS, *UNUSED))).startswith("Did"):
+            raise UsageError(f"{path}: unknown setting project.{key}. {hint}")
     try:
         name = canonicalize_name(str(fields["name"]), validate=True)
     except InvalidName:
@@ -50,7 +55,9 @@ def read_metadata(fields: Mapping[str, Any], overrides: Mapping[str, Any], path:
     for key in set(NEEDS) & set(fields.get("dynamic", ())) - fields.keys():
         raise UsageError(f"{path}: dynamic {key} are not supported.", "List them under [project].")
     descriptive = {key: fields[key] for key in PASSED_ON if key in fields}
-    license_files = _license_files(fields.get("license-files", LICENSE_FILES), path)
+    license_files = tuple(LICENSE_FILES)
+    if "license-files" in fields:
+        license_files = _license_files(fields["license-files"], path)
     if isinstance(descriptive.get("license"), dict) and "file" in descriptive["license"]:
         license_files += _license_files([descriptive.pop("license")["file"]], path)
     return Metadata(
@@ -70,6 +77,15 @@ def _license_files(globs: object, path: Path) -> tuple[str, ...]:
         for glob in globs
     ):
         raise UsageError(f"{path}: license-files must be a list of globs within the project.")
+    for glob in globs:
+        try:
+            found = any(file.is_file() for file in path.parent.glob(glob))
+        except ValueError:
+            found = False
+        if not found:
+            raise UsageError(
+                f"{path}: no licence file matches {glob!r}.", "Add the file, or correct its name."
+            )
     return tuple(globs)
 
 
@@ -77,8 +93,10 @@ def _version(text: object, path: Path) -> str:
     cure = 'Write a version such as version = "0.1.0" under [project].'
     if text is None:
         raise UsageError(f"{path} gives no version; a dynamic one is not supported.", cure)
+    if not isinstance(text, str):  # TOML reads 1.10 as the number 1.1
+        raise UsageError(f"{path}: the version is not in quotes.", cure)
     try:
-        version = Version(str(text))
+        version = Version(text)
     except InvalidVersion:
         raise UsageError(f"{path}: {text!r} is not a valid version.", cure) from None
     if version.local:

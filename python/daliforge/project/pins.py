@@ -5,7 +5,15 @@ from typing import Literal
 from pydantic import Field
 
 from daliforge.project.tables import Table
-from daliforge.project.values import Arch, DaliVersion, Name, Processor, PythonVersion, Sha256
+from daliforge.project.values import (
+    Arch,
+    DaliVersion,
+    Glibc,
+    Name,
+    Processor,
+    PythonVersion,
+    Sha256,
+)
 
 
 class Pin(Table):
@@ -32,7 +40,7 @@ class Pin(Table):
         default=None,
         description="The Pythons that the wheel supports. Default: all of the project's.",
     )
-    glibc: str = Field(default="2.28", description="The oldest glibc that the wheel runs on.")
+    glibc: Glibc = Field(default="2.28", description="The oldest glibc that the wheel runs on.")
     arch: dict[Processor, tuple[Arch, ...]] = Field(
         default={},
         description="The wheel's GPU architectures for each processor. Default: the vendor's.",

@@ -1,5 +1,6 @@
 """The matrix: every platform, DALI release and Python that a project declares."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -89,7 +90,12 @@ class Variant:
 def declared_variants(project: Project, cpu: str | None = None) -> list[Variant]:
     """The project's matrix on processor `cpu` (default: this machine's), in declared order."""
     for pin in project.settings.pins:
-        _owner(project, pin.platform, "tool.daliforge.pins")
+        origin = _owner(project, pin.platform, "tool.daliforge.pins").data.dali
+        if origin.source == "headers":
+            raise UsageError(
+                f"tool.daliforge.pins names {pin.platform}, which has no DALI wheel of its own.",
+                f'It takes its headers from platform = "{origin.headers_from}"; pin that.',
+            )
     return [
         variant
         for platform, settings in project.settings.platforms.items()
@@ -103,9 +109,10 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
     vendor = _owner(project, platform, "tool.daliforge.platforms")
     origin = vendor.data.dali
     if origin.source == "headers":
-        if origin.headers_from in (None, *vendor.platforms):
+        lenders = [one for one in project.vendors.values() if one.data.dali.source != "headers"]
+        if not any(origin.headers_from in lender.platforms for lender in lenders):
             raise UsageError(
-                f"Vendor {vendor.name} uses only DALI's headers, but does not say whose.",
+                f"Vendor {vendor.name} uses only DALI's headers, but names no platform with them.",
                 'Set dali.headers-from to another vendor\'s platform, such as "cuda13".',
             )
         lent = dali_release(project, str(origin.headers_from), version)
@@ -129,7 +136,7 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
         version=version,
         source=origin.source,
         index=vendor.index if origin.source == "vendor" else None,
-        file=project.root / Path(pin.file).expanduser() if pin.file else None,
+        file=_path(project, pin.file) if pin.file else None,
         pin=pin,
         foreign_sha256=frozenset(
             sha256
@@ -139,6 +146,10 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
             for sha256 in their_pin.sha256.values()
         ),
     )
+
+
+def _path(project: Project, text: str) -> Path:
+    return project.root / os.path.expanduser(text)  # noqa: PTH111 (Path's raises for ~nobody-here)
 
 
 def _owner(project: Project, platform: str, setting: str) -> Vendor:
@@ -162,7 +173,10 @@ def _variants(
     compiler = settings.compiler or vendor.data.toolchain.compiler
     if api_of(compiler) != api:
         raise UsageError(f"{compiler} does not compile for {platform}.", "Change its `compiler`.")
-    toolkit = project.root / Path(settings.toolkit).expanduser() if settings.toolkit else None
+    toolkit = _path(project, settings.toolkit) if settings.toolkit else None
+    host_compiler = settings.host_compiler
+    if host_compiler and "/" in host_compiler:
+        host_compiler = str(_path(project, host_compiler))
     return [
         Variant(
             platform=platform,
@@ -175,7 +189,7 @@ def _variants(
             arch=tuple(sorted(set(arch), key=arch_order)),
             compiler=compiler,
             toolkit=toolkit,
-            host_compiler=settings.host_compiler,
+            host_compiler=host_compiler,
         )
         for python in dict.fromkeys(project.settings.python)
         if dali.pin.python is None or python in dali.pin.python

@@ -11,7 +11,18 @@ from pydantic import Field
 from daliforge.errors import UsageError
 from daliforge.project.pins import Pin
 from daliforge.project.tables import Table, check_format, parse, read_toml
-from daliforge.project.values import ApiMajor, Arch, Commit, DaliVersion, Name, text_like
+from daliforge.project.values import (
+    ApiMajor,
+    Arch,
+    Commit,
+    DaliVersion,
+    Driver,
+    Name,
+    PciVendor,
+    Prefix,
+    ToolkitRoot,
+    text_like,
+)
 
 FORMAT = 1
 Compiler = Literal["nvcc", "clang", "hip"]
@@ -20,7 +31,7 @@ Compiler = Literal["nvcc", "clang", "hip"]
 class Detect(Table):
     """How to recognise the vendor's hardware and SDK."""
 
-    pci: str | None = Field(default=None, description="The PCI vendor id, in hex.")
+    pci: PciVendor | None = Field(default=None, description="The PCI vendor id, in hex.")
     tool: str | None = Field(default=None, description="The vendor's status program.")
     devices: tuple[str, ...] = Field(default=(), description="Globs of its device nodes.")
     sdk_env: tuple[str, ...] = Field(
@@ -33,7 +44,7 @@ class VendorToolchain(Table):
     """The vendor's compiler and its flags."""
 
     compiler: Compiler = Field(default="nvcc", description="The kind of device compiler.")
-    root: str | None = Field(
+    root: ToolkitRoot | None = Field(
         default=None,
         description="The toolkit's folder; `{sdk}` is the SDK's. Without it, the pinned "
         "toolchain is provisioned.",
@@ -87,7 +98,7 @@ class VendorFile(Table):
 
     format: Literal[1] = Field(default=1, description="The version of this file's format.")
     title: str | None = Field(default=None, description="The vendor's name in messages.")
-    prefix: str | None = Field(
+    prefix: Prefix | None = Field(
         default=None, description="The start of its platforms. Default: `<name>-`."
     )
     patches: tuple[Name, ...] = Field(
@@ -101,7 +112,7 @@ class VendorFile(Table):
     releases: dict[ApiMajor, tuple[DaliVersion, ...]] = Field(
         description="Its DALI releases for each CUDA or ROCm major."
     )
-    min_driver: dict[ApiMajor, str] = Field(
+    min_driver: dict[ApiMajor, Driver] = Field(
         default={}, description="The oldest driver for each major."
     )
     pins: tuple[Pin, ...] = Field(default=(), description="What is known of its DALI wheels.")
@@ -147,7 +158,18 @@ def load_vendors(patch_roots: Iterable[Path]) -> dict[str, Vendor]:
             check_format(document, FORMAT, path)
             documents[name] = _merged(documents.get(name, {}), document)
             vendors[name] = Vendor(name, parse(VendorFile, documents[name], path))
+            _refuse_shared_platforms(vendors[name], vendors.values(), path)
     return vendors
+
+
+def _refuse_shared_platforms(vendor: Vendor, others: Iterable[Vendor], path: Path) -> None:
+    for other in others:
+        shared = sorted(vendor.platforms.keys() & other.platforms.keys())
+        if shared and other is not vendor:
+            raise UsageError(
+                f"{path}: the platform {shared[0]} is {other.title}'s already.",
+                "Give this vendor another `prefix`.",
+            )
 
 
 def _vendor_name(folder: Path) -> str:
@@ -164,4 +186,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merged(base[key], value) if both_tables else value
+        # Pins add up, or one of the project's would discard every shipped hash.
+        if key == "pins" and isinstance(value, list):
+            merged[key] = [*base.get(key, ()), *value]
     return merged

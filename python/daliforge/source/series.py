@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
+from daliforge.project.paths import toolkit_root
 from daliforge.project.tables import Table, check_format, parse, read_toml, suggestion
 from daliforge.project.values import text_like
 from daliforge.source.diffs import FileDiff, parse_diff
@@ -137,8 +138,10 @@ def load_series(folders: Sequence[Path]) -> tuple[Patch, ...]:
 def named_series(project: Project, name: str) -> tuple[Patch, ...]:
     """The series of a vendor, or of a compiler that has a patch folder."""
     folders = project.patch_folders(name) if re.fullmatch(r"[\w-]+", name) else ()
-    if not folders:
-        project.vendor(name)
+    if not folders and name not in project.vendors:
+        roots = (toolkit_root(), project.root)
+        known = {path.parent.name for root in roots for path in root.glob("patches/*/*.toml")}
+        raise UsageError(f"There is no vendor {name!r}.", suggestion(name, known))
     return load_series(folders)
 
 

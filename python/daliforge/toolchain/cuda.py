@@ -1,5 +1,6 @@
 """A CUDA toolkit: the user's, a vendor's SDK, or the pinned one, provisioned."""
 
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -48,6 +49,12 @@ def installed_root(variant: Variant) -> Path | None:
     sdk = vendor.sdk()
     if sdk is None and "{sdk}" in template:
         detect = vendor.data.detect
+        for variable in detect.sdk_env:
+            if folder := os.environ.get(variable):
+                raise MissingSdkError(
+                    f"{variable} names {folder}, which is no folder.",
+                    f"Set it to the folder of the {vendor.title} SDK.",
+                )
         raise MissingSdkError(
             f"The {vendor.title} SDK is not installed.",
             f"Install it, and name its folder in {next(iter(detect.sdk_env), '--toolkit')}.",

@@ -6,7 +6,7 @@ from typing import TextIO
 
 from packaging.version import Version
 
-from daliforge.errors import MissingSdkError
+from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.process import run
 from daliforge.project.values import processor
 from daliforge.project.variants import Variant
@@ -22,17 +22,18 @@ def gcc_for(cuda_version: str) -> str:
 def host_compiler(variant: Variant, pinned: str, log: TextIO | None = None) -> HostCompiler:
     """The compiler that the user or the vendor named, or the conda environment `pinned`."""
     if named := variant.host_compiler or variant.vendor.data.toolchain.host_compiler:
-        return _installed(named)
+        # A compiler that the user named is a mistake if absent; a vendor's is part of its SDK.
+        return _installed(named, UsageError if variant.host_compiler else MissingSdkError)
     gcc = conda.environment(pinned, log)
     version = next(one.version for one in gcc.packages if one.name.startswith("gxx"))
     path = gcc.prefix / "bin" / f"{processor()}-conda-linux-gnu-g++"
     return HostCompiler(path, f"GNU {version}", gcc.packages)
 
 
-def _installed(name: str) -> HostCompiler:
+def _installed(name: str, error: type[DaliforgeError]) -> HostCompiler:
     found = shutil.which(name)
     if not found:
-        raise MissingSdkError(
+        raise error(
             f"The host compiler {name} is not installed.",
             "Install it, or drop the setting to use the pinned gcc.",
         )

@@ -75,6 +75,16 @@ class Job:
 
 
 def make_job(project: Project, options: Options) -> Job:
+    # An unset shell variable must not send the build to upstream's repository.
+    for flag, value in (("--source", options.source), ("--deps-source", options.deps_source)):
+        if value == "":
+            raise UsageError(f"{flag} is empty.", "Name a checkout or its URL, or drop the flag.")
+    for option in options.cmake_options:
+        if not option.startswith("-"):
+            raise UsageError(
+                f"--cmake-option {option!r} is no option, and CMake would ignore it.",
+                "Write it as --cmake-option=-DNAME=VALUE.",
+            )
     variants = _variants(project, options)
     origin = variants[0].vendor.data.dali
     source = _origin(options.source or origin.repository or upstream()["repository"])

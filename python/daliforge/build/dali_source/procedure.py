@@ -21,9 +21,11 @@ from daliforge.build.dali_source.tools import provide_tools
 from daliforge.build.native import deliver
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.cache import file_sha256, key_of
+from daliforge.project.paths import require_cache, require_out, require_writable
 from daliforge.source.fetch import adopt
 from daliforge.source.patching import apply_series
 from daliforge.source.series import named_series
+from daliforge.source.unread import refuse_unread_patches
 from daliforge.toolchain.cuda import cuda_toolkit, installed_root, pinned_root
 
 WORK_MARKER = ".daliforge-work"
@@ -31,6 +33,10 @@ WORK_MARKER = ".daliforge-work"
 
 def build_dali(job: Job, say: Say) -> Path:
     """The wheel, in the output folder. Stages that an earlier run finished are not run again."""
+    require_out(job.options.out)
+    require_cache()
+    require_writable(job.work, "Name another folder with --work.")
+    refuse_unread_patches(job.project)
     _claim(job.work)
     turn = workspace(job.work, lambda: say(f"Waiting for another build in {job.work}"))
     with turn as work, (job.work / "log").open("a", encoding="utf-8") as log:
