@@ -51,6 +51,12 @@ def test_a_file_where_a_folder_is_wanted(tiny):
     assert said.endswith("in DALIFORGE_CACHE.\n")
 
 
+@pytest.mark.parametrize("name", ["~.cache:b", "$HOME/cache", "C:\\cache", "a;b"])
+def test_a_cache_path_that_the_compilers_cannot_take(tiny, name):
+    said = tiny.run("build", env={"DALIFORGE_CACHE": name}, status=2).stderr
+    assert f"CMake and nvcc cannot work in {tiny.root / name}" in said
+
+
 def test_a_misspelt_host_compiler_fails_and_is_not_skipped(tiny):
     (result,) = tiny.build("--host-compiler=g+++", status=2)
     assert result["status"] == "failed" and "g+++ is not installed" in result["error"]

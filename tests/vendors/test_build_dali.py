@@ -226,9 +226,10 @@ def test_bad_usage_is_explained(change, message, repositories, tmp_path):
     ("flag", "message"),
     [
         ("--source=", "--source is empty"),
+        ("--source=~.DALI", "~.DALI is neither a folder nor a git URL"),
         ("--deps-source=", "--deps-source is empty"),
         ("--cmake-option=BUILD_NVJPEG=OFF", "Write it as --cmake-option=-DNAME=VALUE"),
     ],
 )
-def test_a_value_that_would_be_ignored_is_refused(tmp_path, flag, message):
+def test_a_value_that_cannot_be_meant_is_refused(tmp_path, flag, message):
     assert message in daliforge(*PPU, flag, "--dry-run", cwd=tmp_path, status=2).stderr

@@ -1,6 +1,7 @@
 """Where the toolkit's own data and the user's cache are."""
 
 import os
+import re
 from pathlib import Path
 
 import platformdirs
@@ -17,10 +18,15 @@ def toolkit_root() -> Path:
     return package / "_project"
 
 
+def user_path(text: str) -> Path:
+    """`text` with its `~` expanded. As in a shell, one that names no user stays as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises)
+
+
 def cache_root() -> Path:
     """`DALIFORGE_CACHE`, or the user's cache folder."""
     named = os.environ.get("DALIFORGE_CACHE")
-    folder = Path(named).expanduser() if named else platformdirs.user_cache_path("daliforge")
+    folder = user_path(named) if named else platformdirs.user_cache_path("daliforge")
     return folder.resolve()
 
 
@@ -34,7 +40,10 @@ def require_writable(folder: Path, cure: str) -> None:
 
 
 def require_cache() -> None:
-    require_writable(cache_root(), "Name another folder for the cache in DALIFORGE_CACHE.")
+    folder, cure = cache_root(), "Name another folder for the cache in DALIFORGE_CACHE."
+    if found := re.search(r'[$:;=|"`\\\n]', str(folder)):
+        raise UsageError(f"CMake and nvcc cannot work in {folder}, with its {found[0]!r}.", cure)
+    require_writable(folder, cure)
 
 
 def require_out(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """The matrix: every platform, DALI release and Python that a project declares."""
 
-import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from packaging.version import Version
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
+from daliforge.project.paths import user_path
 from daliforge.project.pins import Pin
 from daliforge.project.settings import PlatformSettings
 from daliforge.project.tables import suggestion
@@ -136,7 +136,7 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
         version=version,
         source=origin.source,
         index=vendor.index if origin.source == "vendor" else None,
-        file=_path(project, pin.file) if pin.file else None,
+        file=project.root / user_path(pin.file) if pin.file else None,
         pin=pin,
         foreign_sha256=frozenset(
             sha256
@@ -146,10 +146,6 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
             for sha256 in their_pin.sha256.values()
         ),
     )
-
-
-def _path(project: Project, text: str) -> Path:
-    return project.root / os.path.expanduser(text)  # noqa: PTH111 (Path's raises for ~nobody-here)
 
 
 def _owner(project: Project, platform: str, setting: str) -> Vendor:
@@ -173,10 +169,10 @@ def _variants(
     compiler = settings.compiler or vendor.data.toolchain.compiler
     if api_of(compiler) != api:
         raise UsageError(f"{compiler} does not compile for {platform}.", "Change its `compiler`.")
-    toolkit = _path(project, settings.toolkit) if settings.toolkit else None
+    toolkit = project.root / user_path(settings.toolkit) if settings.toolkit else None
     host_compiler = settings.host_compiler
     if host_compiler and "/" in host_compiler:
-        host_compiler = str(_path(project, host_compiler))
+        host_compiler = str(project.root / user_path(host_compiler))
     return [
         Variant(
             platform=platform,

@@ -13,7 +13,7 @@ from daliforge.project.cache import key_of
 from daliforge.project.choose import Overrides, choose, running_python
 from daliforge.project.config import Project
 from daliforge.project.lock import Lock
-from daliforge.project.paths import cache_root
+from daliforge.project.paths import cache_root, user_path
 from daliforge.project.settings import PlatformSettings
 from daliforge.project.tables import read_toml
 from daliforge.project.variants import Variant, declared_variants
@@ -131,7 +131,7 @@ def _variants(project: Project, options: Options) -> list[Variant]:
 
 
 def _origin(text: str) -> str | Path:
-    path = Path(text).expanduser()
+    path = user_path(text)
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
         is_bare = (path / "HEAD").is_file() and (path / "objects").is_dir()
         return path.resolve().as_uri() if is_bare else path.resolve()
