@@ -197,7 +197,7 @@ def create_dataset(
         raise DatasetError("The data set's folder is not given: pass root (--data-dir).")
     require_rgb(input_img_mode)
     for argument, value in others.items():
-        if value:
+        if value and (argument, value) != ("target_format", "indices"):  # timm's default.
             raise UnsupportedError(argument, value, "It lists each file of a split once, as it is.")
     samples = open_split(
         root,

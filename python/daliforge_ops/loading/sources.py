@@ -147,7 +147,13 @@ def _samples_of_reader(reader: Any) -> Samples:
         return Samples.of_pairs(reader.samples, reader.class_to_idx)
     if "ReaderWds" in kinds:
         found = [Path(reader.root or "") / name for name in reader.split_info.filenames]
-        label = reader.split_info.alt_label or reader.target_key
+        if reader.num_samples != reader.split_info.num_samples:
+            raise UnsupportedError(
+                "num_samples", reader.num_samples, "An epoch is the whole split."
+            )
+        # The key that nobody chose is "cls" in older releases of timm, and None in later ones.
+        chosen = reader.target_key not in (None, "", "cls")
+        label = reader.target_key if chosen else reader.split_info.alt_label or "cls"
         keys = Keys(tuple(reader.input_key.split(";")), label)
         return shards.scan_shards(found, keys, reader.class_to_idx or None)
     raise UnsupportedError("dataset", type(reader).__name__, _SOURCES)

@@ -131,6 +131,8 @@ def mix_of(collate_fn: Any) -> Arguments | None:
         raise UnsupportedError("collate_fn", collate_fn, "Only timm's FastCollateMixup is known.")
     if collate_fn.mode not in ("batch", "pair", "elem"):
         raise UnsupportedError("collate_fn.mode", collate_fn.mode, "Choose batch, pair or elem.")
+    if getattr(collate_fn, "multi_label", False):
+        raise UnsupportedError("collate_fn.multi_label", True, _USE_PYTORCH)
     minmax = collate_fn.cutmix_minmax
     if collate_fn.cutmix_alpha and not collate_fn.correct_lam and not minmax:
         raise UnsupportedError("collate_fn.correct_lam", False, _USE_PYTORCH)

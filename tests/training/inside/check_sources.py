@@ -3,6 +3,7 @@
 import json
 import pickle
 import tarfile
+from types import SimpleNamespace
 
 import pytest
 import timm.data
@@ -67,6 +68,25 @@ def test_other_libraries_data_sets_are_taken(folder):
     assert evaluate(timm.data.create_dataset("", str(folder))) == everything
     shifted = ImageFolder(folder, target_transform=lambda label: label + 5)
     assert evaluate(torch.utils.data.Subset(shifted, [42, 3])) == ([42, 3], [9, 5])
+
+
+def test_timms_own_shard_data_set_keeps_its_labels(tmp_path, monkeypatch):
+    webdataset = SimpleNamespace(gopen=open)  # All that timm needs of it to list the shards.
+    monkeypatch.setattr("timm.data.readers.reader_wds.wds", webdataset)
+    fields = labelled(0, 4, lambda n: ("json", json.dumps({"alt": n + 10, "id": n + 20}).encode()))
+    write_shard(tmp_path / "0.tar", labelled(0, 4) | fields)
+    split = {"name": "", "filenames": ["0.tar"], "shard_lengths": [4], "num_samples": 4}
+    splits = {"plain": split, "other": {**split, "alt_label": "alt"}}
+    write(tmp_path / "_info.json", json.dumps({"splits": splits}).encode())
+
+    def labels(split, **options):
+        return evaluate(timm.data.create_dataset("wds/x", str(tmp_path), split, **options))[1]
+
+    assert labels("plain") == [0, 1, 2, 0]
+    assert labels("other") == [10, 11, 12, 13]
+    assert labels("other", target_key="id") == [20, 21, 22, 23]
+    with pytest.raises(UnsupportedError, match="num_samples=2"):
+        labels("plain", num_samples=2)
 
 
 def test_data_sets_that_are_more_than_a_list_of_files_are_refused(folder):
@@ -198,10 +218,17 @@ def test_any_plain_name_is_a_folder_as_in_timm_and_wds_chooses_the_shards(tmp_pa
     write_shard(write_numbered(tmp_path, 3) / "0.tar", labelled(0, 5))
     names = {"imagenet": 3, "ImageFolder": 3, "wds/imagenet": 5}
     assert {name: len(create_dataset(name, tmp_path)) for name in names} == names
+    assert len(create_dataset("wds/", tmp_path, target_format="indices", repeats=0)) == 5
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("split", "train[:10%]"), ("split", "train+val"), ("target_key", "kind")]
+    ("name", "value"),
+    [
+        ("split", "train[:10%]"),
+        ("split", "train+val"),
+        ("target_key", "kind"),
+        ("target_format", "multihot"),
+    ],
 )
 def test_an_argument_that_a_folder_cannot_honour_is_refused(folder, name, value):
     with pytest.raises(UnsupportedError, match=f"{name}=") as caught:

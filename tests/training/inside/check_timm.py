@@ -161,6 +161,14 @@ def test_erasing_follows_mixing(folder):
     assert all((image == 0).any() for image in images_of(loader))
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("mode", "half"), ("correct_lam", False), ("multi_label", True)]
+)
+def test_mixing_that_cannot_be_honoured_is_refused_by_name(folder, name, value):
+    with pytest.raises(UnsupportedError, match=f"collate_fn.{name}="):
+        mixing(folder, FastCollateMixup(cutmix_alpha=1.0, num_classes=5, **{name: value}))
+
+
 def test_labels_beyond_mixups_classes_are_refused(folder):
     with pytest.raises(DatasetError, match="num_classes=3"):
         mixing(folder, FastCollateMixup(num_classes=3))
