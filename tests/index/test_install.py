@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 
 import pytest
@@ -245,4 +246,9 @@ def test_install_does_not_guess(make_env, monkeypatch, tmp_path):
     env = make_env("daliforge-ops")
     (tmp_path / "laptop").write_text("nvidia-smi: command not found")
     assert "no usable GPU" in install(env, "--host", tmp_path / "laptop", status=1)
+    add_to_index([small_wheel(tmp_path, "daliforge_ops")], tmp_path / "index")
+    output = install(env, "--variant", "cuda12", "--index-url", tmp_path / "index", status=1)
+    assert f"`daliforge build --only cuda12-dali2.4.0-{PYTHON_TAG}`" in output
+    command = env.run("-m", "daliforge_ops", "test", status=1).stderr.splitlines()[-1]
+    assert shlex.split(command)[:-1] == ["uv", "pip", "install", "--python", str(env.python)]
     assert "No index is named" in install(env, "--variant", "cuda12", status=2)

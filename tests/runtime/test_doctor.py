@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -85,6 +86,19 @@ def test_a_dali_gutted_by_uninstalling_another_is_mended_with_pip(make_env):
     assert " -m pip install " in report["command"]
     mended = mend(env, report, {**CPU_ONLY, "PIP_COMPILE": "0"})
     assert mended == ("cuda13-dali2.4.0", ["nvidia-dali-cuda130==2.4.0"])
+
+
+@pytest.mark.parametrize("by", ["doctor", "install"])
+def test_a_dali_that_an_interrupted_install_left(by, make_env, wheelhouse):
+    env = make_env(CUDA13)
+    shutil.rmtree(next(site_packages(env).glob("nvidia_dali_*.dist-info")))
+    next(site_packages(env).glob("nvidia/dali/.libs/libsndfile*")).unlink()
+    report = diagnosed(env, "gutted-dali", "MismatchError")
+    assert not any("off Python's path" in line for line in report["advice"])
+    if by == "install":
+        command = [env.python, "-m", "daliforge_ops", "install", "--index-url", wheelhouse]
+        report["command"] = shlex.join(map(str, command))
+    assert mend(env, report) == ("cuda13-dali2.4.0", ["nvidia-dali-cuda130==2.4.0"])
 
 
 def test_a_dali_that_lacks_one_python_file(make_env):

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .dali_checks import is_half_installed
 from .environment import Environment
 from .errors import UsageError
 from .faults import HOST_KINDS, Fault, Situation, as_installed
@@ -44,7 +45,8 @@ def cure(situation: Situation, faults: Sequence[Fault]) -> Cure:
         newer = "Install a later driver." if "driver-too-old" in kinds else None
         return Cure(None, (newer or why_not, *advice))
     dali, native = situation.environment.dali, situation.native
-    if dali and not dali.owners and (kinds & BAD_DALI or not dali.is_release_of(target)):
+    by_hand = dali and not dali.owners and not is_half_installed(dali)
+    if dali and by_hand and (kinds & BAD_DALI or not dali.is_release_of(target)):
         advice.append(f"First take {dali.folder}, which pip did not install, off Python's path.")
     if target.dali_source == "vendor":  # pip would fetch NVIDIA's wheel of the same name.
         command = shim_command(situation.matrix.package, "install", "--variant", target.id)
@@ -53,7 +55,10 @@ def cure(situation: Situation, faults: Sequence[Fault]) -> Cure:
             # Its siblings have overrides too, so the resolver must find the one for this DALI.
             target = target._replace(version=public(target.version))
         command = _pip_commands(situation.environment, target, kinds)
-    advice.append("If your index is not in the installer's settings, add --index-url URL.")
+    index = "If your index is not in the installer's settings, add --index-url URL"
+    # There, --index-url alone would hide NVIDIA's DALI, perhaps after the old one is removed.
+    needs_public = target.dali_source == "index"
+    advice.append(f"{index}{', or --extra-index-url URL if it has no DALI' * needs_public}.")
     return Cure(command, tuple(advice))
 
 

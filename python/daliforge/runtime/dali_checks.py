@@ -4,6 +4,7 @@ import csv
 import importlib.machinery
 import os
 import re
+import site
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,11 @@ def shared_files(dali: Dali) -> str | None:
 
 def gutted(dali: Dali, *, thorough: bool) -> str | None:
     """`thorough` looks for every file in RECORD, rather than for the vital ones."""
+    if thorough and is_half_installed(dali):
+        return (
+            f"{dali.folder} has files of DALI {dali.version}, but no installed distribution has "
+            "them. An interrupted install leaves that."
+        )
     if dali.folder is None or not dali.owners:
         return None
     missing = [name for name in VITAL if not os.access(dali.folder / name, os.F_OK)]
@@ -38,6 +44,15 @@ def gutted(dali: Dali, *, thorough: bool) -> str | None:
         f"{dali.distribution} {dali.version} is gutted: {dali.folder} lacks "
         f"{', '.join(files[:2])}{more}. Uninstalling a second DALI distribution does that."
     )
+
+
+def is_half_installed(dali: Dali) -> bool:
+    """Installers write the metadata last. A DALI built by hand has none, but lies elsewhere."""
+    if dali.folder is None or dali.owners:
+        return False
+    home = dali.folder.parents[1]
+    installers = map(Path, [*site.getsitepackages(), site.getusersitepackages()])
+    return home in installers and not any(home.glob("nvidia_dali*.egg-info"))
 
 
 def other_build(dali: Dali, manifest: Mapping[str, Any]) -> str | None:

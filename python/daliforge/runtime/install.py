@@ -182,10 +182,11 @@ def _nothing_found(
             "Check the URL, which usually ends in /simple, and that the wheels were published.",
         )
     others = [variant for variant in ranked if variant not in allowed]
+    build = f"Build one with `daliforge build --only {allowed[0].id}`, and publish it."
     return CommandError(
         f"{index.url} has none of the variants of {matrix.name} {matrix.version} that fit: "
         f"{', '.join(variant.id for variant in allowed)}.",
-        _how_to_replace(matrix, others[0]) if others else "Build and publish one of them.",
+        _how_to_replace(matrix, others[0]) if others else build,
     )
 
 
