@@ -3,9 +3,13 @@
 import os
 import shutil
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 from support import daliforge
+
+from daliforge.build.first_error import compile_failure
+from daliforge.build.sources import Sources
 
 
 def test_a_misnamed_patch_folder_stops_the_build_and_a_strangers_does_not(tiny):
@@ -80,3 +84,13 @@ def test_package_files_from_windows_are_named(tiny):
     tiny.build()
     with zipfile.ZipFile(next(tiny.out.glob("*-any.whl"))) as shim:
         assert f"tiny_ops/{data}" in shim.namelist()
+
+
+def test_a_failure_on_a_nearly_full_disk_says_so(tmp_path, monkeypatch):
+    """CMake's own message then names some file that it could not write, and not the disk."""
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=8192))
+    project, tree = SimpleNamespace(root=tmp_path), SimpleNamespace(include=tmp_path)
+    inputs = SimpleNamespace(request=SimpleNamespace(project=project), tree=tree)
+    error = compile_failure("CMake Error: try_compile", inputs, Sources(tmp_path, {}), tmp_path)
+    assert error.cause == "CMake Error: try_compile"
+    assert error.cure.startswith("The cache's disk has 8 KiB left.")

@@ -197,3 +197,14 @@ def test_the_hash_covers_all_that_changes_the_result(series):
     changes = ("", '\ndali = "<2"', '\nscope = "source"', "\nmatches = 2")
     bodies = [FIVE + change for change in changes] + [FIVE.replace("five", "V")]
     assert len({series(body)[0].sha256 for body in bodies}) == len(bodies)
+
+
+def test_a_read_only_folder_is_named(tree, series, monkeypatch):
+    def refuse(path, _):
+        raise PermissionError(13, "Permission denied", str(path))
+
+    patches = series('files = "dali/core/a.h"\nline = "line 1"\nappend = " more"')
+    monkeypatch.setattr(type(tree), "chmod", refuse)
+    with pytest.raises(DaliforgeError) as caught:
+        apply_series(tree, patches, "2.4.0")
+    assert caught.value.cause == f"Cannot write in {tree}/dali/core: Permission denied."

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 from daliforge.build.inputs import Inputs
@@ -14,6 +15,7 @@ COMPILER_ERROR = re.compile(
 )
 CMAKE_ERROR = re.compile(r"^CMake Error")
 FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
+NEARLY_FULL = 16 << 20
 MISSING_FILE = re.compile(
     r"error: (.+): No such file|error: '(.+)' file not found|Cannot find source file:\s+(.+)"
 )
@@ -46,6 +48,12 @@ def compile_failure(output: str, inputs: Inputs, sources: Sources, work: Path) -
     for folder, shown in ((work / "src", inputs.request.project.root), (inputs.tree.include,) * 2):
         for form in (str(folder), os.path.relpath(folder, work / "build")):
             message = message.replace(f"{form}/", f"{shown}/")
+    # CMake passes over a write that failed, and then trips on the empty file.
+    if (free := shutil.disk_usage(work).free) < NEARLY_FULL:
+        cure = (
+            f"The cache's disk has {free >> 10} KiB left. Free some space, or set DALIFORGE_CACHE."
+        )
+        return DaliforgeError(message, cure)
     return DaliforgeError(message, _cure(message, inputs, sources))
 
 

@@ -84,9 +84,10 @@ class Draft:
             touched = {name: file for name, file in before.items() if self._on_disk(name) != file}
             _write(self.layout.root, touched)
             if isinstance(error, OSError):
+                path = Path(error.filename2 or error.filename or self.layout.root)
+                place = f"in {path.parent}" if path.suffix == ".part" else path
                 raise DaliforgeError(
-                    f"Cannot write {error.filename2 or error.filename or self.layout.root}: "
-                    f"{error.strerror}.",
+                    f"Cannot write {place}: {error.strerror}.",
                     "Nothing was changed. Check that path, its permissions and the free space.",
                 ) from error
             raise
