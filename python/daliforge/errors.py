@@ -2,6 +2,13 @@
 
 import errno
 
+_CURES = {
+    (errno.ENOSPC, errno.EDQUOT): "Free some space, or move the cache with DALIFORGE_CACHE.",
+    (errno.EACCES, errno.EPERM, errno.EROFS): "Change its permissions, or use another place.",
+    (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG): "Check the path.",
+    (errno.EMFILE,): "Raise the limit with `ulimit -n`, or lower --jobs.",
+}
+
 
 class DaliforgeError(Exception):
     """A build or a check failed. The message names the cause; `cure` says what to do."""
@@ -25,6 +32,8 @@ class MissingSdkError(DaliforgeError):
 
 
 def from_os_error(error: OSError) -> DaliforgeError:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    cure = "Free some space, or move the cache with DALIFORGE_CACHE." if full else ""
-    return DaliforgeError(str(error), cure)
+    cure = next((cure for codes, cure in _CURES.items() if error.errno in codes), "")
+    if not (error.strerror and error.filename):
+        return DaliforgeError(str(error), cure)
+    paths = " to ".join(str(path) for path in (error.filename, error.filename2) if path)
+    return DaliforgeError(f"{error.strerror}: {paths}", cure)

@@ -147,7 +147,7 @@ def test_a_folder_is_built_as_it_is_and_left_alone(built, checkout, tmp_path):
     env = Env.create(tmp_path / "env")
     env.install(project / done.stdout.strip())
     assert env.run("-c", "import nvidia.dali as d; print(d.answer)").stdout == "43\n"
-    assert "still uses another wheel" in done.stderr
+    assert "does not use this wheel" in done.stderr
     assert (project / "daliforge.lock").read_text() == (
         built.project / "daliforge.lock"
     ).read_text()

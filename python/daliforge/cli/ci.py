@@ -9,9 +9,9 @@ import typer
 from daliforge.cli.output import say
 from daliforge.project.cache import replacing
 from daliforge.project.config import find_project
+from daliforge.project.paths import require_out_file
 from daliforge.release.ci import github, gitlab
 from daliforge.release.ci.plan import make_plan
-from daliforge.release.outputs import check_file
 
 
 class Service(str, Enum):
@@ -42,7 +42,7 @@ def command(
 ) -> None:
     """Write a pipeline that builds each variant, tests it on a device and publishes."""
     if out:
-        check_file(out, "--out")
+        require_out_file(out)
     plan = make_plan(find_project(Path.cwd()), install, repository_url, runner or ())
     text = (github.render if service is Service.github else gitlab.render)(plan)
     if out is None:

@@ -7,8 +7,8 @@ import typer
 
 from daliforge.cli.output import say
 from daliforge.errors import UsageError
+from daliforge.project.paths import require_out
 from daliforge.project.values import parse_arch
-from daliforge.release.outputs import check_folder
 from daliforge.wheel.slim import slim
 
 
@@ -26,7 +26,7 @@ def command(
         architectures = [parse_arch(word) for word in _words(arch)]
     except ValueError as error:
         raise UsageError(f"--arch {','.join(arch)}: {error}.") from None
-    check_folder(out, "--out")
+    require_out(out)
     slimmed = slim(wheel, architectures, _words(python or []), out, say)
     before, after = wheel.stat().st_size, slimmed.stat().st_size
     say(f"{before / 1e6:.1f} MB to {after / 1e6:.1f} MB ({after / before:.1%})")

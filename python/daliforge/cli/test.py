@@ -8,8 +8,8 @@ import typer
 
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.config import find_project
+from daliforge.project.paths import require_out
 from daliforge.release.kits import find_natives
-from daliforge.release.outputs import check_folder
 from daliforge.release.target_tests import Result, run_tests
 
 
@@ -25,7 +25,7 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """Run each native wheel's tests in a clean environment."""
-    check_folder(reports, "--reports")
+    require_out(reports, "--reports")
     natives, project = find_natives(wheelhouse, only or ()), find_project(Path.cwd())
     results = []
     for native in natives:

@@ -46,5 +46,13 @@ def require_cache() -> None:
     require_writable(folder, cure)
 
 
-def require_out(folder: Path) -> None:
-    require_writable(folder, "Name another folder with --out.")
+def require_out(folder: Path, flag: str = "--out") -> None:
+    if {"http:", "https:", "file:", "s3:", "gs:"} & set(folder.parts):
+        raise UsageError(f"{flag} is a URL.", f"Name a folder on this machine with {flag}.")
+    require_writable(folder, f"Name another folder with {flag}.")
+
+
+def require_out_file(path: Path) -> None:
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder.", "Name a file with --out.")
+    require_out(path.parent)

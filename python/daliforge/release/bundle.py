@@ -8,10 +8,9 @@ from pathlib import Path
 from daliforge.errors import UsageError
 from daliforge.project.cache import ensure_folder, file_sha256
 from daliforge.project.config import Project
-from daliforge.project.paths import cache_root
+from daliforge.project.paths import cache_root, require_out
 from daliforge.project.pip import OLDEST_PYTHON, pip
 from daliforge.release.kits import Native, kit
-from daliforge.release.outputs import check_folder
 
 FORMAT = 1
 TEMPLATE = Path(__file__).parent / "templates" / "bundle"
@@ -24,7 +23,7 @@ def make_bundle(
     natives: Sequence[Native], project: Project, out: Path, progress: Callable[[str], None]
 ) -> Path:
     """Write the bundle into `out`, and return its one command."""
-    check_folder(out, "--out")
+    require_out(out)
     if not _may_write(out):
         raise UsageError(f"{out} exists, and is not a bundle.", "Name a new or empty folder.")
     # Inside `out`, which may be a volume whose parent is small or read-only.

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.cache import file_sha256, key_of, locked, replacing
-from daliforge.project.paths import cache_root
+from daliforge.project.paths import cache_root, require_out
 from daliforge.release import index_pages
 from daliforge.release.index_wheels import (
     Entry,
@@ -27,7 +27,6 @@ from daliforge.release.index_wheels import (
     read_wheel,
     vendors_dalis,
 )
-from daliforge.release.outputs import check_folder
 
 
 class _Project:
@@ -88,7 +87,7 @@ class _Hashes:
 
 
 def check_out(out: Path) -> None:
-    check_folder(out, "--out")
+    require_out(out)
     if index_pages.is_ours(out):
         raise UsageError(
             f"{out} is inside an index, whose installers would not see the wheels.",

@@ -75,7 +75,7 @@ def _extract(wheel: Path, folder: Path) -> None:
     except (zipfile.BadZipFile, KeyError, FileNotFoundError) as error:
         raise DaliforgeError(
             f"{wheel} is not a whole DALI wheel: {error}",
-            f"It must hold {PACKAGE}/include and {PACKAGE}/libdali.so. Delete it and run again.",
+            f"It must hold {PACKAGE}/include and {PACKAGE}/libdali.so. Pin or name another.",
         ) from error
     (folder / "facts.json").write_text(json.dumps(facts))
 

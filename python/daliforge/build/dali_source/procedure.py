@@ -21,7 +21,7 @@ from daliforge.build.dali_source.tools import provide_tools
 from daliforge.build.native import deliver
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.cache import file_sha256, key_of
-from daliforge.project.paths import require_cache, require_out, require_writable
+from daliforge.project.paths import require_cache, require_out
 from daliforge.source.fetch import adopt
 from daliforge.source.patching import apply_series
 from daliforge.source.series import named_series
@@ -35,7 +35,7 @@ def build_dali(job: Job, say: Say) -> Path:
     """The wheel, in the output folder. Stages that an earlier run finished are not run again."""
     require_out(job.options.out)
     require_cache()
-    require_writable(job.work, "Name another folder with --work.")
+    require_out(job.work, "--work")
     refuse_unread_patches(job.project)
     _claim(job.work)
     turn = workspace(job.work, lambda: say(f"Waiting for another build in {job.work}"))
@@ -165,7 +165,7 @@ def _offer_to_build(job: Job, wheel: Path) -> str:
         else:
             return f"`daliforge build` now compiles {job.variant.target} against this wheel."
     return (
-        f"`daliforge build` still uses another wheel for {job.variant.target}. For this one, "
+        f"`daliforge build` does not use this wheel for {job.variant.target}. To make it, "
         f'add to pyproject.toml:\n  [[tool.daliforge.pins]]\n  platform = "{release.platform}"\n'
         f'  dali = "{release.version}"\n  file = {json.dumps(str(wheel), ensure_ascii=False)}\n'
         f'  sha256.{job.variant.processor} = "{file_sha256(wheel)}"'
