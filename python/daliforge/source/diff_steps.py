@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from daliforge.errors import UsageError
 from daliforge.source.diffs import FileDiff
 from daliforge.source.draft import Draft, File, Files
 from daliforge.source.hunks import Conflict, Hunk, drift, explain_misfit, git_apply, line_break_of
@@ -22,7 +23,7 @@ class DiffStep:
 
     def undo(self) -> bool:
         """Take the change out of the tree, and say whether it was in."""
-        diff = self._located()
+        diff = self.located()
         undone = self._result(diff.reversed())
         if undone is None or (self._result(diff) is not None and self._fits_better_forward(diff)):
             return False
@@ -30,14 +31,18 @@ class DiffStep:
         return True
 
     def apply(self) -> bool:
-        diff = self._located()
+        diff = self.located()
         result = self._result(diff)
         if result is None:
             raise Conflict(self._explain(diff))
         self.draft.changes.update(result)
         return True
 
-    def _located(self) -> FileDiff:
+    def starts_at_link(self) -> bool:
+        name = self.diff.old and _stripped(self.diff.old, self.prefix_length)
+        return bool(name and self.draft.layout.is_link(name, self.scope))
+
+    def located(self) -> FileDiff:
         """The diff with this tree's own file names."""
         old, new = (
             name and self.draft.locate(_stripped(name, self.prefix_length), self.scope)
@@ -85,21 +90,43 @@ class DiffStep:
 
 def diff_steps(diffs: Sequence[FileDiff], scope: str, draft: Draft) -> list[DiffStep]:
     length = _prefix_length(diffs, scope, draft)
-    return [DiffStep(diff, length, scope, draft) for diff in diffs]
+    steps = [DiffStep(diff, length, scope, draft) for diff in diffs]
+    links = [step for step in steps if step.starts_at_link()]
+    for step in links:
+        if step.diff.new is None or step.diff.renames:
+            raise UsageError(
+                f"A patch removes {step.diff.old}, which is a symbolic link.",
+                "Links cannot be patched. Leave that file out of the diff.",
+            )
+        # `diff -r` follows links, and so gives one change under each of a file's names.
+        if any(other is not step and other.located() == step.located() for other in steps):
+            steps.remove(step)
+    return steps
 
 
 def _prefix_length(diffs: Sequence[FileDiff], scope: str, draft: Draft) -> int:
-    """What `patch -p` would be given: 1 for git's names, else what finds the most files."""
+    """What `patch -p` would be given: the length that leaves most of each path in the tree."""
     names = [name for diff in diffs for name in (diff.old, diff.new) if name]
+    shown = max(diff.prefix_length for diff in diffs)
+    lengths = list(range(DEEPEST_PREFIX + 1))
+    only_adds = all(diff.old is None for diff in diffs)
+    if only_adds and all(diff.from_git for diff in diffs):
+        return shown
     if all(name.startswith(("a/", "b/")) for name in names):
-        return 1
+        lengths = [1, max(shown, 1)]
 
-    def found(length: int) -> tuple[int, int]:
+    def found(length: int) -> tuple[int, bool]:
         places = [draft.locate(_stripped(name, length), scope) for name in names]
-        files = sum(draft.read(place) is not None for place in places)
-        return files, sum(map(draft.has_folder_of, places))
+        return sum(map(draft.depth, places)), length == shown
 
-    return max(range(DEEPEST_PREFIX + 1), key=found)
+    best = max(lengths, key=found)
+    if only_adds and shown and best != shown:
+        places = " or ".join(_stripped(names[0], length) for length in (shown, best))
+        raise UsageError(
+            f"A patch adds {names[0]}, which could mean {places}.",
+            "Make it with `git diff`, or name the two trees a and b: diff -urN a b",
+        )
+    return best
 
 
 def _stripped(name: str, length: int) -> str:

@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import NoReturn
 
 from daliforge.errors import UsageError
@@ -19,6 +20,10 @@ GIT_HEADER = re.compile(
 # `diff -N` dates a missing file at the epoch, in the local time zone.
 EPOCH = re.compile(r"\t(1970-01-01|1969-12-31) \d\d:\d\d:00(\.0+)? [-+]\d{4}")
 TIMESTAMP = re.compile(r"\t.*| +\d{4}-\d\d-\d\d \d\d:\d\d.*")
+MAIL_START = re.compile(r"From [0-9a-f]+ Mon Sep 17 ")
+SUBMODULE = re.compile(r"Submodule (.+?) (contains modified content|[0-9a-f]+\.\.\.?[0-9a-f]+)")
+UNSHOWN = re.compile(r"^(?:Only in .+: .+|Symbolic links .+ differ|File .+ while file .+)$", re.M)
+WITH_SUBMODULES = "Make it with `git diff --submodule=diff`."
 MAKE_ONE = "Make it with `git diff`, `git format-patch` or `diff -u`."
 
 
@@ -33,6 +38,9 @@ class FileDiff:
     """Whether `old` moves to `new`. Otherwise they are two names for one file."""
     executable: bool | None = None
     """What the file becomes, if its mode changes."""
+    prefix_length: int = 0
+    """How many leading folders its header shows to be a prefix, as in `old/x` and `new/x`."""
+    from_git: bool = False
 
     def reversed(self) -> "FileDiff":
         hunks = tuple(hunk.reversed() for hunk in self.hunks)
@@ -40,7 +48,7 @@ class FileDiff:
         executable = (
             not self.executable if both and self.executable is not None else self.executable
         )
-        return FileDiff(self.new, self.old, hunks, self.renames, executable)
+        return replace(self, old=self.new, new=self.old, hunks=hunks, executable=executable)
 
 
 def parse_diff(raw: bytes, origin: str) -> tuple[FileDiff, ...]:
@@ -53,6 +61,11 @@ def parse_diff(raw: bytes, origin: str) -> tuple[FileDiff, ...]:
     if not diffs:
         raise UsageError(f"{origin} holds no unified diff.", MAKE_ONE)
     return tuple(diffs)
+
+
+def unshown_changes(raw: bytes, origin: str) -> list[str]:
+    """The lines in which `diff -r` names a difference without giving it."""
+    return UNSHOWN.findall(encode(_as_saved(raw, origin)).decode(errors="replace"))
 
 
 def _as_saved(raw: bytes, origin: str) -> str:
@@ -73,6 +86,7 @@ class _Reader:
     lines: list[str]
     origin: str
     at: int = field(default=0, init=False)
+    in_message: bool = field(default=False, init=False)
 
     def peek(self, ahead: int = 0) -> str:
         return "".join(self.lines[self.at + ahead : self.at + ahead + 1])
@@ -85,18 +99,31 @@ class _Reader:
         raise UsageError(f"{self.origin}:{min(self.at, len(self.lines))}: {problem}.", cure)
 
     def next_diff(self) -> FileDiff | None:
-        if self.peek().startswith("diff --git "):
-            return self._git_diff()
-        if self._at_names():
-            return self._checked(FileDiff(self._name(), self._name(), self._hunks()))
+        is_git = self.peek().startswith("diff --git ")
+        if is_git or self._at_names():
+            self.in_message = False
+            return self._checked(self._git_diff() if is_git else self._plain_diff())
         line = self.take()
+        if re.match(r"Content-Transfer-Encoding: *(quoted-printable|base64)", line, re.I):
+            self.fail("the mail is encoded", "Decode it: git mailinfo /dev/null new.patch < MAIL")
+        self.in_message = line != "---\n" and (self.in_message or bool(MAIL_START.match(line)))
+        if not self.in_message:
+            self._refuse_lost_change(line)
+        return None
+
+    def _refuse_lost_change(self, line: str) -> None:
         if line.startswith(("GIT binary patch", "Binary files ")):
             self.fail("binary files cannot be patched", "Leave that file out of the diff.")
         if HUNK_HEAD.match(line):
             self.fail("this hunk follows no `---` and `+++` lines, or the one before is too long")
-        if re.match(r"Content-Transfer-Encoding: *(quoted-printable|base64)", line, re.I):
-            self.fail("the mail is encoded", "Decode it: git mailinfo /dev/null new.patch < MAIL")
-        return None
+        if found := SUBMODULE.match(line):
+            heads = (one for one in self.lines[self.at :] if one.startswith("diff --git "))
+            if not any(f"{found[1]}/" in head for head in heads):
+                self.fail(f"it leaves out the changes in {found[1]}", WITH_SUBMODULES)
+
+    def _plain_diff(self) -> FileDiff:
+        prefix = _prefix_length(*(TIMESTAMP.sub("", self.peek(at)[4:]).strip() for at in (0, 1)))
+        return FileDiff(self._name(), self._name(), self._hunks(), prefix_length=prefix)
 
     def _at_names(self) -> bool:
         return self.peek().startswith("--- ") and self.peek(1).startswith("+++ ")
@@ -124,23 +151,31 @@ class _Reader:
         old: str | None = self._unquoted(both[: len(both) // 2])
         new: str | None = self._unquoted(both[len(both) // 2 + 1 :])
         hunks: tuple[Hunk, ...] = ()
+        prefix = _prefix_length(str(old), str(new))
         if self._at_names():
-            old, new, hunks = self._name(), self._name(), self._hunks()
+            plain = self._plain_diff()
+            old, new, hunks = plain.old, plain.new, plain.hunks
+            prefix = plain.prefix_length if old and new else prefix
         elif "index" in header and not header.keys() & {"new file mode", "deleted file mode"}:
             self.fail("the diff ends before its first hunk", "Is it cut off? Save it again.")
         renames = "rename from" in header and "rename to" in header
         if renames:
             old, new = (self._unquoted(header[key]) for key in ("rename from", "rename to"))
             self._check_inside(old, new)
-            old, new = (f"a/{old}", f"b/{new}") if both.startswith(("a/", '"a/')) else (old, new)
+            sides = (re.escape(header[key].strip('"')) for key in ("rename from", "rename to"))
+            found = re.fullmatch('"?(.*?){}"? "?(.*?){}"?'.format(*sides), both)
+            before, after = found.groups() if found else ("a/", "b/")
+            old, new, prefix = before + old, after + new, after.count("/")
         old = None if "new file mode" in header else old
         new = None if "deleted file mode" in header else new
-        return self._checked(FileDiff(old, new, hunks, renames, self._executable(header)))
+        executable = self._executable(header, hunks)
+        return FileDiff(old, new, hunks, renames, executable, prefix, from_git=True)
 
-    def _executable(self, header: dict[str, str]) -> bool | None:
+    def _executable(self, header: dict[str, str], hunks: tuple[Hunk, ...]) -> bool | None:
         modes = [value.split(" ")[-1] for key, value in header.items() if "rename" not in key]
-        if "160000" in modes:
-            self.fail("it names a submodule's commit", "Make it with `git diff --submodule=diff`.")
+        # For uncommitted changes in a submodule, git gives no mode.
+        if "160000" in modes or (hunks and hunks[0].lines[0].startswith("-Subproject commit ")):
+            self.fail("it names a submodule's commit", WITH_SUBMODULES)
         if "120000" in modes:
             self.fail("symbolic links cannot be patched", "A link can reach outside the tree.")
         if "copy from" in header:
@@ -204,6 +239,14 @@ class _Reader:
         if max(old_start, new_start) > 1 and not any(line[0] == " " for line in lines):
             self.fail("the hunk has no context lines", "Make it without -U0, or write a rule.")
         return hunk
+
+
+def _prefix_length(old: str, new: str) -> int:
+    """The leading folders up to the last that differs between two names of one file."""
+    olds, news = (PurePosixPath(name.strip('"')).parts for name in (old, new))
+    if len(olds) != len(news) or olds[-1:] != news[-1:]:
+        return 0
+    return max((at + 1 for at in range(len(olds)) if olds[at] != news[at]), default=0)
 
 
 def render_diff(name: str, before: File | None, after: File | None) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from daliforge.errors import DaliforgeError
-from daliforge.source.layout import Layout
+from daliforge.source.layout import HEADER_SUFFIXES, Layout
 
 
 def decode(raw: bytes) -> str:
@@ -51,14 +51,23 @@ class Draft:
         return self.changes[name] if name in self.changes else self.original(name)
 
     def locate(self, name: str, scope: str) -> str:
-        """The file that `name` means; for a new one, the first place whose folder exists."""
+        """The file that `name` means; for a new header, the place that lacks fewest folders."""
         names = [self.layout.real_name(one) for one in self.layout.spellings(name, scope)]
-        present = [one for one in names if one in self.changes or self.original(one)]
-        housed = [one for one in names if self.has_folder_of(one)]
-        return (present or housed or names)[0]
+        if present := [one for one in names if one in self.changes or self.original(one)]:
+            return present[0]
+        if name.startswith("include/"):
+            return names[0]
+        if not name.endswith(HEADER_SUFFIXES):
+            return names[-1]
+        return min(names, key=lambda one: one.count("/") - self.depth(one))
 
-    def has_folder_of(self, name: str) -> bool:
-        return os.path.isdir((self.layout.root / name).parent)  # noqa: PTH112
+    def depth(self, name: str) -> int:
+        """How many parts of the path `name` exist."""
+        path = PurePosixPath(name)
+        if self.read(name):
+            return len(path.parts)
+        folders = list(path.parents)[:-1]
+        return sum(os.path.isdir(self.layout.root / one) for one in folders)  # noqa: PTH112
 
     def search(self, patterns: tuple[str, ...], scope: str) -> dict[str, File]:
         """The files that match any of `patterns`, those that earlier patches added included."""

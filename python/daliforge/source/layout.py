@@ -1,12 +1,14 @@
 """The two kinds of DALI tree, and where each keeps a header."""
 
 import glob
+import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from daliforge.errors import UsageError
 
 HEADER_ROOTS = ("nvidia/dali/include/", "include/", "")
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def")
 CHECKOUT_SIGNS = ("CMakeLists.txt", ".gitmodules", "third_party/cutlass")
 
 
@@ -43,6 +45,10 @@ class Layout:
             return [name]
         root = next(folder for folder in HEADER_ROOTS if name.startswith(folder))
         return [folder + name.removeprefix(root) for folder in self.header_roots]
+
+    def is_link(self, name: str, scope: str) -> bool:
+        paths = (self.root / one for one in self.spellings(name, scope))
+        return any(map(os.path.islink, paths))
 
     def glob(self, pattern: str) -> list[str]:
         found = glob.glob(pattern, root_dir=self.root, recursive=True)  # noqa: PTH207

@@ -88,13 +88,32 @@ def _plan(tree: Path, patches: Sequence[Patch], dali_version: str) -> _Plan:
 def _replay(draft: Draft, patches: Sequence[Patch], dali_version: str) -> _Plan:
     skipped = {patch.name: _skip(patch, draft.layout, dali_version) for patch in patches}
     steps = {patch.name: _steps(patch, draft) for patch in patches if not skipped[patch.name]}
-    undone = {name: [step.undo() for step in steps[name][::-1]] for name in reversed(steps)}
-    unpatched = dict(draft.changes)
-    outcomes = tuple(
-        skipped[patch.name] or _apply(patch, steps[patch.name], all(undone[patch.name]))
-        for patch in patches
-    )
-    return _Plan(outcomes, unpatched, draft)
+    in_order = [(name, step) for name in steps for step in steps[name]]
+    start = draft.changes
+
+    def attempt(count: int) -> tuple[_Plan, list[int]]:
+        """Suppose that only the first `count` steps may be in, and say which of them were."""
+        draft.changes = dict(start)
+        undone = [at for at in reversed(range(count)) if in_order[at][1].undo()]
+        absent = {name for at, (name, _) in enumerate(in_order) if at not in undone}
+        unpatched = dict(draft.changes)
+        outcomes = tuple(
+            skipped[patch.name] or _apply(patch, steps[patch.name], patch.name not in absent)
+            for patch in patches
+        )
+        return _Plan(outcomes, unpatched, copy.copy(draft)), undone
+
+    # A patch that takes back part of an earlier one seems to be in a tree that has neither.
+    plan, undone = attempt(len(in_order))
+    plans = [plan]
+    while undone and _conflicts(plans[-1]):
+        plan, undone = attempt(undone[0])
+        plans.append(plan)
+    return min(plans, key=_conflicts)
+
+
+def _conflicts(plan: _Plan) -> int:
+    return sum(outcome.status == CONFLICTS for outcome in plan.outcomes)
 
 
 def _skip(patch: Patch, layout: Layout, dali_version: str) -> Outcome | None:
@@ -118,7 +137,7 @@ def _apply(patch: Patch, steps: Sequence[RuleStep | DiffStep], was_in: bool) -> 
         return Outcome(patch, CONFLICTS, encode(str(conflict)).decode(errors="replace"))
     if not any(needed):
         return Outcome(patch, NOT_NEEDED, "this release does not have the line")
-    return Outcome(patch, ALREADY_APPLIED if was_in else APPLIES)
+    return Outcome(patch, ALREADY_APPLIED if was_in else APPLIES, patch.caveat)
 
 
 def _sound_plan(tree: Path, patches: Sequence[Patch], dali_version: str) -> _Plan:

@@ -16,7 +16,7 @@ from daliforge.project.config import Project
 from daliforge.project.paths import toolkit_root
 from daliforge.project.tables import Table, check_format, parse, read_toml, suggestion
 from daliforge.project.values import text_like
-from daliforge.source.diffs import FileDiff, parse_diff
+from daliforge.source.diffs import FileDiff, parse_diff, unshown_changes
 from daliforge.source.layout import leaves_tree
 from daliforge.source.rules import WILDCARD, Edit, Rule
 
@@ -118,6 +118,7 @@ class Patch:
     change: Rule | tuple[FileDiff, ...]
     sha256: str
     """Covers all that decides the patch's result."""
+    caveat: str = ""
 
     def covers(self, dali_version: str) -> bool:
         return SpecifierSet(self.dali).contains(dali_version, prereleases=True)
@@ -164,12 +165,16 @@ def _patch(entry: PatchEntry, series: Path) -> Patch:
     settings = entry.model_dump(exclude={"name", "why", "diff"})
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode() + content).hexdigest()
     change: Rule | tuple[FileDiff, ...]
+    caveat = ""
     if entry.diff is None:
         name, change = f"rule-{digest[:8]}", entry.rule()
     else:
         name, change = Path(entry.diff).stem, parse_diff(content, str(series.parent / entry.diff))
+        if unshown := unshown_changes(content, entry.diff):
+            heading = "the diff only names these; if they belong in it, make it with `diff -urN`:"
+            caveat = "\n".join([heading, *unshown])
     name = f"{series.parent.name}/{entry.name or name}"
-    return Patch(name, entry.why, entry.scope, entry.dali, change, digest)
+    return Patch(name, entry.why, entry.scope, entry.dali, change, digest, caveat)
 
 
 def _read_diff(name: str, series: Path) -> bytes:
