@@ -31,6 +31,20 @@ TEXTS = {
     "two-hosts": V100 + nvidia_smi("470.82.01", "11.4", "Tesla T4"),
     "two-queries": "name, driver_version\nNVIDIA L4, 580.82.07\nNVIDIA L4, 535.104.12\n",
     "two-procs": proc_version("580.65.06") + proc_version("535.104.12"),
+    "table-and-proc": V100 + proc_version("470.256.02"),
+    "table-and-query": V100 + "driver_version, name\n535.104.12, NVIDIA L4\n",
+    "table-and-no-cuda-field": V100 + table("Driver Version: 396.26", ["Tesla P100"]),
+    "compat-and-its-proc": nvidia_smi("535.104.12", "13.0", "NVIDIA L4")
+    + proc_version("535.104.12"),
+    "two-sdks": ppu_smi("13.0") + ppu_smi("12.6"),
+    "two-vendors": ppu_smi("13.0") + V100,
+    "no-borders": nvidia_smi("580.65.06", "13.0", "Tesla V100-SXM2...").replace("|", "\t"),
+    "bold": nvidia_smi("580.82.07", "13.0", "NVIDIA L4", "**Tesla V100-SXM2...**"),
+    "lspci": proc_version("580.65.06") + "00:1e.0 3D controller: GP100GL [Tesla P100 PCIe 16GB]\n",
+    "proc-model": proc_version("580.65.06") + "Model: \t Quadro M1200\nIRQ: 9\n",
+    "collect-env": "GPU models and configuration: Tesla P4\nNvidia driver version: 580.65.06\n"
+    "CPU family: 6\nModel: 85\n",
+    "query-no-name": "compute_cap, memory.total [MiB], driver_version\n7.0, 16 MiB, 580.82.07\n",
     "cut-name-and-list": nvidia_smi("580.82.07", "13.0", "NVIDIA GeForce ...")
     + "GPU 0: NVIDIA GeForce GTX 1080 Ti (UUID: GPU-1)\n",
     "query-and-table": "name, driver_version\nNVIDIA L4, 580.82.07\n" + V100,
@@ -69,6 +83,18 @@ READINGS = {
     "two-hosts": ("nvidia", "470.82.01", "11.4", [70, 70, 75], "cuda11-dali1.34.0"),
     "two-queries": ("nvidia", "535.104.12", "12.2", [89, 89], "cuda12-dali2.4.0"),
     "two-procs": ("nvidia", "535.104.12", "12.2", [], "cuda12-dali2.4.0"),
+    "table-and-proc": ("nvidia", "470.256.02", "11.4", [70, 70], "cuda11-dali1.34.0"),
+    "table-and-query": ("nvidia", "535.104.12", "12.2", [70, 70, 89], "cuda12-dali2.4.0"),
+    "table-and-no-cuda-field": ("nvidia", "396.26", None, [70, 70, 60], None),
+    "compat-and-its-proc": ("nvidia", "535.104.12", "13.0", [89], "cuda13-dali2.4.0"),
+    "two-sdks": (None, None, None, [], None),
+    "two-vendors": (None, None, None, [], None),
+    "no-borders": ("nvidia", "580.65.06", "13.0", [70], "cuda12-dali2.4.0"),
+    "bold": ("nvidia", "580.82.07", "13.0", [89, 70], "cuda12-dali2.4.0"),
+    "lspci": ("nvidia", "580.65.06", "13.0", [60], "cuda12-dali2.4.0"),
+    "proc-model": ("nvidia", "580.65.06", "13.0", [50], "cuda12-dali2.4.0"),
+    "collect-env": ("nvidia", "580.65.06", "13.0", [61], "cuda12-dali2.4.0"),
+    "query-no-name": ("nvidia", "580.82.07", "13.0", [70], "cuda12-dali2.4.0"),
     "cut-name-and-list": ("nvidia", "580.82.07", "13.0", [61], "cuda12-dali2.4.0"),
     "query-and-table": ("nvidia", "580.65.06", "13.0", [70, 70, 89], "cuda12-dali2.4.0"),
     "signed": ("nvidia", "580.65.06", "13.0", [70, 70], "cuda12-dali2.4.0"),
@@ -118,6 +144,13 @@ PASTES = {
     "coloured": prefixed("\x1b[0;32m"),
 }
 
+LOGS = {
+    "time-stamps": prefixed("2026-03-02 09:14:05,123 | INFO | "),
+    "node-names": prefixed("a100-node: "),
+    "docker-build": prefixed("#8 0.412 "),
+    "escaped": lambda text: json.dumps(f"output:\n{text}").replace("\\t", " ").encode(),
+}
+
 
 def read(text, matrix):
     return parse_host(text.encode(), matrix.vendors, "host.txt").host
@@ -126,11 +159,24 @@ def read(text, matrix):
 @pytest.mark.parametrize("name", TEXTS)
 def test_each_kind_of_output_reads_right_in_every_paste(name, matrix):
     text, (*reading, target) = TEXTS[name], READINGS[name]
-    for paste, encode in PASTES.items():
+    for paste, encode in (PASTES | LOGS).items():
         host = parse_host(encode(text), matrix.vendors, "host.txt").host
         found = [host.vendor, host.driver, host.cuda, [gpu.arch for gpu in host.gpus]]
         assert found == reading, paste
         assert select(matrix, host, HERE).as_json()["variant"] == (target and f"{target}-cp312")
+
+
+@pytest.mark.parametrize(
+    ("columns", "row"),
+    [
+        ("driver_version,compute_cap", "580.82.07, 7.0"),
+        ("compute_cap,driver_version", "7.0, 580.82.07"),
+    ],
+)
+def test_a_logged_query_without_a_header_is_read_by_its_command(columns, row, matrix):
+    log = f"14:05.120 + nvidia-smi --query-gpu={columns} --format=csv,noheader\n14:05.340 {row}\n"
+    host = read(log, matrix)
+    assert (host.driver, [gpu.arch for gpu in host.gpus]) == ("580.82.07", [70])
 
 
 def test_a_table_cut_anywhere_after_a_name_never_puts_cuda_13_on_a_v100(matrix):
@@ -153,6 +199,8 @@ def test_a_table_cut_anywhere_after_a_name_never_puts_cuda_13_on_a_v100(matrix):
         ('{"cuda": {"version": "12.9.1"}, "nvidia_driver": {"version": "575.57"}}', "toolkit 12.9"),
         (kfd(0, vendor_id=0), "no GPU, only processors"),
         (V100[V100.index("| GPU") :], "no driver version"),
+        (TEXTS["two-sdks"], "machines with SDKs for CUDA 12.6 and 13.0"),
+        (TEXTS["two-vendors"], "two vendors, ppu and NVIDIA (Tesla V100-SXM2-32GB)"),
         ("| NVIDIA-SMI 58", "cut off"),
     ],
 )
@@ -172,18 +220,33 @@ def test_a_name_of_unknown_generation_is_pointed_out(name, matrix):
 
 def test_names_that_are_easily_confused():
     names = {
-        30: ["GeForce GTX 680"],
-        35: ["GeForce GTX TITAN Black"],
-        50: ["GeForce GTX 960M"],
-        52: ["GeForce GTX TITAN X", "GeForce GTX 960"],
+        30: ["GeForce GTX 680", "GeForce GTX 780M", "Quadro K2100M", "GeForce GT 750M"],
+        35: ["GeForce GTX TITAN Black", "GeForce 920M", "Quadro K6000"],
+        50: ["GeForce GTX 960M", "GeForce 920MX", "Quadro M2000M", "Quadro M620", "Quadro K620"],
+        52: [
+            "GeForce GTX TITAN X",
+            "GeForce GTX 960",
+            "GeForce GTX 965M",
+            "Quadro M2000",
+            "Quadro M2200",
+        ],
         60: ["Quadro GP100"],
-        61: ["Quadro P1000", "TITAN Xp", "GeForce GTX 1080 Ti", "GeForce MX150"],
-        70: ["NVIDIA TITAN V", "GRID V100DX-16Q"],
+        61: [
+            "Quadro P1000",
+            "TITAN Xp",
+            "GeForce GTX 1080 Ti",
+            "GeForce MX150",
+            "GeForce GTX 108...",
+            "NVIDIA TITAN X ...",
+            "GTX1070",
+        ],
+        70: ["NVIDIA TITAN V", "GRID V100DX-16Q", "Tesla PG503-216", "Tesla_V100"],
         75: [
             "Quadro RTX 6000",
             "Quadro RTX 5000",
             "Quadro RTX 4000",
             "NVIDIA T1000",
+            "GRID RTX6000-24Q",
             "GeForce GTX 1660 Ti",
         ],
         80: ["NVIDIA A100 80GB PCIe", "NVIDIA A800-SXM4-80GB", "NVIDIA A30"],

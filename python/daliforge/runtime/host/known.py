@@ -33,7 +33,8 @@ MARKS = {
     "iluvatar": r"IX-ML|\d:? Iluvatar ",
     "metax": r"\bMX-SMI +\d|\bmx-smi +version|MACA Version|\d:? MetaX ",
     "moore-threads": r"mthreads-gmi: ?\d|\bMTT [SX]\d",
-    "jetson": r"\(nvgpu\)|\(release\), REVISION|\d:? (?:Orin|Xavier)\b|NVIDIA (?:Tegra|Thor)",
+    "jetson": r"\(nvgpu\)|\(release\), REVISION|NVIDIA (?:Tegra|Thor)"
+    r"|(?<![\w.:-])\d{1,2}:? (?:Orin|Xavier)\b",
 }
 
 # The newest CUDA release that each driver series runs, from NVIDIA's CUDA release notes.
@@ -54,19 +55,22 @@ GENERATIONS = (
     (89, r"L(?:2|4|20|40[SG]?)\b|RTX 40[5-9]|\d ADA\b|ADA GEN|NVIDIA RTX \d{3,4}(?: SFF| A|\.\.)"),
     (87, r"ORIN\b"),
     (86, r"A(?:2|10[GM]?|16|40)\b(?!\.\.)|RTX A\d{3}|RTX 30[5-9]|RTX 2050|MX ?570"),
+    (86, r"CMP [79]0HX"),
     (80, r"A[18]00|A30X?\b|PG50[69]|CMP 170"),
     (75, r"T(?:4G?|10|[456][05]0|1[02]00|2000)\b|RTX 20[678]|GTX 16|MX ?[45]50"),
-    (75, r"QUADRO RTX|TITAN RTX"),
+    (75, r"QUADRO RTX|TITAN RTX|GRID RTX [68]000|CMP [345]0HX"),
     (72, r"XAVIER\b"),
-    (70, r"G?V100|TITAN V\b"),
+    (70, r"G?V100|TITAN V\b|PG50[03]|CMP 100"),
     (60, r"G?P100\b"),
-    (61, r"P(?:4|6|40|10[246]|\d{3,4})\b|GTX? 10[1-8]0|MX ?(?:150|[23]\d0)"),
-    (61, r"TITAN XP|TITAN X \(PASCAL"),
-    (52, r"M(?:4|6|40|60|[2456]000)\b|GTX 9(?:[56]0\b|65|[78]0)|GTX TITAN X"),
-    (50, r"M10\b|GTX 7(?:45|50)|(?:8[3-6]|9[3-6])0MX?\b|K(?:620|1200|2200)\b|MX ?1[13]0"),
+    (61, r"P(?:4|6|40|10[246]|\d{3,4})\b|GTX? 10(?:[1-8]|\.\.)|MX ?(?:150|[23]\d0)"),
+    (61, r"TITAN XP|(?<!GTX )TITAN X\b"),
+    (50, r"M(?:10|[56][02]0M?|1000M|1200|2000M)\b|K(?:620|1200|2200)M?\b|NVS 810"),
+    (50, r"GTX 7(?:45|50)|(?:8[3-6]|9[3-6])[05]MX?\b(?<!965M)|920MX|MX ?1[13]0"),
+    (52, r"M(?:4|6|40|60|[2-6]000M?|2200|5500)\b|GTX 9(?:[5-8]|\.\.)|GTX TITAN X"),
     (37, r"K80\b"),
-    (35, r"K[24]0[A-Z]{0,2}\b|K(?:5200|6000)\b|GTX 780|GTX TITAN\b(?! ?\.\.)|GT 7[123]0\b"),
-    (30, r"K(?:10|520|[245]000|4200)\b|GTX (?:6[5-9]|7[67])0"),
+    (35, r"K[24]0[A-Z]{0,2}\b|K(?:5200|6000|[56]10M)\b|GTX 780(?!M)|GTX TITAN\b(?! ?\.\.)"),
+    (35, r"GT 7[123]0\b|9[12]0M\b"),
+    (30, r"K(?:10|\d{3,4}[DM]?)\b|GRID K[12]|NVS 510|GTX (?:6[4-9]|7[6-8]|8[78])|GT [67][45][05]"),
 )  # fmt: skip
 
 
@@ -104,5 +108,5 @@ def cuda_of_driver(driver: str | None) -> str | None:
 
 def generation(name: str) -> int | None:
     """The compute capability of the NVIDIA GPU called `name`, as in 86."""
-    words = " ".join(name.upper().split())
+    words = " ".join(re.sub(r"_|(?<=[GR]TX)(?=\d)", " ", name.upper()).split())
     return next((sm for sm, names in GENERATIONS if re.search(rf"\b(?:{names})", words)), None)

@@ -20,7 +20,7 @@ class Trouble(NamedTuple):
     """Why the driver cannot be used, or why too little is known of it."""
 
     kind: str
-    """`driver-mismatch`, `driver-failed`, `driver-silent`, `no-driver` or `too-little`."""
+    """`driver-mismatch`, `driver-failed`, `driver-silent`, `no-driver`, `too-little` or `mixed`."""
     cause: str
     cure: str
 

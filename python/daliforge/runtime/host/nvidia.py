@@ -11,9 +11,10 @@ from ..matrix import Vendor
 from ..versions import numbers
 from .child import TIMEOUT_VARIABLE, Runner
 from .known import cuda_of_driver, marked_vendor, vendor_name
+from .listings import queried_gpus
 from .model import NO_DRIVER, Gpu, Host, Trouble, driver_mismatch
 from .signs import find_tool, libcuda, proc_host, visible
-from .text import parse_text, queried_gpus
+from .text import parse_text
 
 CUDA_STUB_LIBRARY = 34
 CUDA_NO_DEVICE = 100

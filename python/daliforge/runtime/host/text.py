@@ -1,18 +1,19 @@
 """Read a host from the output of vendors' tools, as run here or as pasted from elsewhere."""
 
-import csv
 import re
 from collections.abc import Iterator, Mapping
 
 from ..matrix import Vendor
-from ..versions import numbers
-from .known import VENDORS, all_vendors, cuda_of_driver, generation, marked_vendor, vendor_name
+from ..versions import major_of, numbers
+from .known import VENDORS, all_vendors, cuda_of_driver, marked_vendor, vendor_name
+from .listings import csv_rows, listed_gpus, mentioned_gpus, queried_gpus, table_names
 from .model import NO_DRIVER, Gpu, Host, Trouble, driver_mismatch
 from .signs import kernel_module_version
 
 LONGEST_LINE = 4096
 RELEASE = r"([0-9]{1,3}\.[0-9]{1,2})\b"
 DRIVER = r"([0-9]{1,4}\.[0-9][\w.-]{0,30})"
+CUDA = rf"CUDA (?:UMD )?Version ?: ?{RELEASE}"
 GFX = r"gfx[0-9a-f]{3,4}\b"
 TOOL_FAILED = (
     r"Failed to initialize (?:NVML|HGML)\b.*|No devices (?:were )?found|No PPUs? (?:were )?found"
@@ -26,10 +27,14 @@ TOOL_FAILED = (
 
 def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     """The host that `text` describes, or None if it is no output that is known here."""
-    text = tidied(text)
+    text = tidied(re.sub(r"(?:\\r)?\\n", "\n", text))  # Logs in JSON spell their line ends.
     vendor = _own_vendor(text, declared) or marked_vendor(text)
     if vendor:
         host: Host | None = other_vendor(vendor_name(vendor, declared), text)
+        if differ := _differences(vendor, text):
+            cure = "No variant serves them all: choose for each kind of machine by itself."
+            cause = f"The text describes machines with {differ}."
+            host = Host(trouble=Trouble("mixed", cause, cure))
     else:
         host = _nvidia(text) or _amd(text, declared) or _failure(text) or _without_gpu(text)
     return host._replace(toolkit=toolkit_version(text)) if host else None
@@ -40,7 +45,7 @@ def other_vendor(vendor: str, text: str) -> Host:
     tegra = re.search(r"\bR(\d{1,3}) \(release\), REVISION: ([\d.]{1,9})", text)
     driver = _first(rf"Driver Version ?: ?{DRIVER}", text)
     # Names such as BI-V100 have nothing to do with NVIDIA's generations.
-    listed = (gpu if vendor == "jetson" else Gpu(gpu.name) for gpu in _listed_gpus(text))
+    listed = (gpu if vendor == "jetson" else Gpu(gpu.name) for gpu in listed_gpus(text))
     gpus = tuple(listed) or tuple(_agents(text)) or kfd_gpus(text)
     cuda = _first(rf"(?:HGGC|CUDA) Version ?: ?{RELEASE}", text)
     return Host(
@@ -66,19 +71,9 @@ def kfd_gpus(text: str) -> tuple[Gpu, ...]:
     return tuple(Gpu(name, name) for name in names)
 
 
-def queried_gpus(text: str) -> tuple[Gpu, ...]:
-    """The GPUs in `nvidia-smi --query-gpu=... --format=csv`, whatever the order of its columns."""
-    gpus = []
-    for row in _csv_rows(text):
-        capability = re.fullmatch(r"([0-9]{1,2})\.([0-9])", row.get("compute_cap", ""))
-        arch = int(capability[1] + capability[2]) if capability else generation(row["name"])
-        gpus.append(Gpu(row["name"], arch, row.get("uuid")))
-    return tuple(gpus)
-
-
 def tidied(text: str) -> str:
-    """Without colours, drawn borders, Markdown's escapes and runs of blanks."""
-    text = re.sub(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\u200b\ufeff\0]|\\(?=[|_-])", "", text)
+    """Without colours, drawn borders, Markdown's marks and runs of blanks."""
+    text = re.sub(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\u200b\ufeff\0]|\\(?=[|_-])|\*\*|`", "", text)
     lines = (" ".join(line.split())[:LONGEST_LINE] for line in text.splitlines())
     return re.sub("[│┃║]", "|", "\n".join(lines))
 
@@ -105,39 +100,63 @@ def _own_vendor(text: str, declared: Mapping[str, Vendor]) -> str | None:
     return None
 
 
+def _differences(vendor: str, text: str) -> str | None:
+    """What keeps the machines in another vendor's text from sharing a variant."""
+    listed = "\n".join(gpu.name for gpu in listed_gpus(text) if not marked_vendor(gpu.name))
+    if vendor != "jetson" and (nvidias := mentioned_gpus(listed)):
+        return f"GPUs of two vendors, {vendor} and NVIDIA ({nvidias[0].name})"
+    sdks = re.findall(rf"Cuda compilation tools, release {RELEASE}", text)
+    releases = sorted(set(sdks or re.findall(rf"HGGC Version ?: ?{RELEASE}", text)), key=numbers)
+    if vendor == "ppu" and len(set(map(major_of, releases))) > 1:
+        return f"SDKs for CUDA {' and '.join(releases)}"
+    return None
+
+
 def _nvidia(text: str) -> Host | None:
-    modules = filter(None, map(kernel_module_version, text.splitlines()))
+    modules = list(filter(None, map(kernel_module_version, text.splitlines())))
     module = min(modules, key=numbers, default=None)
     if re.search(r"(?i)Driver/library version mismatch|NVRM: API mismatch", text):
         trouble = driver_mismatch(_first(rf"NVML library version: {DRIVER}", text), module)
         return Host("nvidia", module, trouble=trouble)
-    gpus = _listed_gpus(text, queried_gpus(text))
-    tool = _first(rf"NVIDIA-SMI (?:version : )?{DRIVER}", text)
-    cuda = _oldest(rf"CUDA (?:UMD )?Version ?: ?{RELEASE}", text)
-    queried = " ".join(row.get("driver_version", "") for row in _csv_rows(text))
-    driver = (
-        _oldest(r"(?:Driver|DRIVER|KMD) [Vv]ersion ?: ?([0-9]{3,4}\.[0-9.]{1,9})", text)
-        or _oldest(DRIVER, queried)
-        or module
-        or tool
-    )
+    gpus = listed_gpus(text, queried_gpus(text))
+    driver, cuda = _weakest_driver(text, modules)
     if not (driver or cuda or any(gpu.arch or "NVIDIA" in gpu.name for gpu in gpus)):
         return None
+    if not any(gpu.arch for gpu in gpus):
+        gpus += mentioned_gpus(text)
     host = Host("nvidia", driver, cuda or cuda_of_driver(driver), gpus)
     if not driver and not cuda:
         cause = "The text names GPUs, but no driver version."
         cure = "Include the first lines of nvidia-smi's table."
         return host._replace(trouble=Trouble("too-little", cause, cure))
-    if any(_table_names(text)) and "Processes" not in text:
+    if any(table_names(text)) and "Processes" not in text:
         host = host.noting("The table is cut off; GPUs below the cut could not count.")
     if host.cuda and not cuda:
         return host.noting(f"CUDA {host.cuda} is inferred from the driver's version.")
     return host
 
 
+def _weakest_driver(text: str, modules: list[str]) -> tuple[str | None, str | None]:
+    """The oldest driver from any tool, and the oldest CUDA release that the text states.
+
+    That release is None if another driver, for which none is stated, runs less.
+    """
+    _, *parts = re.split(r"(?i)(?:Driver|KMD) Version ?: ?([0-9]{3,4}\.[0-9.]{1,9})", text)
+    labelled = list(zip(parts[::2], parts[1::2], strict=True))
+    queried = " ".join(row.get("driver_version", "").rpartition(" ")[2] for row in csv_rows(text))
+    drivers = {*parts[::2], *re.findall(DRIVER, queried), *modules}
+    tool = _first(rf"NVIDIA-SMI (?:version : )?{DRIVER}", text)
+    cuda = _oldest(CUDA, text)
+    # A stated release may exceed its driver's own, through cuda-compat.
+    unstated = drivers - {driver for driver, after in labelled if re.search(CUDA, after)}
+    if cuda and any(numbers(cuda_of_driver(one) or "") < numbers(cuda) for one in unstated):
+        cuda = None
+    return min(drivers, key=numbers, default=tool), cuda
+
+
 def _amd(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     gpus = tuple(_agents(text)) or kfd_gpus(text)
-    vendor = "hygon" if re.search(r"(?m)\bvendor_id 7572$", text) else "rocm"
+    vendor = "hygon" if re.search(r"\bvendor_id 7572\b", text) else "rocm"
     return Host(vendor_name(vendor, declared), gpus=gpus) if gpus else None
 
 
@@ -162,52 +181,6 @@ def _without_gpu(text: str) -> Host | None:
         return None
     cure = "Give the whole output of nvidia-smi, ppu-smi or rocminfo on that machine."
     return Host(trouble=Trouble("too-little", cause, cure))
-
-
-def _listed_gpus(text: str, queried: tuple[Gpu, ...] = ()) -> tuple[Gpu, ...]:
-    """From a table, and from `nvidia-smi -L`, `-q` or `/proc`.
-
-    Several of these may list the same GPUs. The one that tells most is taken, and from the others
-    any generation that it lacks.
-    """
-    in_lines = re.findall(
-        r"(?m)(?:\bGPU \d{1,3}|Product Name ?|^\W{0,4}Model): ([^\n]{1,80}?)(?: \(UUID.*)?$", text
-    )
-    by_name = (
-        tuple(Gpu(name, generation(name)) for name in names)
-        for names in (_table_names(text), in_lines)
-    )
-    lists = [gpus for gpus in (queried, *by_name) if gpus]
-    best = max(lists, key=lambda gpus: sum(gpu.arch is not None for gpu in gpus), default=())
-    counted = {None, *(gpu.arch for gpu in best)}
-    others = {gpu.arch: gpu for gpus in lists for gpu in gpus if gpu.arch not in counted}
-    return (*best, *others.values())
-
-
-def _table_names(text: str) -> Iterator[str]:
-    """A GPU's row starts with its index and name, and its next cell with a bus id."""
-    for line in text.splitlines():
-        cells = [cell.strip() for cell in line.split("|")]
-        for cell, following in zip(cells[1:], [*cells[2:], None], strict=False):
-            if row := re.fullmatch(r"[0-9]{1,3} (?!N/A)([A-Za-z].{0,79})", cell):
-                name = re.sub(r" (?:On|Off|N/A|WDDM|TCC|MCDM)$", "", row[1])
-                on_bus = re.match(r"[0-9A-Fa-f]{4,8}:|N/A", following or "")
-                if on_bus or generation(name):
-                    yield name
-
-
-def _csv_rows(text: str) -> Iterator[dict[str, str]]:
-    columns: list[str] = []
-    for line in text.splitlines():
-        if "," not in line:
-            continue
-        cells = [cell.strip("> ") for cell in next(csv.reader([line], skipinitialspace=True))]
-        if "name" in cells and "--query" not in line:
-            columns = cells
-        elif asked := _first(r"--query-gpu[= ]([\w.,]+)", line):
-            columns = asked.replace("gpu_", "").split(",")
-        elif "name" in columns and len(cells) == len(columns):
-            yield dict(zip(columns, cells, strict=True))
 
 
 def _agents(text: str) -> Iterator[Gpu]:
