@@ -89,6 +89,49 @@ def test_a_library_that_nobody_provides(draft, compile_library, finds, tmp_path)
     assert manylinux_tag(draft.pack()).startswith("linux_")
 
 
+@pytest.mark.parametrize(
+    ("requirement", "name"),
+    [
+        ("torch>=2", "libc10.so"),
+        ("nvidia-cuda-runtime-cu12", "libcudart.so.12"),
+        ("nvidia_nvjitlink", "libnvJitLink.so.13"),
+    ],
+)
+def test_a_library_that_a_requirement_ships(
+    make_wheel, compile_library, finds, tmp_path, requirement, name
+):
+    other = compile_library(tmp_path / name, 'extern "C" void far() {}', f"-Wl,-soname,{name}")
+    files = {"libx.so": compile_library(tmp_path / "libx.so", calling("far"), other).read_bytes()}
+    report = audit(make_wheel(files, requires=[requirement]))
+    assert report.problems == ()
+    assert report.manylinux.startswith("manylinux")
+    assert report.notes[0].endswith(f"provides {name}.")
+    finds(make_wheel(files, requires=["nvidia-cufft-cu12"]), f"libx.so needs {name}")
+
+
+def test_wheels_for_other_systems_are_not_held_to_manylinux(make_wheel, compile_library, tmp_path):
+    musl = compile_library(
+        tmp_path / "c.so", 'extern "C" void far() {}', "-Wl,-soname,libc.musl.so"
+    )
+    linked = compile_library(tmp_path / "libx.so", calling("far"), musl).read_bytes()
+    for name, platform, files in [
+        ("alpine", "musllinux_1_2_x86_64", {"libx.so": linked}),
+        ("mac", "macosx_11_0_arm64", {"x.cpython-311-darwin.so": b"\xcf\xfa\xed\xfe"}),
+    ]:
+        report = audit(make_wheel(files, name=name, tag=f"cp311-cp311-{platform}"))
+        assert (report.manylinux, report.problems) == (None, ())
+        assert f"is for {platform}" in report.notes[0]
+
+
+def test_an_empty_rpath_entry_but_not_an_empty_rpath(draft, compile_library, finds):
+    library = compile_library(draft.package / "libx.so", PLAIN, "-Wl,-rpath,$ORIGIN/abc")
+    whole = library.read_bytes()
+    library.write_bytes(whole.replace(b"$ORIGIN/abc", b"$ORIGIN/ab:"))
+    finds(draft.pack(), "libx.so has an empty RPATH entry")
+    library.write_bytes(whole.replace(b"$ORIGIN/abc", bytes(11)))
+    finds(draft.pack())
+
+
 def test_native_code_in_a_pure_wheel(make_wheel, compile_library, finds, tmp_path):
     library = compile_library(tmp_path / "libx.so", PLAIN).read_bytes()
     finds(make_wheel({"libx.so": library}, tag="py3-none-any"), "but the wheel is tagged any")

@@ -45,7 +45,7 @@ def _pinned_libraries(contents: Contents) -> Path:
 
 def _describe(report: Report) -> str:
     code = [
-        ("platform", report.manylinux or "no native code"),
+        ("platform", report.manylinux or "no native code for manylinux"),
         ("cubins", ", ".join(map(str, report.cubins)) or "none"),
         ("ptx", ", ".join(map(str, report.ptx)) or "none"),
     ]

@@ -49,6 +49,7 @@ def audit(
     except BadWheelError as error:
         return Report(wheel, problems=(f"The wheel is refused: {error.reason}",))
     folder, notes = _dali_folder(contents, dali_libs)
+    notes += manylinux.notes(contents)
     leaks = list(linking.leaks(contents))
     if contents.is_dali:  # NVIDIA's own wheels have dozens, which their users cannot mend.
         notes += _first(leaks, 3)

@@ -4,11 +4,13 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.tags import Tag
 from packaging.version import Version
 
@@ -71,6 +73,20 @@ class Contents:
         return DALI_DISTRIBUTION.fullmatch(self.name) is not None
 
     @property
+    def is_for_glibc(self) -> bool:
+        """False for a wheel that only macOS, Windows or musl installs."""
+        return any(tag.platform.startswith(("any", "linux", "manylinux")) for tag in self.tags)
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        """Those that are valid."""
+        found = []
+        for line in self.metadata.get_all("Requires-Dist", []):
+            with suppress(InvalidRequirement):
+                found.append(Requirement(str(line)))
+        return found
+
+    @property
     def code(self) -> GpuCode:
         total = GpuCode()
         for library in self.libraries:
@@ -90,7 +106,7 @@ def read_contents(path: Path, roots: BuildRoots) -> Contents:
             try:
                 if is_elf(scratch):
                     libraries.append(_library(name, scratch, roots))
-                elif name.endswith(".so") and ".cpython-" in name:
+                elif re.search(r"\.cpython-.*(?<!-darwin)\.so$", name):
                     damage.append(f"{name} is not an ELF file.")
             except ElfError as error:
                 damage.append(str(error))

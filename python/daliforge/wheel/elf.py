@@ -120,7 +120,10 @@ def _parse(file: BinaryIO, size: int) -> Elf:
         soname=next(_values(tags, "soname"), None),
         needed=tuple(_values(tags, "needed")),
         rpaths=tuple(
-            folder for text in _values(tags, "rpath", "runpath") for folder in text.split(":")
+            folder
+            for text in _values(tags, "rpath", "runpath")
+            if text  # The loader ignores an empty list, but not an empty entry in one.
+            for folder in text.split(":")
         ),
         versions_needed={
             library.name: frozenset(version.name for version in versions)

@@ -25,7 +25,12 @@ def uses_dali(contents: Contents) -> bool:
 def leaks(contents: Contents) -> Iterator[str]:
     for library in contents.libraries:
         for folder in dict.fromkeys(library.elf.rpaths):
-            if not re.match(r"\$(ORIGIN|\{ORIGIN\})(/|$)", folder):
+            if not folder:
+                yield (
+                    f"{library.name} has an empty RPATH entry, which stands for the current "
+                    "folder. Remove the stray colon."
+                )
+            elif not re.match(r"\$(ORIGIN|\{ORIGIN\})(/|$)", folder):
                 yield (
                     f"{library.name} has the RPATH {folder!r}, which leaks from the build machine. "
                     "Use only entries that start with $ORIGIN."

@@ -13,6 +13,7 @@ from fnmatch import fnmatchcase
 from auditwheel.architecture import Architecture
 from auditwheel.libc import Libc
 from auditwheel.policy import WheelPolicies
+from packaging.utils import canonicalize_name
 
 from daliforge.wheel.contents import Contents
 from daliforge.wheel.elf import PROCESSORS
@@ -28,6 +29,13 @@ PROVIDED = (
     "libhsa-runtime64.so*",
     "libhggc*",
 )
+# What other distributions ship for the wheels that require them. {} is the name's group.
+SHIPPED_BY = {
+    r"torch": r"lib(torch\w*|c10\w*|cudart)",
+    r"tensorflow(?:-cpu)?": r"libtensorflow\w*",
+    r"nvidia-cuda-runtime(?:-cu\d+)?": r"libcudart",
+    r"nvidia-(?:cuda-)?([a-z0-9]+)(?:-cu\d+)?": r"lib{}\w*",
+}
 LEGACY_TAGS = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 
 
@@ -81,6 +89,14 @@ def problems(contents: Contents) -> Iterator[str]:
             )
 
 
+def notes(contents: Contents) -> Iterator[str]:
+    if not contents.is_for_glibc:
+        platform = min(tag.platform for tag in contents.tags)
+        yield f"The wheel is for {platform}, so the libraries that it needs were not checked."
+    for distribution, names in _from_requirements(contents).items():
+        yield f"It is taken on trust that {distribution} provides {', '.join(sorted(names))}."
+
+
 @functools.cache
 def _policies(processor: str) -> WheelPolicies:
     return WheelPolicies(libc=Libc.GLIBC, arch=Architecture(processor))
@@ -88,11 +104,30 @@ def _policies(processor: str) -> WheelPolicies:
 
 def _processor(contents: Contents) -> str | None:
     first = contents.libraries[0].elf.processor if contents.libraries else None
-    return first if first in PROCESSORS.values() else None
+    return first if first in PROCESSORS.values() and contents.is_for_glibc else None
 
 
 def _outside(contents: Contents) -> dict[str, str]:
     """Each library that the system would have to provide, with a file that needs it."""
+    required = set().union(*_from_requirements(contents).values())
+    return {name: user for name, user in _unshipped(contents).items() if name not in required}
+
+
+def _from_requirements(contents: Contents) -> dict[str, set[str]]:
+    """The needed libraries that each required distribution ships."""
+    if contents.manifest:  # The shim loads no other package's libraries first.
+        return {}
+    found, needed = {}, _unshipped(contents)
+    for distribution in (canonicalize_name(need.name) for need in contents.requirements):
+        for pattern, libraries in SHIPPED_BY.items():
+            if named := re.fullmatch(pattern, distribution):
+                shipped = re.compile(rf"{libraries.format(*named.groups())}\.so", re.IGNORECASE)
+                if names := set(filter(shipped.match, needed)):
+                    found[str(distribution)] = names
+    return found
+
+
+def _unshipped(contents: Contents) -> dict[str, str]:
     inside = {name for one in contents.libraries for name in (one.file_name, one.elf.soname)}
     # Another vendor's CUDA runtime is part of its SDK.
     from_sdk = contents.manifest and contents.manifest["vendor"] != "nvidia"

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
@@ -28,20 +27,12 @@ def problems(contents: Contents) -> Iterator[str]:
 
 def required_dali(contents: Contents) -> tuple[str, str | None] | None:
     """The DALI distribution that the wheel requires, and its version if that is exact."""
-    for need in _requirements(contents):
+    for need in contents.requirements:
         name = canonicalize_name(need.name)
         if DALI_DISTRIBUTION.fullmatch(name) and "extra" not in str(need.marker):
             exact = [one.version for one in need.specifier if one.operator in ("==", "===")]
             return name, next((version for version in exact if "*" not in version), None)
     return None
-
-
-def _requirements(contents: Contents) -> Iterator[Requirement]:
-    for line in contents.metadata.get_all("Requires-Dist", []):
-        try:
-            yield Requirement(str(line))
-        except InvalidRequirement:
-            continue  # Counted in _identity.
 
 
 def _same(one: object, other: object) -> bool:
@@ -68,7 +59,7 @@ def _identity(contents: Contents) -> Iterator[str]:
         tags = set()
     if tags != contents.tags:
         yield f"The tags in the file's name are not those in WHEEL ({', '.join(lines)})."
-    if len(list(_requirements(contents))) != len(contents.metadata.get_all("Requires-Dist", [])):
+    if len(contents.requirements) != len(contents.metadata.get_all("Requires-Dist", [])):
         yield "METADATA has a Requires-Dist line that is no valid requirement."
 
 
@@ -141,7 +132,7 @@ def _manifest(contents: Contents, manifest: Mapping[str, Any]) -> Iterator[str]:
         if manifest.get(part) and str(manifest[part]) not in present:
             yield f"The manifest names the {part} {manifest[part]}, which is not in the wheel."
     shim = f"{canonicalize_name(manifest['name'])}=={manifest['shim_version']}"
-    needs = (f"{canonicalize_name(one.name)}{one.specifier}" for one in _requirements(contents))
+    needs = (f"{canonicalize_name(one.name)}{one.specifier}" for one in contents.requirements)
     if shim not in needs:
         yield f"The wheel lacks the requirement {shim}, for its shim."
 
