@@ -147,13 +147,14 @@ def _samples_of_reader(reader: Any) -> Samples:
         return Samples.of_pairs(reader.samples, reader.class_to_idx)
     if "ReaderWds" in kinds:
         found = [Path(reader.root or "") / name for name in reader.split_info.filenames]
-        if reader.num_samples != reader.split_info.num_samples:
-            raise UnsupportedError(
-                "num_samples", reader.num_samples, "An epoch is the whole split."
-            )
         # The key that nobody chose is "cls" in older releases of timm, and None in later ones.
         chosen = reader.target_key not in (None, "", "cls")
         label = reader.target_key if chosen else reader.split_info.alt_label or "cls"
         keys = Keys(tuple(reader.input_key.split(";")), label)
-        return shards.scan_shards(found, keys, reader.class_to_idx or None)
+        samples = shards.scan_shards(found, keys, reader.class_to_idx or None)
+        # timm demands a count for training on shards that no info file describes.
+        if reader.num_samples not in (0, reader.split_info.num_samples, len(samples)):
+            cure = f"An epoch is all {len(samples)}."
+            raise UnsupportedError("num_samples", reader.num_samples, cure)
+        return samples
     raise UnsupportedError("dataset", type(reader).__name__, _SOURCES)

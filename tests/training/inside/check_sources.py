@@ -85,8 +85,11 @@ def test_timms_own_shard_data_set_keeps_its_labels(tmp_path, monkeypatch):
     assert labels("plain") == [0, 1, 2, 0]
     assert labels("other") == [10, 11, 12, 13]
     assert labels("other", target_key="id") == [20, 21, 22, 23]
-    with pytest.raises(UnsupportedError, match="num_samples=2"):
+    with pytest.raises(UnsupportedError, match=r"num_samples=2.*all 4"):
         labels("plain", num_samples=2)
+    (tmp_path / "_info.json").unlink()
+    monkeypatch.setattr("timm.data.readers.reader_wds.expand_urls", lambda name: [name])
+    assert labels("0.tar", num_samples=4, is_training=True, batch_size=2) == [0, 1, 2, 0]
 
 
 def test_data_sets_that_are_more_than_a_list_of_files_are_refused(folder):
