@@ -161,7 +161,9 @@ def mix(
 
 
 def real(name: str, value: Any) -> float:
-    if not hasattr(value, "__float__") or (is_several(value) and len(value) != 1):
+    if getattr(value, "ndim", 0) and math.prod(value.shape) == 1:
+        value = value.item()
+    if not hasattr(value, "__float__") or is_several(value):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
     return float(value)
 
@@ -194,6 +196,8 @@ def is_several(value: object) -> bool:
 
 
 def _repeated(value: Any, count: int) -> list[Any]:
+    if getattr(value, "ndim", 0) > 1:  # A mean is often shaped for broadcasting.
+        value = value.reshape(-1)
     values = list(value) if is_several(value) else [value]
     return values * count if len(values) == 1 else values
 

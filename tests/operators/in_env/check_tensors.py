@@ -134,3 +134,13 @@ def test_a_dali_tensor_on_the_cpu_is_read():
     images = np.arange(120, dtype=np.uint8).reshape(2, 4, 5, 3)
     batch = TensorListCPU(images)
     assert np.array_equal(ops.apply(batch.as_tensor(), [[("Invert", None)]] * 2), 255 - images)
+
+
+@pytest.mark.parametrize("shape", [(3, 1, 1), (1, 3, 1, 1), (1, 1, 3)])
+@pytest.mark.parametrize("array", [np.array, torch.tensor])
+def test_a_mean_shaped_for_broadcasting_is_one_for_each_channel(array, shape):
+    white = np.full((1, 1, 1, 3), 255, np.uint8)
+    mean, std = array([0.25, 0.5, 0.75]).reshape(shape), array([[0.5]])
+    assert ops.augment(white, mean=mean, std=std).ravel().tolist() == pytest.approx([1.5, 1, 0.5])
+    with pytest.raises(TypeError, match="hflip must be a number"):
+        ops.augment(white, hflip=mean)
