@@ -6,6 +6,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from daliforge.project.paths import cache_root
+
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON_TAG = f"cp{sys.version_info.major}{sys.version_info.minor}"
 
@@ -55,7 +57,11 @@ class Env:
 
     def install(self, *requirements):
         links = [f"--find-links={folder}" for folder in self.links]
-        uv("pip", "install", "-q", "--python", self.python, *links, *requirements)
+        # uv remembers such wheels by their path, which an earlier run may have used too.
+        folders = [folder for folder in self.links if not folder.is_relative_to(cache_root())]
+        built = {wheel.name.split("-")[0] for folder in folders for wheel in folder.glob("*.whl")}
+        fresh = [f"--refresh-package={name}" for name in built]
+        uv("pip", "install", "-q", "--python", self.python, *links, *fresh, *requirements)
 
     def run(self, *arguments, cwd=None, **options):
         return run(self.python, *arguments, cwd=cwd or self.root, **options)
