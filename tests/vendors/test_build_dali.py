@@ -153,6 +153,45 @@ def test_a_folder_is_built_as_it_is_and_left_alone(built, checkout, tmp_path):
     ).read_text()
 
 
+def test_a_second_run_sees_removed_files_new_libraries_and_the_shells_flags(
+    built, checkout, tmp_path
+):
+    prefix = shutil.copytree(built.work / "prefix", tmp_path / "prefix", symlinks=True)
+    arguments = (*PPU, "--source", checkout, "--deps-prefix", prefix, "--work", tmp_path / "work")
+
+    def members():
+        done = daliforge(*arguments, cwd=tmp_path, env=built.env)
+        with zipfile.ZipFile(tmp_path / done.stdout.strip()) as wheel:
+            return set(wheel.namelist())
+
+    (checkout / "include/dali/gone.h").touch()
+    first = members()
+    (checkout / "include/dali/gone.h").unlink()
+    second = members()
+    assert first - second == {"nvidia/dali/include/dali/gone.h"}
+
+    with (prefix / "lib/libinner.so.3").open("ab") as library:
+        library.write(b"\0")
+    (bundled,) = members() - second
+    assert bundled.startswith("nvidia/dali/.libs/libinner-")
+
+    env = built.env | {"CXXFLAGS": "-fno-such-flag"}
+    assert "configure stage failed" in daliforge(*arguments, cwd=tmp_path, env=env, status=1).stderr
+
+
+def test_an_old_release_gets_the_patch_that_a_new_gcc_needs(tmp_path):
+    arguments = ("build-dali", "--vendor", "ppu", "--dali", "1.22.0", "--cuda", "11", "--dry-run")
+    assert "--vendor gcc --dali 1.22.0" in daliforge(*arguments, cwd=tmp_path).stdout
+    assert "--vendor gcc" not in daliforge(*PPU, "--dry-run", cwd=tmp_path).stdout
+
+
+def test_a_vendors_relative_repository_starts_at_the_project(checkout, tmp_path):
+    project = make_project(tmp_path / "project")
+    (project / "patches/ppu").mkdir(parents=True)
+    (project / "patches/ppu/vendor.toml").write_text(f'dali.repository = "../{checkout.name}"\n')
+    assert f"cp -a '{checkout}'" in daliforge(*PPU, "--dry-run", cwd=project / "probe").stdout
+
+
 def test_all_missing_prerequisites_are_listed_before_anything_runs(
     checkout, repositories, tmp_path
 ):

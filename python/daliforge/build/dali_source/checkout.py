@@ -58,10 +58,20 @@ def copy_tree(checkout: Checkout, target: Path) -> None:
         _copy(checkout.folder / name, target / name)
 
 
-def update_tree(source: Path, target: Path) -> None:
-    """Move in what differs, so that make compiles all that changed and nothing else."""
+def update_tree(source: Path, target: Path, package: Path) -> None:
+    """Move in what differs, so that make compiles all that changed and nothing else.
+
+    DALI copies headers and Python files into `package`, and never takes one out again.
+    """
     names = set(_walk(source))
     for name in set(_walk(target)) - names:
+        copies = (
+            "nvidia/dali/include/" + name.removeprefix("include/"),
+            name.removeprefix("dali/python/"),
+        )
+        for copy in (package / one for one in copies if one.startswith("nvidia/")):
+            if copy.is_file():
+                copy.unlink()
         (target / name).unlink()
     for name in names:
         new, old = source / name, target / name
@@ -91,6 +101,14 @@ def _walk(root: Path, skipped: Sequence[Path] = (), start: str = "") -> Iterator
             yield start + entry.name
         elif not Path(entry.path, "CMakeCache.txt").exists():
             yield from _walk(root, skipped, f"{start}{entry.name}/")
+
+
+def prefix_key(prefix: Path) -> str:
+    """Changes whenever the headers or libraries in a folder of dependencies may."""
+    libraries = sorted(prefix.glob("lib*/lib*"))
+    paths = [*(prefix / name for name in _walk(prefix, start="include/")), *libraries]
+    states = ((path, path.stat()) for path in paths if path.is_file())
+    return key_of([(path, state.st_size, state.st_ctime_ns) for path, state in states])
 
 
 def _local(folder: Path, job: Job) -> Checkout:

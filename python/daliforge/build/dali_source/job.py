@@ -17,6 +17,7 @@ from daliforge.project.paths import cache_root, user_path
 from daliforge.project.settings import PlatformSettings
 from daliforge.project.tables import read_toml
 from daliforge.project.variants import Variant, declared_variants
+from daliforge.source.series import Patch, load_series, named_series
 
 
 @functools.cache
@@ -73,6 +74,17 @@ class Job:
     def cmake_options(self) -> tuple[str, ...]:
         return (*self.variant.vendor.data.dali.cmake_options, *self.options.cmake_options)
 
+    @property
+    def series_names(self) -> list[str]:
+        """The vendor's; and gcc's if this release needs it, since the machine's g++ compiles."""
+        release = self.variant.dali.version
+        needs_gcc = any(patch.covers(release) for patch in named_series(self.project, "gcc"))
+        return [self.variant.vendor.name, *["gcc"] * needs_gcc]
+
+    @property
+    def series(self) -> tuple[Patch, ...]:
+        return load_series(self.project.patch_folders(*self.series_names))
+
 
 def make_job(project: Project, options: Options) -> Job:
     # An unset shell variable must not send the build to upstream's repository.
@@ -87,8 +99,8 @@ def make_job(project: Project, options: Options) -> Job:
             )
     variants = _variants(project, options)
     origin = variants[0].vendor.data.dali
-    source = _origin(options.source or origin.repository or upstream()["repository"])
-    deps = options.deps_source or _beside(source) or origin.deps_repository
+    source = _origin(options.source, origin.repository or upstream()["repository"], project)
+    deps = options.deps_source or _beside(source)
     if options.deps_prefix and not options.deps_prefix.is_dir():
         raise UsageError(f"--deps-prefix {options.deps_prefix} is no folder.")
     name = f"{variants[0].target}-{key_of(project.lock_path, source)[:8]}"
@@ -98,7 +110,7 @@ def make_job(project: Project, options: Options) -> Job:
         variant=variants[0],
         pythons=tuple(variant.python for variant in variants),
         source=source,
-        deps_source=_origin(deps or upstream()["deps-repository"]),
+        deps_source=_origin(deps, origin.deps_repository or upstream()["deps-repository"], project),
         work=options.work or cache_root() / "dali-source" / name,
     )
 
@@ -130,8 +142,10 @@ def _variants(project: Project, options: Options) -> list[Variant]:
     return choose(project, (), options.pythons or default, options.overrides)
 
 
-def _origin(text: str) -> str | Path:
-    path = user_path(text)
+def _origin(flag: str | None, declared: str, project: Project) -> str | Path:
+    """A flag's path starts at the current folder, and a vendor's at the project."""
+    text = flag or declared
+    path = user_path(text) if flag else project.root / user_path(text)
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
         is_bare = (path / "HEAD").is_file() and (path / "objects").is_dir()
         return path.resolve().as_uri() if is_bare else path.resolve()

@@ -10,7 +10,6 @@ from daliforge.build.dali_source.job import Job, upstream
 from daliforge.build.first_error import first_error
 from daliforge.project.process import CommandError, run
 from daliforge.source.patching import CONFLICTS, check_series
-from daliforge.source.series import named_series
 
 
 def missing(job: Job, toolkit: Path | None, dali: Path | None, deps: Path | None) -> list[str]:
@@ -84,7 +83,7 @@ def _dali_tree(job: Job, dali: Path) -> Iterator[str]:
         yield f"{dali / 'VERSION'} says {found or 'nothing'}. Check out the tag v{wanted}."
     empty = list(_empty_submodules(dali))
     yield from empty
-    series = () if empty else named_series(job.project, job.variant.vendor.name)
+    series = () if empty else job.series
     for outcome in check_series(dali, series, wanted):
         if outcome.status == CONFLICTS:
             yield f"Patch {outcome.patch.name} conflicts: {outcome.detail}"

@@ -1,6 +1,7 @@
 """The stages in order: fetch, check, tools, dependencies, patch, configure, compile, bundle."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 from textwrap import indent
@@ -13,6 +14,7 @@ from daliforge.build.dali_source.checkout import (
     copy_tree,
     dali_checkout,
     deps_checkout,
+    prefix_key,
     update_tree,
 )
 from daliforge.build.dali_source.job import Job
@@ -24,11 +26,12 @@ from daliforge.project.cache import file_sha256, key_of
 from daliforge.project.paths import require_cache, require_out
 from daliforge.source.fetch import adopt
 from daliforge.source.patching import apply_series
-from daliforge.source.series import named_series
 from daliforge.source.unread import refuse_unread_patches
 from daliforge.toolchain.cuda import cuda_toolkit, installed_root, pinned_root
 
 WORK_MARKER = ".daliforge-work"
+# CMake reads these only in an empty build folder.
+READ_ONCE = ("CC", "CXX", "CUDAHOSTCXX", "CFLAGS", "CXXFLAGS", "CUDAFLAGS", "LDFLAGS")
 
 
 def build_dali(job: Job, say: Say) -> Path:
@@ -70,8 +73,9 @@ def _stages(job: Job, runner: Runner) -> None:
     )
     patched = _patch(job, dali, runner)
     configured = _configure(job, toolkit, dali.commit, [tools, built_deps], patched, runner)
+    inputs = [configured, job.options.deps_prefix and prefix_key(job.prefix)]
     compiled = runner.stage(
-        "compile", configured, "build", lambda: compiling.compile_dali(job, toolkit, runner)
+        "compile", inputs, "build", lambda: compiling.compile_dali(job, toolkit, runner)
     )
     runner.stage(
         "bundle", [compiled, job.version], "wheel", lambda: make_wheel(job, toolkit, runner)
@@ -102,8 +106,7 @@ def _require(problems: list[str], runner: Runner) -> None:
 
 
 def _patch(job: Job, dali: Checkout, runner: Runner) -> str:
-    vendor, version = job.variant.vendor.name, job.variant.dali.version
-    series = named_series(job.project, vendor)
+    series, version = job.series, job.variant.dali.version
     staged, source = job.work / "staged", job.work / "src"
 
     def apply() -> None:
@@ -112,10 +115,15 @@ def _patch(job: Job, dali: Checkout, runner: Runner) -> str:
 
     def patch() -> None:
         runner.do(["cp", "-a", dali.folder, staged], lambda: copy_tree(dali, staged))
-        runner.do(
-            ["daliforge", "patch", "apply", staged, "--vendor", vendor, "--dali", version], apply
-        )
-        runner.do(["mv", staged, source], lambda: update_tree(staged, source))
+        if runner.is_dry:
+            for name in job.series_names:
+                runner.run(
+                    ["daliforge", "patch", "apply", staged, "--vendor", name, "--dali", version]
+                )
+        else:
+            apply()
+        package = job.work / "build" / "dali" / "python"
+        runner.do(["mv", staged, source], lambda: update_tree(staged, source, package))
 
     return runner.stage(
         "patch", [dali.key, dali.commit, [one.sha256 for one in series]], "src", patch
@@ -131,7 +139,8 @@ def _configure(
     env = compiling.build_environment(job, toolkit)
     compilers = [] if runner.is_dry else [file_sha256(nvcc), runner.run(["g++", "--version"])]
     settings = [word for word in command if not str(word).startswith("-DGIT_SHA=")]
-    key = key_of(after, settings, env["EXTRA_CMAKE_OPTIONS"], compilers)
+    shell = [os.getenv(name, "") for name in READ_ONCE]
+    key = key_of(after, settings, env["EXTRA_CMAKE_OPTIONS"], compilers, shell)
     # Written last, since a failed or killed run leaves wrong answers in CMake's cache.
     stamp = build / ".configured"
 
