@@ -5,6 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from support import PYTHON_TAG, run
 from tiny import DALI, dali_wheel, manifest_of, sha256
 
@@ -70,6 +71,45 @@ def test_host_only_code_in_a_device_source_is_not_missed(tiny):
     for term in (1, 2):
         tiny.write("src/host.h", f"#define FROM_DEVICE_FLAG {term}\n")
         assert tiny.value() == term
+
+
+@pytest.mark.parametrize(("compiler", "header"), [("nvcc", "device.h"), ("clang", "table.txt")])
+def test_a_header_that_only_device_code_reads_is_not_missed(tiny, compiler, header):
+    tiny.edit(
+        "src/kernel.cu", "*out = 1;", f'\n#ifdef __CUDA_ARCH__\n#include "{header}"\n#endif\n'
+    )
+    hashes = []
+    for term in (1, 2, 1):
+        tiny.write(f"src/{header}", f"*out = {term};\n")
+        hashes.append(sha256(Path(tiny.build("--compiler", compiler)[0]["wheel"])))
+    assert hashes[0] == hashes[2] != hashes[1]
+
+
+def test_a_script_that_is_made_executable_runs(tiny):
+    tiny.write("term.sh", "#!/bin/sh\nprintf +5\n")
+    script = "execute_process(COMMAND ${CMAKE_SOURCE_DIR}/term.sh OUTPUT_VARIABLE TERM)"
+    tiny.edit("CMakeLists.txt", "target_compile", f"{script}\ntarget_compile")
+    assert tiny.value() == 0
+    (tiny.root / "term.sh").chmod(0o755)
+    assert tiny.value() == 5
+
+
+def test_wheels_left_from_earlier_builds_are_named(tiny):
+    def warnings(*flags):
+        lines = tiny.run("build", *flags).stderr.splitlines()
+        return [line for line in lines if line.startswith("warning: ")]
+
+    other = "3.10" if running_python() != "3.10" else "3.12"
+    (earlier,) = tiny.build("--python", other)
+    assert warnings() == []
+    tiny.edit("src/header.h", "0", "2")
+    (warning,) = warnings()
+    assert f"{earlier['wheel']} is from earlier sources" in warning
+
+    Path(earlier["wheel"]).unlink()
+    assert warnings("--arch", "80") == []
+    (warning,) = warnings()
+    assert ".override." in warning and "pip may prefer it" in warning
 
 
 def test_a_header_that_changes_during_a_build_is_not_missed(tiny, tmp_path):

@@ -90,10 +90,9 @@ def build_environment(inputs: Inputs, sources: Sources) -> dict[str, str]:
         "PYTHONUTF8": "1",
         "CMAKE_EXECUTABLE": str(tools.cmake),
         "SOURCE_DATE_EPOCH": "315532800",
-        # Relative paths and the compiler's pins, not its time, let machines share a store. The
-        # names are there because ccache cannot see that a new header hides an old one.
+        # Relative paths and the compiler's pins, not its time, let machines share a store.
         "CCACHE_BASEDIR": str(cache_root()),
-        "CCACHE_COMPILERCHECK": "string:" + key_of(_compiler_identity(inputs), sources.includable),
+        "CCACHE_COMPILERCHECK": "string:" + _beyond_dependency_files(inputs, sources),
         # ccache must go by the files that were read: `nvcc -E` leaves out the host's code.
         "CCACHE_DEPEND": "1",
         "CCACHE_DIRECT": "1",
@@ -133,17 +132,26 @@ def _prepare(inputs: Inputs, sources: Sources, folder: Path) -> None:
 
 
 def _configuration(inputs: Inputs, sources: Sources) -> str:
-    """What Ninja cannot see: compilers, cached CMake values, and a header that hides another."""
+    """What Ninja cannot see, such as the values in CMake's cache."""
     scripts = {
         n: sha for n, sha in sources.hashes.items() if n.endswith(("CMakeLists.txt", ".cmake"))
     }
     module = [path.read_text() for path in sorted(cmake_module().glob("*.cmake"))]
-    identity = _compiler_identity(inputs)
-    return key_of(compiler_defines(inputs), identity, sources.includable, scripts, module)
+    unseen = _beyond_dependency_files(inputs, sources)
+    return key_of(compiler_defines(inputs), unseen, scripts, module)
 
 
-def _compiler_identity(inputs: Inputs) -> str:
-    return key_of(inputs.toolchain.manifest(), inputs.toolchain.installed_programs())
+def _beyond_dependency_files(inputs: Inputs, sources: Sources) -> str:
+    """The compilers themselves, and the files' names, since a new header may hide an old one.
+
+    clang, which is also behind HIP and vendors' nvcc, lists only the files that its host pass read.
+    Under it, any header's contents count.
+    """
+    toolchain = inputs.toolchain
+    seen = [key_of(toolchain.manifest(), toolchain.installed_programs()), sources.includable]
+    if "DALIFORGE_NVIDIA_NVCC" in toolchain.defines:
+        return key_of(*seen)
+    return key_of(*seen, sources.included())
 
 
 def _scrubbed(name: str) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from daliforge.build.leftovers import leftovers
 from daliforge.build.native import build_native
 from daliforge.build.request import Request
 from daliforge.build.shim import build_shim
@@ -41,6 +42,7 @@ class Progress:
 
     stage: Callable[[str, str], None]
     done: Callable[[Result], None]
+    warn: Callable[[str], None]
 
 
 def build_all(
@@ -76,7 +78,12 @@ def build_all(
         groups = list(pool.map(build_target, targets.values()))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return [*(result for group in groups for result in group), shim]
+    results = [result for group in groups for result in group]
+    made = [result.wheel for result in results if result.wheel]
+    for wheel, warning in leftovers(request, sources, made):
+        if wheel not in (result.stale for result in results):
+            progress.warn(f"{wheel} {warning}")
+    return [*results, shim]
 
 
 def _build_one(

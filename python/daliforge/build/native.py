@@ -10,6 +10,7 @@ from typing import TextIO
 from daliforge.build.backend import compile_wheel, scikit_build_project, work_folder, workspace
 from daliforge.build.first_error import compile_failure
 from daliforge.build.inputs import Inputs, gather
+from daliforge.build.leftovers import project_stamp
 from daliforge.build.outside import changed
 from daliforge.build.request import Request, toolkit_fingerprint
 from daliforge.build.sources import Sources
@@ -44,6 +45,7 @@ def build_native(
         stage("audit")
         check(inputs, wheel)
         record = {"key": key, "wheel": wheel.name, "sha256": file_sha256(wheel)}
+        record["project"] = project_stamp(request.project, sources)
         with replacing(folder / "built.json") as draft:
             draft.write_text(json.dumps({**record, "outside": outside.dumps()}))
         return deliver(wheel, request.out), True
@@ -63,7 +65,7 @@ def _key(inputs: Inputs, sources: Sources, work: Path) -> str:
     request = inputs.request
     return key_of(
         toolkit_fingerprint(),
-        sources.hashes,
+        project_stamp(request.project, sources),
         scikit_build_project(inputs, work),
         inputs.toolchain.manifest(),
         inputs.toolchain.installed_programs(),

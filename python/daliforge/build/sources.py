@@ -15,14 +15,14 @@ from daliforge.errors import UsageError
 from daliforge.project.cache import file_sha256
 from daliforge.project.config import Project
 from daliforge.project.paths import cache_root
+from daliforge.source.layout import HEADER_SUFFIXES
 
 # A folder that holds one of these is an environment, a cache or a build tree.
 NOT_SOURCE_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt")
 NOT_SOURCE = (".git", "__pycache__", "*.pyc", "*.whl", ".*.part", "/daliforge.lock")
 LOGS = ("*.log", "*.out")
-CODE_SUFFIXES = frozenset(
-    ".h .hh .hpp .hxx .cuh .inc .inl .ipp .tcc .def .c .cc .cpp .cxx .cu .hip .cmake .in".split()  # noqa: SIM905
-)
+CODE_SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".cmake", ".in")
+INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n]+)')
 MOST_FILES, MOST_BYTES = 20_000, 1 << 30
 NAME_SOURCES = "List what CMake reads in tool.daliforge.sources."
 
@@ -32,11 +32,22 @@ class Sources:
     root: Path
     hashes: Mapping[str, str]
     """The sha256 of each file, by its path below `root`."""
+    executable: tuple[str, ...] = ()
 
     @property
     def includable(self) -> list[str]:
         """The names that an `#include` might find."""
         return [name for name in self.hashes if _is_code(name)]
+
+    def included(self) -> dict[str, str]:
+        """The hashes of the headers, and of any other file that an `#include` line names."""
+        texts = ((self.root / name).read_bytes() for name in self.includable)
+        named = {Path(os.fsdecode(one)).name for text in texts for one in INCLUDE.findall(text)}
+        return {
+            name: sha256
+            for name, sha256 in self.hashes.items()
+            if name.endswith(HEADER_SUFFIXES) or Path(name).name in named
+        }
 
 
 def left_out(sources: Sources, name: str) -> str | None:
@@ -69,7 +80,8 @@ def read_sources(project: Project, out: Path) -> Sources:
     too_large = sum((root / name).stat().st_size for name in files) > MOST_BYTES
     if len(files) > MOST_FILES or too_large:
         raise UsageError(f"{root} has over {MOST_FILES} files or 1 GiB of sources.", NAME_SOURCES)
-    return Sources(root, {name: file_sha256(root / name) for name in files})
+    executable = tuple(name for name in files if os.access(root / name, os.X_OK))
+    return Sources(root, {name: file_sha256(root / name) for name in files}, executable)
 
 
 def files_under(
@@ -105,14 +117,15 @@ def mirror(sources: Sources, folder: Path) -> None:
     for path in sorted(folder.rglob("*"), reverse=True):
         if path.is_dir() and not any(path.iterdir()):
             path.rmdir()
+    executable = set(sources.executable)
     for name, sha256 in sources.hashes.items():
         target = folder / name
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(sources.root / name, target)
-            target.chmod(0o755 if os.access(sources.root / name, os.X_OK) else 0o644)
             if _is_code(name) and file_sha256(target) != sha256:
                 raise UsageError(f"{sources.root / name} changed during the build.", "Run again.")
+        target.chmod(0o755 if name in executable else 0o644)
 
 
 def _git_patterns(path: Path) -> Iterator[str]:

@@ -58,7 +58,11 @@ def command(
     variants = choose(project, only or (), python or (), overrides)
     say(f"Building {project.metadata.name} from {project.root}")
     request = Request(project, out.absolute(), dev, build_number, locked)
-    progress = Progress(lambda variant, stage: say(f"[{variant}] {stage}"), _report)
+    progress = Progress(
+        lambda variant, stage: say(f"[{variant}] {stage}"),
+        _report,
+        lambda text: say(f"warning: {text}"),
+    )
     declared = matching(declared_variants(project), only or ())
     for target in sorted({v.target for v in declared} - {v.target for v in variants}):
         say(f"[{target}] left out: its DALI is not made for this Python; see --python")
