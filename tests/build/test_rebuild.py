@@ -85,6 +85,35 @@ def test_a_header_that_only_device_code_reads_is_not_missed(tiny, compiler, head
     assert hashes[0] == hashes[2] != hashes[1]
 
 
+def test_a_generator_that_no_rule_depends_on_is_not_missed(tiny):
+    rule = "add_custom_command(OUTPUT made.h COMMAND sh ${CMAKE_SOURCE_DIR}/make.sh > made.h)"
+    uses = "target_sources(_native PRIVATE made.h)\ninclude_directories(${CMAKE_BINARY_DIR})"
+    tiny.edit("CMakeLists.txt", "target_compile", f"{rule}\n{uses}\ntarget_compile")
+    tiny.write("src/header.h", '#include "made.h"\n')
+    for term in (1, 2):
+        tiny.write("make.sh", f'echo "#define FROM_HEADER {term}"\n')
+        assert tiny.value() == term
+
+
+def test_an_sdk_behind_a_link_and_a_library_named_by_a_flag_are_not_missed(tiny, tmp_path):
+    """With the machine's own linker, which may be too old to list what it read."""
+    link = tmp_path / "the current release"
+    tiny.write("src/header.h", '#include <sdk.h>\nextern "C" int extra();\n')
+    tiny.configure(cxx_flags=["-isystem", str(link)], cmake_defines={"TERM": "+extra()"})
+    flags = f'target_link_directories(_native PRIVATE "{tmp_path}")\n'
+    flags += "target_link_libraries(_native PRIVATE extra)"
+    tiny.edit("CMakeLists.txt", "target_compile", f"{flags}\ntarget_compile")
+    for term in (1, 2):
+        tiny.write(tmp_path / f"{term}/sdk.h", f"#define FROM_HEADER {term}\n")
+    for release, extra in ((1, 10), (2, 10), (2, 20)):
+        link.unlink(missing_ok=True)
+        link.symlink_to(str(release))
+        tiny.write(tmp_path / "extra.c", f"int extra(void) {{ return {extra}; }}\n")
+        run("sh", "-c", "gcc -c -fPIC extra.c && ar rcD libextra.a extra.o", cwd=tmp_path)
+        assert tiny.value(tiny.build("--host-compiler", "g++")[0]) == release + extra
+    assert tiny.build("--host-compiler", "g++")[0]["status"] == "up to date"
+
+
 def test_a_script_that_is_made_executable_runs(tiny):
     tiny.write("term.sh", "#!/bin/sh\nprintf +5\n")
     script = "execute_process(COMMAND ${CMAKE_SOURCE_DIR}/term.sh OUTPUT_VARIABLE TERM)"

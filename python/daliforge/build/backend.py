@@ -14,7 +14,7 @@ import tomli_w
 from daliforge.build.cmake import all_defines, cmake_module, compiler_defines
 from daliforge.build.inputs import Inputs
 from daliforge.build.outside import Outside, changed, outside_files
-from daliforge.build.sources import Sources, mirror
+from daliforge.build.sources import COMPILED_SUFFIXES, Sources, mirror
 from daliforge.project.cache import key_of
 from daliforge.project.paths import cache_root
 from daliforge.project.process import run
@@ -105,7 +105,7 @@ def compile_wheel(
 ) -> tuple[Path, Outside]:
     """The backend's raw wheel, and the files from outside the project that went into it."""
     folder = work.folder
-    _prepare(inputs, sources, folder)
+    outside_changed = _prepare(inputs, sources, folder)
     document = tomli_w.dumps(scikit_build_project(inputs, folder))
     (folder / "pyproject.toml").write_text(document, encoding="utf-8")
     started_ns = (folder / "pyproject.toml").stat().st_ctime_ns
@@ -114,27 +114,39 @@ def compile_wheel(
     # -S keeps the interpreter's own packages, and their CMake hooks, out of the build.
     command = [str(inputs.python.executable), "-S", "-c", BUILD_WHEEL]
     env = build_environment(inputs, sources)
+    if outside_changed:  # ccache cannot see that a link to a folder of headers leads elsewhere.
+        env["CCACHE_RECACHE"] = "1"
     run(command, log=log, cwd=folder, env=env, pass_fds=[work.lock])
     outside = outside_files(inputs, folder / "build", started_ns)
     (folder / "sound").write_text(_configuration(inputs, sources) + "\n" + outside.dumps())
     return next((folder / "dist").glob("*.whl")), outside
 
 
-def _prepare(inputs: Inputs, sources: Sources, folder: Path) -> None:
-    """Keep the build folder only if its last build ended well, and Ninja can see what changed."""
+def _prepare(inputs: Inputs, sources: Sources, folder: Path) -> bool:
+    """Keep the build folder only if its last build ended well, and Ninja can see what changed.
+
+    Returns whether a file outside the project has changed since the last good build.
+    """
     sound = folder / "sound"
     configuration, _, outside = (sound.read_text() if sound.exists() else "").partition("\n")
-    reusable = configuration == _configuration(inputs, sources) and not changed(outside)
-    sound.unlink(missing_ok=True)
+    outside_changed = changed(outside)
+    reusable = configuration == _configuration(inputs, sources) and not outside_changed
+    sound.write_text(f"\n{outside}")
     for name in ("dist",) if reusable else ("dist", "build"):
         shutil.rmtree(folder / name, ignore_errors=True)
     mirror(sources, folder / "src")
+    return bool(outside) and outside_changed
 
 
 def _configuration(inputs: Inputs, sources: Sources) -> str:
-    """What Ninja cannot see, such as the values in CMake's cache."""
+    """What Ninja cannot see, such as CMake's cached values, or a generator that no rule names."""
+    project = inputs.request.project
+    package = os.path.relpath(project.package_dir, project.root) + "/"
     scripts = {
-        n: sha for n, sha in sources.hashes.items() if n.endswith(("CMakeLists.txt", ".cmake"))
+        name: sha256
+        for name, sha256 in sources.hashes.items()
+        if not name.endswith((*COMPILED_SUFFIXES, ".md", ".rst", "pyproject.toml"))
+        and not (name.startswith(package) and name.endswith(".py"))
     }
     module = [path.read_text() for path in sorted(cmake_module().glob("*.cmake"))]
     unseen = _beyond_dependency_files(inputs, sources)

@@ -21,7 +21,8 @@ from daliforge.source.layout import HEADER_SUFFIXES
 NOT_SOURCE_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt")
 NOT_SOURCE = (".git", "__pycache__", "*.pyc", "*.whl", ".*.part", "/daliforge.lock")
 LOGS = ("*.log", "*.out")
-CODE_SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".cmake", ".in")
+COMPILED_SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
+CODE_SUFFIXES = (*COMPILED_SUFFIXES, ".cmake", ".in")
 INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n]+)')
 MOST_FILES, MOST_BYTES = 20_000, 1 << 30
 NAME_SOURCES = "List what CMake reads in tool.daliforge.sources."
