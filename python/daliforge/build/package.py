@@ -13,9 +13,8 @@ from daliforge.errors import DaliforgeError, UsageError
 from daliforge.wheel import sbom
 from daliforge.wheel.archive import write_wheel
 from daliforge.wheel.audit import audit, manylinux_tag
+from daliforge.wheel.contents import MANIFEST_FORMAT
 from daliforge.wheel.elf import build_id
-
-MANIFEST_FORMAT = 1
 
 
 def package(inputs: Inputs, raw: Path, folder: Path) -> Path:

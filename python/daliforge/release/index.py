@@ -10,8 +10,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.cache import file_sha256, key_of, locked, replacing
 from daliforge.project.paths import cache_root, require_out
@@ -24,6 +22,7 @@ from daliforge.release.index_wheels import (
     check_one_flavour,
     identity,
     in_publishing_order,
+    project_of,
     read_wheel,
     vendors_dalis,
 )
@@ -102,11 +101,11 @@ def add_to_index(wheels: Sequence[Path], out: Path) -> list[Entry]:
     simple = out / "simple"
     with locked(out / ".index"):
         index_pages.check_ours(simple)
-        names = dict.fromkeys(_project_name(path) for path in wheels)
+        names = dict.fromkeys(project_of(path.name) for path in wheels)
         projects = {name: _Project(simple / name) for name in names}
         hashes = _Hashes(out)
         for path in wheels:
-            _offer(path, projects[_project_name(path)], hashes)
+            _offer(path, projects[project_of(path.name)], hashes)
         pending = in_publishing_order([one for its in projects.values() for one in its.pending])
         _check_flavours(projects.values(), pending, out)
         for wheel in pending:
@@ -117,10 +116,6 @@ def add_to_index(wheels: Sequence[Path], out: Path) -> list[Entry]:
         index_pages.write_root(simple, listed)
         hashes.save()
     return [wheel.entry for wheel in pending]
-
-
-def _project_name(wheel: Path) -> str:
-    return canonicalize_name(wheel.name.partition("-")[0])
 
 
 def _offer(path: Path, project: _Project, hashes: _Hashes) -> None:

@@ -17,9 +17,9 @@ from daliforge.project.paths import cache_root
 from daliforge.project.pip import pip
 from daliforge.project.process import CommandError
 from daliforge.project.variants import dali_release
-from daliforge.release.index_wheels import is_for_python, version_of
+from daliforge.release.index_wheels import is_for_python, of_release, project_of, version_of
 from daliforge.release.pinned_dali import pinned_wheel
-from daliforge.runtime.versions import numbers, public
+from daliforge.runtime.versions import numbers
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
 from daliforge.wheel.slim import source_of
@@ -70,7 +70,7 @@ def offline_wheels(
         dali = manifest["dali"]
         release = dali_release(project, manifest["platform"], dali["version"])
         target = Target(manifest["python"], manifest["processor"], release.pin.glibc, release.index)
-        shims = _named(wheels, manifest["name"], manifest["shim_version"])
+        shims = of_release(wheels, manifest["name"], manifest["shim_version"])
         needs = [need for shim in shims for need in target.needs(shim, extras)]
         if dali["source"] != "headers":
             wheel = _given_dali(wheels, manifest) or _pinned_dali(project, manifest)
@@ -87,19 +87,10 @@ def _manifest(path: Path) -> Mapping[str, Any] | None:
         return read_manifest(wheel)
 
 
-def _named(wheels: Sequence[Path], name: str, version: str) -> list[Path]:
-    return [
-        wheel
-        for wheel in wheels
-        if canonicalize_name(wheel.name.partition("-")[0]) == canonicalize_name(name)
-        and public(version_of(wheel.name)) == version
-    ]
-
-
 def _given_dali(wheels: Sequence[Path], manifest: Mapping[str, Any]) -> Path | None:
     """The build that the plugin was linked to, or one slimmed from it, as `install` takes them."""
     dali, python = manifest["dali"], manifest["python"]
-    named = _named(wheels, dali["distribution"], dali["version"])
+    named = of_release(wheels, dali["distribution"], dali["version"])
     linked = [wheel for wheel in named if _unslimmed_sha256(wheel) == dali["sha256"]]
     usable = [wheel for wheel in linked if is_for_python(wheel, python)]
     if linked and not usable:
@@ -125,7 +116,7 @@ def download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:
     wanted = set(needs)
     while wanted:
         wheels = _download(sorted(map(str, wanted)), target)
-        by_name = {canonicalize_name(wheel.name.partition("-")[0]): wheel for wheel in wheels}
+        by_name = {project_of(wheel.name): wheel for wheel in wheels}
         missing = _unmet(needs, by_name, target) - wanted
         if not missing:
             return wheels

@@ -38,7 +38,7 @@ class Entry:
 
     @property
     def project(self) -> str:
-        return canonicalize_name(self.filename.partition("-")[0])
+        return project_of(self.filename)
 
     @property
     def version(self) -> str:
@@ -86,8 +86,18 @@ def read_wheel(path: Path) -> LocalWheel:
         return LocalWheel(path, entry, metadata, read_manifest(wheel))
 
 
+def project_of(filename: str) -> str:
+    return canonicalize_name(filename.partition("-")[0])
+
+
 def version_of(filename: str) -> str:
     return filename.split("-")[1]
+
+
+def of_release(wheels: Iterable[Path], name: str, version: str) -> list[Path]:
+    """Those of one distribution and version, whatever their local version."""
+    wanted = (canonicalize_name(name), version)
+    return [one for one in wheels if (project_of(one.name), public(version_of(one.name))) == wanted]
 
 
 def is_for_python(wheel: Path, python: str) -> bool:
@@ -126,7 +136,7 @@ def check_no_namesakes(wheels: Sequence[Path]) -> None:
         if first != wheel and file_sha256(first) != file_sha256(wheel):
             raise DaliforgeError(
                 f"{first} and {wheel} have one name and different bytes.",
-                SEPARATE if is_dali(wheel.name.partition("-")[0]) else "Remove one of them.",
+                SEPARATE if is_dali(project_of(wheel.name)) else "Remove one of them.",
             )
 
 

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.choose import matches
 from daliforge.project.config import Project
 from daliforge.project.tables import suggestion
 from daliforge.project.values import processor
 from daliforge.release.index_carry import offline_wheels
-from daliforge.release.index_wheels import find_wheels, is_for_python, version_of
-from daliforge.runtime.versions import is_dali, public
+from daliforge.release.index_wheels import (
+    find_wheels,
+    is_for_python,
+    of_release,
+    project_of,
+)
+from daliforge.runtime.versions import is_dali
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
 
@@ -62,7 +65,7 @@ def kit(native: Native, project: Project) -> list[Path]:
         )
     own = [max(shims, key=_build_tag), native.path]
     others = offline_wheels([*own, *dalis], project)
-    pinned_is_used = any(is_dali(_name(wheel)) for wheel in others)
+    pinned_is_used = any(is_dali(project_of(wheel.name)) for wheel in others)
     return [*own, *([] if pinned_is_used else dalis), *others]
 
 
@@ -82,17 +85,9 @@ def _native(path: Path) -> Native | None:
     )
 
 
-def _name(wheel: Path) -> str:
-    return canonicalize_name(wheel.name.partition("-")[0])
-
-
 def _beside(native: Native, name: str, version: str) -> list[Path]:
-    return [
-        wheel
-        for wheel in find_wheels(native.path.parent)
-        if (_name(wheel), public(version_of(wheel.name))) == (canonicalize_name(name), version)
-        and is_for_python(wheel, native.python)
-    ]
+    wheels = of_release(find_wheels(native.path.parent), name, version)
+    return [wheel for wheel in wheels if is_for_python(wheel, native.python)]
 
 
 def _build_tag(path: Path) -> tuple[()] | tuple[int, str]:

@@ -1,17 +1,18 @@
 """Find the DALI that a finished wheel was built for."""
 
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.cache import file_sha256
+from daliforge.project.choose import running_python
 from daliforge.project.config import Project
 from daliforge.project.lock import Lock
 from daliforge.project.paths import cache_root
 from daliforge.project.values import processor
 from daliforge.project.variants import dali_release
+from daliforge.release.index_wheels import project_of
 from daliforge.runtime.versions import is_dali
 from daliforge.source.fetch import DaliWheel, fetch_dali
 from daliforge.source.tree import pristine_tree
@@ -47,13 +48,13 @@ def libraries_for(project: Project, contents: Contents) -> Path:
     found = DALI_DISTRIBUTION.fullmatch(name)
     if not found or not version:
         raise DaliforgeError("the wheel requires no exact DALI.")
-    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    python = running_python()
     return pristine_tree(pinned_wheel(project, f"cuda{found[1]}", version, python)) / "lib"
 
 
 def libraries_in(path: Path) -> Path:
     """The same for a DALI wheel, or for a folder that has libdali.so."""
-    if path.is_file() and path.suffix == ".whl" and is_dali(path.name.partition("-")[0]):
+    if path.is_file() and path.suffix == ".whl" and is_dali(project_of(path.name)):
         with Wheel(path):  # Refuses what is unsafe to unpack.
             return pristine_tree(DaliWheel(path, file_sha256(path))) / "lib"
     for folder in (path, path / "lib", path / "nvidia" / "dali"):

@@ -75,9 +75,10 @@ class Downloader(NamedTuple):
         vendor = manifest["vendor"]
         variable = f"DALIFORGE_{vendor.upper().replace('-', '_')}_INDEX"
         url = os.environ.get(variable) or self.matrix.vendors[vendor].index_url
-        if url and (wheel := self._dali_from(Index(url), linked)):
-            return Download(wheel, Index(url))
-        places = " or ".join(one.url for one in (index, url and Index(url)) if one)
+        theirs = Index(url) if url else None
+        if theirs and (wheel := self._dali_from(theirs, linked)):
+            return Download(wheel, theirs)
+        places = " or ".join(one.url for one in (index, theirs) if one)
         raise CommandError(
             f"{linked['file']} with the locked sha256 {linked['sha256']} is not on "
             f"{places or 'any known index'}.",

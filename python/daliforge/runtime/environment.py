@@ -13,6 +13,7 @@ from .matrix import FORMAT, Build, Code, Variant
 from .versions import canonical, is_dali, major_of, public, vendor_mark
 
 SLIM_MARKER = "daliforge-slim.json"
+"""In DALI's .dist-info folder: what `daliforge slim` left."""
 # DALI needs these. Like DALI, their builds for different CUDA majors overwrite each other.
 COMPANION = r"nvidia-(nvimgcodec|libnvcomp|nvcomp)-cu\d+"
 

@@ -15,7 +15,8 @@ from packaging.version import Version
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.cache import file_sha256
-from daliforge.project.values import arch_order
+from daliforge.project.values import api_of, arch_order
+from daliforge.runtime.environment import SLIM_MARKER
 from daliforge.wheel.archive import write_wheel
 from daliforge.wheel.contents import DALI_DISTRIBUTION
 from daliforge.wheel.elf import is_elf, mapped, read_elf
@@ -33,8 +34,6 @@ from daliforge.wheel.fatbin import (
 )
 from daliforge.wheel.reader import BadWheelError, Wheel
 
-MARKER = "daliforge-slim.json"
-"""In the .dist-info folder: what is left, for `doctor`."""
 SECTIONS = (".nv_fatbin", "__nv_relfatbin")
 MODULE_PYTHON = re.compile(r"\.cpython-(\d)(\d+t?)-[^/]*\.so$")
 
@@ -67,7 +66,7 @@ def slim(
             "ptx": in_order(left.ptx),
             "python": kept_pythons,
         }
-        (folder / wheel.dist_info / MARKER).write_text(json.dumps(marker, indent=2) + "\n")
+        (folder / wheel.dist_info / SLIM_MARKER).write_text(json.dumps(marker, indent=2) + "\n")
         name = _rename(wheel, folder, gpus, kept_pythons if pythons else [])
         progress(f"Compressing {name}")
         return write_wheel(folder, out / name)
@@ -75,14 +74,14 @@ def slim(
 
 def source_of(wheel: Wheel) -> dict[str, str]:
     """The `file` and `sha256` of the DALI as it was before any slimming. Plugins name that one."""
-    marker = f"{wheel.dist_info}/{MARKER}"
+    marker = f"{wheel.dist_info}/{SLIM_MARKER}"
     if marker not in wheel.members:
         return {"file": wheel.path.name, "sha256": file_sha256(wheel.path)}
     try:
         source = json.loads(wheel.text(marker))["source"]
         return {key: str(source[key]) for key in ("file", "sha256")}
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise BadWheelError(wheel.path, f"{MARKER} is damaged.") from None
+        raise BadWheelError(wheel.path, f"{SLIM_MARKER} is damaged.") from None
 
 
 def runs_on(cubin: Arch, gpu: int) -> bool:
@@ -106,7 +105,7 @@ def entries_for(entries: Sequence[Entry], gpu: int) -> list[Entry]:
 def _capabilities(arch: Sequence[Arch]) -> list[int]:
     if not arch:
         raise UsageError("--arch names no architecture.", "Try --arch 80,90.")
-    if any(str(one).startswith("gfx") for one in arch):
+    if any(api_of(one) == "rocm" for one in arch):
         raise UsageError("DALI has code for NVIDIA's architectures only.", "Try --arch 80,90.")
     return sorted({arch_order(one)[0] for one in arch})
 

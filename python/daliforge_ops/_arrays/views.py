@@ -9,7 +9,6 @@ from .._runtime import native
 
 DLPACK_CPU = 1
 DLPACK_CUDA = 2
-DLPACK_ROCM = 10
 _DLPACK_PINNED = (3, 11)
 _DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 

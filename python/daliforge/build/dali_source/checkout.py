@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -118,10 +119,8 @@ def _local(folder: Path, job: Job) -> Checkout:
     key = key_of(names, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in states])
     commit = UNKNOWN_COMMIT
     if (folder / ".git").exists() and shutil.which("git"):
-        try:
+        with suppress(CommandError):
             commit = run(["git", "--git-dir", folder / ".git", "rev-parse", "HEAD"]).strip()
-        except CommandError:
-            commit = UNKNOWN_COMMIT
     return Checkout(folder, commit, key, names)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..host import Host, detect
 from ..matrix import read_matrix
+from ..versions import numbers
 
 PACKAGE_FOLDER = Path(__file__).parents[2]
 
@@ -34,9 +35,5 @@ def lacking_features(manifest: Mapping[str, Any]) -> set[str]:
         return {"dali", "video"}
     matrix = json.loads((Path(__file__).parents[1] / "matrix.json").read_bytes())
     since = matrix["vendors"].get(manifest["vendor"], {}).get("video_since")
-    has_video = _numbers(dali["version"]) >= _numbers(since) if since else dali["source"] == "index"
+    has_video = numbers(dali["version"]) >= numbers(since) if since else dali["source"] == "index"
     return set() if has_video else {"video"}
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
