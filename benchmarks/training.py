@@ -89,8 +89,8 @@ def loader_contenders(work):
     return contenders
 
 
-def model_contenders(work):
-    trainer = Trainer("mobilenetv3_large_100" if DEVICE.type == "cuda" else "test_resnet", work)
+def model_contenders(work, name):
+    trainer = Trainer(name, work)
     resident = itertools.repeat(next(ours.batches(work, UNTUNED)))
     return [
         ("no loader", {}, started(trainer.steps(resident)), 1),
@@ -119,7 +119,7 @@ def loaders(options):
 
 def model(options):
     work = workload(options, 512)
-    return time_all(work, model_contenders(work))
+    return time_all(work, model_contenders(work, options.model))
 
 
 def memory(options):
@@ -193,5 +193,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, nargs="?", default=Path("data"))
     parser.add_argument("--seconds", type=float, default=1.0)
     parser.add_argument("--batch-size", type=int)
+    light = "mobilenetv3_large_100" if DEVICE.type == "cuda" else "test_resnet"
+    parser.add_argument("--model", default=light)
     options = parser.parse_args()
     print(json.dumps({"format": 1, options.measure: measures[options.measure](options)}))

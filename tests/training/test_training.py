@@ -23,7 +23,7 @@ def run_inside(env, tmp_path, *checks, extra=()):
 def test_loaders(torch_env, tmp_path):
     site = tmp_path / "site"  # scikit-image is wanted for its photographs alone.
     uv("pip", "install", "-q", "--python", torch_env.python, "--no-deps", "--target", site, PHOTOS)
-    checks = ("sources", "epochs", "files", "timm", "convnets", "bench")
+    checks = ("sources", "epochs", "lookahead", "files", "timm", "convnets", "bench")
     run_inside(torch_env, tmp_path, *checks, extra=[f"--photographs={site / 'skimage' / 'data'}"])
 
 
@@ -31,7 +31,7 @@ def test_loaders(torch_env, tmp_path):
 def test_loaders_on_older_dali_and_without_timm(ops_env, torch_env, tmp_path, target):
     version = torch_env.run("-c", "import importlib.metadata as m; print(m.version('torch'))")
     env = ops_env(target, f"torch=={version.stdout.strip()}", "pillow")
-    run_inside(env, tmp_path, "epochs", "files")
+    run_inside(env, tmp_path, "epochs", "lookahead", "files")
 
 
 def test_importing_the_package_imports_no_heavy_library(torch_env):

@@ -50,8 +50,8 @@ class Workload:
         Workers that start together deliver in bursts, so only whole bursts are timed. The warm-up
         empties any queue, so that no work done in advance is counted.
         """
-        gc.collect()  # Or an earlier contender's pipeline is torn down during this one's timing.
         self._consume(batches, max(burst, 12), 0)
+        gc.collect()  # Or an earlier contender's pipeline is torn down during this one's timing.
         self._consume(batches, burst, self.seconds / 3)
         timed = [self._consume(batches, burst, self.seconds) for _ in range(timings)]
         return [count * self.batch_size / seconds for count, seconds in timed]

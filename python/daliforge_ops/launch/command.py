@@ -11,6 +11,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from .. import _work_queues
+
 BACKENDS = ("dali-gpu", "dali-cpu", "pytorch")
 FLAGS = ("--data-backends", "--data-backend")
 VARIABLE = "DALIFORGE_DATA_BACKEND"
@@ -65,7 +67,10 @@ def _environment(backend: str) -> dict[str, str]:
     if shutil.which("torchrun", path=programs):
         path = programs + os.pathsep + path
     python_path = site + os.pathsep + others if others else site
-    return {**os.environ, VARIABLE: backend, "PYTHONPATH": python_path, "PATH": path}
+    environment = {**os.environ, VARIABLE: backend, "PYTHONPATH": python_path, "PATH": path}
+    if backend != "pytorch":
+        _work_queues.request(environment)
+    return environment
 
 
 def _command(words: list[str], path: str) -> list[str]:

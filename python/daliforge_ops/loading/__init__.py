@@ -1,6 +1,16 @@
 """The machinery behind the timm and DeepLearningExamples loaders.
 
 `samples`, `folders` and `shards` list a data set; `plan` orders an epoch; `recipe` and `graph`
-describe the DALI pipeline, `engine` drives it, `repairs` deals with bad files, and `loader` is what
-a training loop holds.
+describe the DALI pipeline, `engine` drives it, `lookahead` chooses when, `repairs` deals with bad
+files, and `loader` is what a training loop holds.
 """
+
+import os
+
+import torch
+
+from .. import _work_queues
+
+# At import, because a script has started CUDA by the time that it makes a loader.
+if not torch.cuda.is_initialized():
+    _work_queues.request(os.environ)

@@ -7,14 +7,14 @@ position is wanted, what is under way is thrown away and feeding goes on from th
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import itertools
 import os
-import threading
 import weakref
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from nvidia.dali.plugin.pytorch import feed_ndarray, to_torch_type
 from nvidia.dali.tensors import TensorGPU
 
 from .graph import build_pipeline
+from .lookahead import Lookahead
 from .plan import Plan, Position
 from .recipe import Placement, Recipe
 from .repairs import Repairs
@@ -29,6 +30,12 @@ from .samples import Integers, Samples
 from .tuning import Tuning
 
 Batch = tuple[torch.Tensor, torch.Tensor]
+
+
+class Request(NamedTuple):
+    position: Position
+    plan: Plan
+    recipe: Recipe
 
 
 @dataclass
@@ -74,10 +81,34 @@ class Engine:
             _Lane(samples, repairs, plan, recipe, placement, tuning)
             for _ in range(tuning.pipelines)
         ]
+        self._placement = placement
+        self._lookahead = self._new_lookahead()
+        _ENGINES.add(self)
 
     def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
-        turn = position.epoch * plan.steps + position.step
-        return self._lanes[turn % len(self._lanes)].fetch(position, plan, recipe)
+        request = Request(position, plan, recipe)
+        following = request._replace(position=plan.after(position))
+        batch = self._lookahead.take(self._make, request, following)
+        if self._placement.on_gpu:  # The tensors were allocated on a lane's stream.
+            for tensor in batch:
+                tensor.record_stream(torch.cuda.current_stream(self._placement.device))
+        return batch
+
+    def disown(self) -> object:
+        """Gives up what belongs to the parent process."""
+        parents = self._lookahead, [lane.disown() for lane in self._lanes]
+        self._lookahead = self._new_lookahead()
+        return parents
+
+    def _new_lookahead(self) -> Lookahead[Request, Batch]:
+        if not self._placement.on_gpu:
+            return Lookahead()
+        # A new thread starts on GPU 0, where every rank would otherwise open a context.
+        return Lookahead(functools.partial(torch.cuda.set_device, self._placement.device))
+
+    def _make(self, request: Request) -> Batch:
+        turn = request.position.epoch * request.plan.steps + request.position.step
+        return self._lanes[turn % len(self._lanes)].fetch(*request)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy gets pipelines of its own. The position is the loader's, so none is lost."""
@@ -102,25 +133,22 @@ class _Lane:
         self._stream = None
         if placement.on_gpu:  # Copying out must not wait for the model's queued kernels.
             self._stream = torch.cuda.Stream(placement.device, priority=-1)
-        self._lock = threading.Lock()
         self._pipeline: Any = None
         self._build()
-        _LANES.add(self)
 
     def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
-        with self._lock:
-            if (plan, recipe) != (self._plan, self._recipe):
-                self._plan, self._recipe, self._pipeline = plan, recipe, None
-            try:
-                return self._fetch(position)
-            except BaseException:
-                self._pipeline = None  # It may have stopped anywhere.
-                raise
+        if (plan, recipe) != (self._plan, self._recipe):
+            self._plan, self._recipe, self._pipeline = plan, recipe, None
+        try:
+            return self._fetch(position)
+        except BaseException:
+            self._pipeline = None  # It may have stopped anywhere.
+            raise
 
     def disown(self) -> object:
         """Gives up what belongs to the parent process: the pipeline and the rewritten files."""
         parents = self._pipeline, self._repairs
-        self._pipeline, self._lock = None, threading.Lock()
+        self._pipeline = None
         return parents
 
     def _build(self) -> None:
@@ -179,8 +207,6 @@ class _Lane:
             targets = self._copy(labels).to(self._placement.device)
         if self._stream:
             self._stream.synchronize()
-            for tensor in (inputs, targets):
-                tensor.record_stream(torch.cuda.current_stream(self._placement.device))
         return inputs.permute(0, 3, 1, 2) if self._recipe.channels_last else inputs, targets
 
     def _copy(self, batch: Any) -> torch.Tensor:
@@ -194,6 +220,6 @@ class _Lane:
 
 # A forked child, such as a DataLoader's worker, has the parent's pipelines but not their threads.
 # Running one or freeing one would wait for those for ever, so the child keeps them, unused.
-_LANES: weakref.WeakSet[_Lane] = weakref.WeakSet()
+_ENGINES: weakref.WeakSet[Engine] = weakref.WeakSet()
 _INHERITED: list[object] = []
-os.register_at_fork(after_in_child=lambda: _INHERITED.extend(lane.disown() for lane in _LANES))
+os.register_at_fork(after_in_child=lambda: _INHERITED.extend(each.disown() for each in _ENGINES))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import logging
+import os
 from collections.abc import Iterator, Mapping
 
 import torch
 
+from .. import _work_queues
 from .._options import whole
 from .engine import Batch, Engine
 from .plan import Plan, Position
@@ -70,6 +72,12 @@ class Loader:
             "dali-gpu" if placement.gpu_decoding else "dali-cpu",
             *(plan.samples, plan.steps, plan.ranks, tuning),
         )
+        if placement.gpu_decoding and _work_queues.wanted(os.environ):
+            _log.warning(
+                "CUDA started before the loaders were imported, so decoding will wait for the "
+                "model's kernels. Import them first, or export %s=%s.",
+                *(_work_queues.VARIABLE, _work_queues.MOST),
+            )
 
     def __len__(self) -> int:
         return self._plan.steps

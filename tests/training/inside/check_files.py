@@ -56,6 +56,7 @@ CORRUPT = {
     "cut PNG": PNG[: len(PNG) // 2],
     "damaged inside": PNG[:60] + bytes(200) + PNG[260:],
     "missing": None,
+    "a folder": None,
 }
 
 
@@ -86,6 +87,8 @@ def spoilt(request, tmp_path):
     path.unlink()
     if CORRUPT[request.param] is not None:
         path.write_bytes(CORRUPT[request.param])
+    if request.param == "a folder":
+        path.mkdir()
     return dataset, str(path)
 
 
@@ -107,6 +110,8 @@ def test_evaluation_raises_at_a_corrupt_file_and_works_once_it_is_mended(spoilt,
     with pytest.raises(CorruptImageError, match=path):
         batches.extend(loader)
     assert numbers(batches) in ([], list(range(4)), list(range(8)))  # DALI 1 may fail ahead.
+    if Path(path).is_dir():
+        Path(path).rmdir()
     write(tmp_path / path, numbered(9))
     assert numbers(loader) == list(range(12))
 

@@ -1,0 +1,40 @@
+"""The loaders and the launcher ask CUDA for more hardware queues, where that harms nobody."""
+
+import pytest
+
+VARIABLE = "CUDA_DEVICE_MAX_CONNECTIONS"
+SHOW = f"import os; print(os.environ.get('{VARIABLE}'))"
+
+
+@pytest.fixture(autouse=True)
+def unset(monkeypatch):
+    monkeypatch.delenv(VARIABLE, raising=False)
+
+
+@pytest.mark.parametrize(
+    ("backend", "given", "expected"),
+    [
+        ("dali-gpu", {}, "32"),
+        ("pytorch", {}, "None"),
+        ("dali-gpu", {VARIABLE: "1"}, "1"),
+        ("dali-gpu", {"CUDA_MPS_PIPE_DIRECTORY": "pipes"}, "None"),
+    ],
+)
+def test_the_launcher(torch_env, tmp_path, backend, given, expected):
+    script = tmp_path / "script.py"
+    script.write_text(SHOW)
+    done = torch_env.run("-m", "daliforge_ops.launch", script, "--data-backend", backend, env=given)
+    assert done.stdout.strip() == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("import daliforge_ops.timm", "32"),
+        ("import daliforge_ops.convnets", "32"),
+        ("import daliforge_ops.fn", "None"),
+        ("import torch; torch.cuda._initialized = True; import daliforge_ops.timm", "None"),
+    ],
+)
+def test_importing_a_loader_before_cuda_starts(torch_env, code, expected):
+    assert torch_env.run("-c", f"{code}; {SHOW}").stdout.strip() == expected
