@@ -7,13 +7,13 @@ position is wanted, what is under way is thrown away and feeding goes on from th
 from __future__ import annotations
 
 import contextlib
-import functools
 import gc
 import itertools
 import os
 import weakref
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,42 +77,37 @@ class Engine:
     ) -> None:
         self._arguments = samples, plan, recipe, placement, tuning
         repairs = Repairs(samples, skip_corrupt=plan.training)
-        self._lanes = [
+        lanes = [
             _Lane(samples, repairs, plan, recipe, placement, tuning)
             for _ in range(tuning.pipelines)
         ]
         self._placement = placement
-        self._lookahead = self._new_lookahead()
-        _ENGINES.add(self)
+        # A new thread starts on GPU 0, where every rank would otherwise open a context.
+        prepare = partial(torch.cuda.set_device, placement.device) if placement.on_gpu else None
+        self._lookahead = Lookahead(partial(_fetch_in_turn, lanes), prepare)
 
     def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
         request = Request(position, plan, recipe)
         following = request._replace(position=plan.after(position))
-        batch = self._lookahead.take(self._make, request, following)
+        batch = self._lookahead.take(request, following)
         if self._placement.on_gpu:  # The tensors were allocated on a lane's stream.
             for tensor in batch:
                 tensor.record_stream(torch.cuda.current_stream(self._placement.device))
         return batch
 
-    def disown(self) -> object:
-        """Gives up what belongs to the parent process."""
-        parents = self._lookahead, [lane.disown() for lane in self._lanes]
-        self._lookahead = self._new_lookahead()
-        return parents
-
-    def _new_lookahead(self) -> Lookahead[Request, Batch]:
-        if not self._placement.on_gpu:
-            return Lookahead()
-        # A new thread starts on GPU 0, where every rank would otherwise open a context.
-        return Lookahead(functools.partial(torch.cuda.set_device, self._placement.device))
-
-    def _make(self, request: Request) -> Batch:
-        turn = request.position.epoch * request.plan.steps + request.position.step
-        return self._lanes[turn % len(self._lanes)].fetch(*request)
+    def rest(self) -> None:
+        """Between loops a script may move its files, which must not be judged missing then."""
+        self._lookahead.rest()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy gets pipelines of its own. The position is the loader's, so none is lost."""
         return Engine, self._arguments
+
+
+def _fetch_in_turn(lanes: list[_Lane], request: Request) -> Batch:
+    turn = request.position.epoch * request.plan.steps + request.position.step
+    with torch.inference_mode(False):  # That is a thread's own, and would differ among batches.
+        return lanes[turn % len(lanes)].fetch(*request)
 
 
 class _Lane:
@@ -135,6 +130,7 @@ class _Lane:
             self._stream = torch.cuda.Stream(placement.device, priority=-1)
         self._pipeline: Any = None
         self._build()
+        _LANES.add(self)
 
     def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
         if (plan, recipe) != (self._plan, self._recipe):
@@ -220,6 +216,6 @@ class _Lane:
 
 # A forked child, such as a DataLoader's worker, has the parent's pipelines but not their threads.
 # Running one or freeing one would wait for those for ever, so the child keeps them, unused.
-_ENGINES: weakref.WeakSet[Engine] = weakref.WeakSet()
+_LANES: weakref.WeakSet[_Lane] = weakref.WeakSet()
 _INHERITED: list[object] = []
-os.register_at_fork(after_in_child=lambda: _INHERITED.extend(each.disown() for each in _ENGINES))
+os.register_at_fork(after_in_child=lambda: _INHERITED.extend(lane.disown() for lane in _LANES))

@@ -96,6 +96,7 @@ class Loader:
             if self._position == (epoch, step):  # Unless set_epoch was called inside the loop.
                 self._position = self._plan.after(self._position)
             yield batch
+        self._engine.rest()
 
     def _current_recipe(self) -> Recipe:
         return self._recipe

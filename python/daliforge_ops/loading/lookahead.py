@@ -3,23 +3,34 @@
 Fetching a batch sets the decoder to work on another, and nvJPEG calls the CUDA driver several times
 for every image. That slows a thread that is launching kernels, which leaves the GPU idle under a
 light model. A training step launches first and waits for the GPU last, so late is when it is free.
+
+Only a plain lock and a SimpleQueue are used: Ctrl-C can leave an Event or a Future locked for good.
 """
 
 from __future__ import annotations
 
-import contextlib
+import atexit
+import logging
+import os
 import threading
 import time
+import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, Generic, TypeVar
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
 
+VARIABLE = "DALIFORGE_LOOKAHEAD"
+
 _SHARE_OF_STEP = 0.6  # Under MobileNetV3 on an H200, anything from 0.5 to 0.7 does as well.
-_LONGEST_DELAY = 0.2  # In seconds. Longer steps lose little, and the program's exit waits for this.
+_LONGEST_DELAY = 0.2  # In seconds. A longer step was a pause, or loses little in any case.
+# Scripts capture CUDA graphs after a few steps, and another thread's CUDA calls would spoil that.
+_QUIET_STEPS = 16
+
+_log = logging.getLogger("daliforge_ops")
 
 
 def delay_after(step_seconds: float) -> float:
@@ -27,50 +38,107 @@ def delay_after(step_seconds: float) -> float:
     return min(step_seconds * _SHARE_OF_STEP, _LONGEST_DELAY)
 
 
+def _switched_on() -> bool:
+    text = os.environ.get(VARIABLE, "").strip()
+    if text not in ("", "0", "1"):
+        raise ValueError(f"{VARIABLE} must be 0 or 1, not {text!r}.")
+    return text != "0"
+
+
 @dataclass(frozen=True)
-class _Guess(Generic[Request, Result]):
+class _Order(Generic[Request]):
     request: Request
-    called_off: threading.Event
-    outcome: Future[Result | None]
+    due: float
 
 
 class Lookahead(Generic[Request, Result]):
     """Calls of `make` never overlap, whichever threads they are on."""
 
-    def __init__(self, prepare_thread: Callable[[], None] | None = None) -> None:
-        self._executor = ThreadPoolExecutor(1, "daliforge-lookahead", prepare_thread)
-        self._lock = threading.Lock()
-        self._guess: _Guess[Request, Result] | None = None
-        self._handed_over: float | None = None
+    def __init__(
+        self, make: Callable[[Request], Result], prepare_thread: Callable[[], None] | None = None
+    ) -> None:
+        self._make, self._prepare_thread = make, prepare_thread
+        self._enabled = _switched_on()
+        self._ready: tuple[Request, Result] | None = None
+        self._taken, self._handed_over = 0, time.monotonic()
+        self._start_afresh()
+        _ALL.add(self)
 
-    def take(
-        self, make: Callable[[Request], Result], request: Request, likely_next: Request
-    ) -> Result:
-        """`make(request)`, or what it raises, even if that happened ahead of time."""
+    def _start_afresh(self) -> None:
+        self._lock = threading.Lock()
+        self._order: _Order[Request] | None = None
+        self._orders: SimpleQueue[_Order[Request] | None] | None = None
+
+    def take(self, request: Request, likely_next: Request) -> Result:
+        """`make(request)`, which may have been called ahead of time."""
+        step = time.monotonic() - self._handed_over
         with self._lock:
-            step = 0.0 if self._handed_over is None else time.monotonic() - self._handed_over
-            result = self._prepared(request)
-            if result is None:
-                result = make(request)
-            self._begin(make, likely_next, delay_after(step))
-            self._handed_over = time.monotonic()
+            ready, self._ready, self._order = self._ready, None, None
+            result = ready[1] if ready and ready[0] == request else self._make(request)
+            self._taken, self._handed_over = self._taken + 1, time.monotonic()
+            if self._enabled and self._taken > _QUIET_STEPS:
+                self._send(_Order(likely_next, self._handed_over + delay_after(step)))
             return result
 
-    def _prepared(self, request: Request) -> Result | None:
-        guess = self._guess
-        if guess is None:
-            return None
-        guess.called_off.set()
-        guess.outcome.exception()  # Waits. If that is interrupted, the next call waits again.
-        self._guess = None
-        return guess.outcome.result() if guess.request == request else None
+    def rest(self) -> None:
+        """Nothing more is made until the next `take`. What is ready is kept."""
+        with self._lock:
+            self._order = None
 
-    def _begin(self, make: Callable[[Request], Result], request: Request, delay: float) -> None:
-        called_off = threading.Event()
+    def _send(self, order: _Order[Request]) -> None:
+        if self._orders is None:
+            self._orders = SimpleQueue()
+            weakref.finalize(self, self._orders.put, None)
+            arguments = weakref.ref(self), self._orders, self._prepare_thread
+            try:
+                threading.Thread(None, _serve, "daliforge-ahead", arguments, daemon=True).start()
+            except RuntimeError as error:
+                self._give_up(error)
+        self._order = order
+        self._orders.put(order)
 
-        def make_later() -> Result | None:
-            return None if called_off.wait(delay) else make(request)
+    def _carry_out(self, order: _Order[Request]) -> None:
+        with self._lock:
+            if self._enabled and self._order is order:
+                try:
+                    self._ready = order.request, self._make(order.request)
+                except Exception as error:  # If it lasts, the caller meets it at that batch.
+                    self._give_up(error)
 
-        # Once the main thread has ended, executors refuse work, but other threads may train on.
-        with contextlib.suppress(RuntimeError):
-            self._guess = _Guess(request, called_off, self._executor.submit(make_later))
+    def _give_up(self, error: Exception) -> None:
+        self._enabled = False
+        _log.info("Batches are no longer fetched ahead, after this error: %s", str(error))
+
+    def _stop(self) -> None:
+        with self._lock:
+            self._enabled = False
+
+
+def _serve(
+    owner: weakref.ref[Lookahead[Any, Any]],
+    orders: SimpleQueue[_Order[Any] | None],
+    prepare: Callable[[], None] | None,
+) -> None:
+    """Holds its owner only while it works, so that a dropped loader is freed at once."""
+    if prepare:
+        prepare()
+    order = orders.get()
+    while order is not None:
+        current = order
+        try:  # A newer order takes the place of one that is not due yet.
+            order = orders.get(timeout=max(0, current.due - time.monotonic()))
+        except Empty:
+            if lookahead := owner():
+                lookahead._carry_out(current)
+            del lookahead
+            order = orders.get()
+
+
+def _for_all(action: Callable[[Lookahead[Any, Any]], None]) -> None:
+    for lookahead in list(_ALL):
+        action(lookahead)
+
+
+_ALL: weakref.WeakSet[Lookahead[Any, Any]] = weakref.WeakSet()
+os.register_at_fork(after_in_child=lambda: _for_all(Lookahead._start_afresh))
+atexit.register(_for_all, Lookahead._stop)  # A thread that is inside DALI would abort the exit.

@@ -1,12 +1,14 @@
 """Fetching ahead on a thread changes no batch, and leaves nothing running. These need no timm."""
 
+import contextlib
 import gc
 import itertools
 import multiprocessing
 import subprocess
 import sys
 import threading
-from concurrent.futures import wait
+import time
+import weakref
 
 import pytest
 import torch
@@ -25,7 +27,10 @@ def delay(monkeypatch):
 
 
 def settle(ahead):
-    assert wait([ahead._guess.outcome], PATIENCE).done
+    deadline = time.monotonic() + PATIENCE
+    while ahead._enabled and ahead._ready is None:
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
 
 
 def slowly(loader):
@@ -46,50 +51,87 @@ class Maker:
         return f"made {request}"
 
 
-def test_a_right_guess_is_made_once_and_off_the_callers_thread(delay):
+def test_after_the_quiet_steps_a_prepared_thread_makes_each_batch_once(delay, monkeypatch):
     delay(0)
-    ahead, make = lookahead.Lookahead(), Maker()
-    for request in range(3):
-        assert ahead.take(make, request, request + 1) == f"made {request}"
-        settle(ahead)
-    assert make.calls == [(0, True), (1, False), (2, False), (3, False)]
+    monkeypatch.setattr(lookahead, "_QUIET_STEPS", 2)
+    make = Maker()
+    ahead = lookahead.Lookahead(make, lambda: make("thread"))
+    for request in range(4):
+        assert ahead.take(request, request + 1) == f"made {request}"
+        if request >= 2:
+            settle(ahead)
+    assert make.calls[:3] == [(0, True), (1, True), (2, True)]
+    assert make.calls[3:] == [("thread", False), (3, False), (4, False)]
 
 
 def test_a_caller_that_comes_early_does_not_wait_out_the_delay(delay):
     delay(PATIENCE)
-    ahead, make = lookahead.Lookahead(), Maker()
-    assert [ahead.take(make, n, n + 1) for n in range(2)] == ["made 0", "made 1"]
-    ahead._guess.called_off.set()
+    ahead = lookahead.Lookahead(make := Maker())
+    assert [ahead.take(n, n + 1) for n in range(2)] == ["made 0", "made 1"]
     assert make.calls == [(0, True), (1, True)]
 
 
-def test_an_error_is_raised_only_to_whoever_asks_for_that_batch(delay):
+def test_the_variable_switches_it_off(monkeypatch):
+    before = set(threading.enumerate())
+    monkeypatch.setenv("DALIFORGE_LOOKAHEAD", "0")
+    ahead = lookahead.Lookahead(Maker())
+    assert ahead.take(0, 1) == "made 0"
+    assert set(threading.enumerate()) <= before
+    monkeypatch.setenv("DALIFORGE_LOOKAHEAD", "no")
+    with pytest.raises(ValueError, match="DALIFORGE_LOOKAHEAD must be 0 or 1, not 'no'"):
+        lookahead.Lookahead(Maker())
+
+
+@pytest.mark.parametrize("lasting", [True, False])
+def test_an_error_ahead_reaches_the_caller_only_if_it_lasts(delay, lasting):
     delay(0)
-    ahead, make = lookahead.Lookahead(), Maker(failing=1)
-    ahead.take(make, 0, 1)
+    ahead = lookahead.Lookahead(make := Maker(failing=1))
+    ahead.take(0, 1)
     settle(ahead)
-    assert ahead.take(make, 5, 1) == "made 5"
-    settle(ahead)
-    with pytest.raises(OSError, match="1"):
-        ahead.take(make, 1, 2)
-    make.failing = None
-    assert ahead.take(make, 1, 2) == "made 1"
+    make.failing = 1 if lasting else None
+    with pytest.raises(OSError, match="1") if lasting else contextlib.nullcontext():
+        assert ahead.take(1, 2) == "made 1"
+    assert make.calls == [(0, True), (1, False), (1, True)]
 
 
 def test_the_delay_follows_the_callers_step_and_has_a_limit(monkeypatch):
     now, delays = [100.0], []
-    ahead = lookahead.Lookahead()
-    monkeypatch.setattr(lookahead, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
-    monkeypatch.setattr(ahead, "_begin", lambda _make, _request, delay: delays.append(delay))
 
     def make(request):
         now[0] += 5  # Time spent in the loader is no part of the step.
         return request
 
-    for step in (7, 0.05, 0, 600):
+    monkeypatch.setattr(lookahead, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    ahead = lookahead.Lookahead(make)
+    monkeypatch.setattr(ahead, "_send", lambda order: delays.append(order.due - now[0]))
+    for step in (0.05, 0, 600):
         now[0] += step
-        ahead.take(make, 1, 2)
-    assert delays == pytest.approx([0, 0.03, 0, 0.2])
+        ahead.take(1, 2)
+    assert delays == pytest.approx([0.03, 0, 0.2])
+
+
+@pytest.mark.parametrize("victim", range(5))
+def test_an_interrupt_at_any_call_leaves_it_sound(delay, victim):
+    delay(0)
+    busy, overlaps, calls = threading.Lock(), [], itertools.count()
+
+    def make(request):
+        overlaps.append(busy.locked())
+        with busy:
+            time.sleep(0.002)
+        return request
+
+    def interrupt(*_):
+        if next(calls) == victim:
+            raise KeyboardInterrupt
+
+    ahead = lookahead.Lookahead(make)
+    ahead.take(0, 1)
+    with pytest.raises(KeyboardInterrupt):
+        sys.settrace(interrupt)  # Python unsets it when it raises.
+        ahead.take(7, 1)
+    assert [ahead.take(n, n + 1) for n in (5, 6, 1)] == [5, 6, 1]
+    assert not any(overlaps)
 
 
 @pytest.mark.parametrize("pipelines", [1, 2])
@@ -104,7 +146,6 @@ def test_batches_are_the_same_whoever_fetches_them(folder, delay, pipelines):
         batches += batches_of(loader)
         loader.load_state_dict(state)
         batches += batches_of(loader)
-        loader._engine._lookahead._guess.called_off.set()
         return batches
 
     delay(PATIENCE)
@@ -134,18 +175,40 @@ def test_evaluation_raises_at_the_corrupt_files_batch_and_not_before(tmp_path, d
     assert numbers(batches) == list(range(8))
 
 
-def test_a_dropped_loader_ends_its_thread(folder):
+def test_files_that_are_away_between_epochs_are_not_taken_for_corrupt(tmp_path, delay):
+    delay(0.1)
+    root = write_numbered(tmp_path / "here", 12)
+    options = {**RAW, "color_jitter": None, "prefetch_depth": 1}
+    loader = create_loader(root, 16, 4, is_training=True, **options)
+    for _ in range(3):
+        assert sorted(numbers(loader)) == list(range(12))
+        root.rename(tmp_path / "away")
+        time.sleep(0.3)
+        assert loader._engine._lookahead._order is None
+        (tmp_path / "away").rename(root)
+
+
+def test_batches_are_plain_tensors_whichever_thread_makes_them(folder):
+    with torch.inference_mode():
+        batches = list(slowly(create_loader(folder, 16, 8, **RAW)))
+    assert not any(tensor.is_inference() for batch in batches for tensor in batch)
+
+
+def test_a_loader_dropped_during_the_delay_is_freed_and_ends_its_thread(folder, delay):
+    delay(PATIENCE * 2)
     before = set(threading.enumerate())
     loader = create_loader(folder, 16, 8, **RAW)
     next(iter(loader))
     (thread,) = set(threading.enumerate()) - before
+    ahead = weakref.ref(loader._engine._lookahead)
     del loader
     gc.collect()
+    assert ahead() is None
     thread.join(PATIENCE)
     assert not thread.is_alive()
 
 
-def test_a_child_forked_during_the_delay_does_not_wait_for_its_parents_thread(folder, delay):
+def test_a_forked_child_does_not_wait_for_its_parents_thread(folder, delay):
     delay(PATIENCE)
     loader = create_loader(folder, 16, 8, **{**RAW, "device": "cpu"})
     next(iter(loader))
@@ -153,10 +216,11 @@ def test_a_child_forked_during_the_delay_does_not_wait_for_its_parents_thread(fo
 
     def child():
         torch.set_num_threads(1)
-        assert numbers(loader) == list(range(COUNT))
+        assert numbers(slowly(loader)) == list(range(COUNT))
 
     process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
+    with loader._engine._lookahead._lock:  # As while the parent's thread is fetching.
+        process.start()
     process.join(PATIENCE / 2)
     status = process.exitcode
     process.kill()
@@ -173,8 +237,8 @@ def train():
     threading.main_thread().join()
     print(sum(len(labels) for _, labels in second))
 
-first, second = (create_loader(sys.argv[1], 16, 8, device="{DEVICE}") for _ in range(2))
-next(iter(first))
+first, second = (create_loader(sys.argv[1], 16, 2, device="{DEVICE}") for _ in range(2))
+list(zip(range(20), first))
 threading.Thread(target=train).start()
 """
     command = [sys.executable, "-c", code, folder]

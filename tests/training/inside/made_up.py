@@ -77,5 +77,11 @@ def cache(tmp_path_factory, monkeypatch):
     return path
 
 
+@pytest.fixture(autouse=True)
+def look_ahead_from_the_start(monkeypatch):
+    """These epochs are shorter than the time that a loader otherwise lets pass."""
+    monkeypatch.setattr("daliforge_ops.loading.lookahead._QUIET_STEPS", 0)
+
+
 def pytest_addoption(parser):
     parser.addoption("--photographs", help="scikit-image's data folder")
