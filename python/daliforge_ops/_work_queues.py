@@ -2,11 +2,13 @@
 
 CUDA spreads all streams over 8 queues, and nvJPEG has 14 streams on Hopper. One that shares the
 model's queue waits for every kernel in it, and the whole batch with it. CUDA reads the variable
-once, when it starts.
+once, when it starts, which even `torch.cuda.is_available()` makes it do.
 """
 
 from __future__ import annotations
 
+import ctypes
+import os
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 
@@ -29,3 +31,19 @@ def wanted(environment: Mapping[str, str]) -> bool:
 def request(environment: MutableMapping[str, str]) -> None:
     if wanted(environment):
         environment[VARIABLE] = MOST
+
+
+def request_here() -> bool:
+    """For this process. Says whether that came too late."""
+    too_late = wanted(os.environ) and _driver_has_started()
+    request(os.environ)
+    return too_late
+
+
+def _driver_has_started() -> bool:
+    """Neither loads the driver nor starts it: until cuInit, its calls only return an error."""
+    try:
+        count_gpus = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD).cuDeviceGetCount
+    except (OSError, AttributeError):
+        return False
+    return bool(count_gpus(ctypes.byref(ctypes.c_int())) == 0)

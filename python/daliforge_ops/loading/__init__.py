@@ -5,12 +5,7 @@ describe the DALI pipeline, `engine` drives it, `lookahead` chooses when, `repai
 files, and `loader` is what a training loop holds.
 """
 
-import os
-
-import torch
-
 from .. import _work_queues
 
 # At import, because a script has started CUDA by the time that it makes a loader.
-if not torch.cuda.is_initialized():
-    _work_queues.request(os.environ)
+QUEUES_CAME_LATE = _work_queues.request_here()

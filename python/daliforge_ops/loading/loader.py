@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import logging
-import os
 from collections.abc import Iterator, Mapping
 
 import torch
 
 from .. import _work_queues
 from .._options import whole
+from . import QUEUES_CAME_LATE
 from .engine import Batch, Engine
 from .plan import Plan, Position
 from .recipe import Placement, Recipe
@@ -72,7 +72,7 @@ class Loader:
             "dali-gpu" if placement.gpu_decoding else "dali-cpu",
             *(plan.samples, plan.steps, plan.ranks, tuning),
         )
-        if placement.gpu_decoding and _work_queues.wanted(os.environ):
+        if placement.gpu_decoding and QUEUES_CAME_LATE:
             _log.warning(
                 "CUDA started before the loaders were imported, so decoding will wait for the "
                 "model's kernels. Import them first, or export %s=%s.",

@@ -16,6 +16,9 @@ from made_up import COUNT, DEVICE, RAW, numbers, same, write_numbered
 
 from daliforge_ops import _work_queues
 from daliforge_ops.loading import lookahead
+from daliforge_ops.loading.loader import Loader
+from daliforge_ops.loading.plan import Plan
+from daliforge_ops.loading.recipe import Placement
 from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
 
 PATIENCE = 120
@@ -253,7 +256,10 @@ def test_work_queues_are_left_alone_beside_an_mps_daemon(tmp_path, monkeypatch):
     assert not _work_queues.wanted({})
 
 
-def test_only_gpu_decoding_warns_of_too_few_work_queues(folder, monkeypatch, caplog):
-    monkeypatch.delenv(_work_queues.VARIABLE, raising=False)
-    create_loader(folder, 16, 8, **RAW)
-    assert ("export CUDA_DEVICE_MAX_CONNECTIONS=32" in caplog.text) == (DEVICE == "cuda")
+@pytest.mark.parametrize(("late", "gpu_decoding"), [(True, True), (True, False), (False, True)])
+def test_gpu_decoding_warns_of_too_few_work_queues(monkeypatch, caplog, late, gpu_decoding):
+    monkeypatch.setattr("daliforge_ops.loading.loader.QUEUES_CAME_LATE", late)
+    monkeypatch.setattr("daliforge_ops.loading.loader.Engine", lambda *_: None)
+    placement = Placement(torch.device("cuda", 0), gpu_decoding)
+    Loader(None, Plan(8, 4, True), None, placement, None)
+    assert ("export CUDA_DEVICE_MAX_CONNECTIONS=32" in caplog.text) == (late and gpu_decoding)
