@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -117,3 +118,9 @@ def test_a_name_that_c_uses_compiles(tmp_path, name):
     create_project(tmp_path / name)
     source = tmp_path / name / "cpp" / "brighten_cpu.cc"
     assert run("g++", "-fsyntax-only", "-include", "cmath", source).stderr == ""
+
+
+def test_importing_the_source_in_place_of_the_package_says_so(small_project):
+    done = run(sys.executable, "-c", "import demo_ops", cwd=small_project, status=1)
+    assert "is the source of demo_ops" in done.stderr
+    assert "run Python from another folder" in done.stderr

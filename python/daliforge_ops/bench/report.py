@@ -9,6 +9,8 @@ from ..loading.tuning import VARIABLES
 
 # A model that keeps this share of its rate is not held up by its input.
 _KEEPS_UP = 0.9
+# No loader speeds a model up, so a share above this is noise.
+_TOO_GOOD = 1.1
 
 _CURES = {
     "reading": "Put the data on a faster disk, or pack small files into WebDataset shards.",
@@ -62,6 +64,8 @@ def _verdict(result: Result) -> Iterator[str]:
         share = min(1, model["with_daliforge"] / model["alone"])
         answer = "not the bottleneck" if share >= _KEEPS_UP else "holding the model up"
         yield f"With daliforge, input is {answer}: {model['name']} keeps {share:.0%} of its rate."
+        if model["with_daliforge"] > model["alone"] * _TOO_GOOD:
+            yield "These timings are noisy. Try more --seconds, on a quiet machine."
         for name, loader in result["loaders"].items():
             if name != "daliforge" and loader.get("rate", model["alone"]) < model["alone"]:
                 yield f"With {name} it could keep {loader['rate'] / model['alone']:.0%} at most."

@@ -35,6 +35,9 @@ def test_a_survey_times_every_stage_and_peer(folder, capsys):
         "not installed" if absent else None
     )
     assert "test_resnet keeps" in render(result)
+    for fed, noisy in [(105, False), (300, True)]:
+        result["model"] |= {"alone": 100, "with_daliforge": fed}
+        assert ("timings are noisy" in render(result)) == noisy
 
 
 def test_a_small_unlabelled_shard_with_a_bad_file_can_be_surveyed(tmp_path, capsys):

@@ -2,8 +2,15 @@
 
 from typing import Any
 
+try:
+    from ._runtime import load, native, plugin_path
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"{__path__[0]} is the source of {__name__}, not its built package. "
+        "Install the wheels, and run Python from another folder."
+    ) from error
+
 from . import fn
-from ._runtime import load, native, plugin_path
 
 __all__ = ["brighten", "fn", "load", "plugin_path"]
 
