@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import uuid
 import zipfile
 
 import pytest
@@ -93,6 +94,8 @@ def test_the_clang_wheel_runs_on_the_cpu(make_env, tmp_path):
 def test_the_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(
     operators, ppu_sdk, dali_wheel, make_env, tmp_path
 ):
+    with (operators / "cpp/kernels/gpu/launch.cu").open("a") as source:  # Misses a warm ccache.
+        source.write(f'static_assert(true, "{uuid.uuid4()}");\n')
     nvidias = dali_wheel("cuda12", "1.53.0")
     env = {"PPU_SDK": ppu_sdk, "DALIFORGE_PPU_INDEX": vendor_index(tmp_path / "index", nvidias)}
     refused = daliforge("build", "--only", PPU, cwd=operators, env=env, status=1)

@@ -123,6 +123,7 @@ def test_many_damaged_files_are_survived_and_leave_no_threads_behind(tmp_path, s
         write(tmp_path / "damaged" / f"{number}" / "sound.png", PNG)
     loader = create_loader(tmp_path, 16, 1, is_training=True, num_threads=4, seed=seed, **RAW)
     next(iter(loader))
+    loader._engine.rest()  # Or the count may fall between two pipelines.
     gc.collect()
     before = len(list(Path("/proc/self/task").iterdir()))
     list(loader)
