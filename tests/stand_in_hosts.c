@@ -26,9 +26,12 @@ static int describe(char *text, int size, const char *format, int number) {
   return snprintf(text, size, format, number) < 0;
 }
 
-int cuInit(unsigned flags) { return start("STAND_IN_LIBCUDA"); }
+// Like the real driver, it counts no GPUs until it has started.
+static int cuda_status = 3;  // CUDA_ERROR_NOT_INITIALIZED
+
+int cuInit(unsigned flags) { return cuda_status = start("STAND_IN_LIBCUDA"); }
 int cuDriverGetVersion(int *version) { return give(version, atoi(getenv("STAND_IN_CUDA"))); }
-int cuDeviceGetCount(int *gpus) { return give(gpus, count()); }
+int cuDeviceGetCount(int *gpus) { return cuda_status ? cuda_status : give(gpus, count()); }
 int cuDeviceGet(int *gpu, int index) { return give(gpu, index); }
 int cuDeviceGetName(char *name, int size, int gpu) { return describe(name, size, "Card %d", gpu); }
 int cuDeviceGetAttribute(int *value, int attribute, int gpu) {

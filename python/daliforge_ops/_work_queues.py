@@ -28,16 +28,17 @@ def wanted(environment: Mapping[str, str]) -> bool:
         return True
 
 
-def request(environment: MutableMapping[str, str]) -> None:
-    if wanted(environment):
-        environment[VARIABLE] = MOST
+def request(environment: MutableMapping[str, str]) -> bool:
+    """Says whether it set the variable."""
+    if not wanted(environment):
+        return False
+    environment[VARIABLE] = MOST
+    return True
 
 
 def request_here() -> bool:
     """For this process. Says whether that came too late."""
-    too_late = wanted(os.environ) and _driver_has_started()
-    request(os.environ)
-    return too_late
+    return request(os.environ) and _driver_has_started()
 
 
 def _driver_has_started() -> bool:

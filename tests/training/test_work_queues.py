@@ -1,8 +1,7 @@
 """The loaders and the launcher ask CUDA for more hardware queues, where that harms nobody."""
 
-import subprocess
-
 import pytest
+from stand_in_hosts import build_driver, driver_settings
 
 VARIABLE = "CUDA_DEVICE_MAX_CONNECTIONS"
 SHOW = f"import os; print(os.environ.get('{VARIABLE}'))"
@@ -41,26 +40,17 @@ def test_importing_a_loader(torch_env, code, expected):
     assert torch_env.run("-c", f"{code}; {SHOW}").stdout.strip() == expected
 
 
-DRIVER = """
-static int started;
-int cuInit(unsigned flags) { started = 1; return 0; }
-int cuDeviceGetCount(int *gpus) { *gpus = 1; return started ? 0 : 3; }
-"""
-
-
 @pytest.mark.parametrize(
     ("before", "given", "late"),
     [
         ("None", {}, False),
-        ("ctypes.CDLL(sys.argv[1])", {}, False),
-        ("ctypes.CDLL(sys.argv[1]).cuInit(0)", {}, True),
-        ("ctypes.CDLL(sys.argv[1]).cuInit(0)", {VARIABLE: "32"}, False),
+        ("ctypes.CDLL('libcuda.so.1')", {}, False),
+        ("ctypes.CDLL('libcuda.so.1').cuInit(0)", {}, True),
+        ("ctypes.CDLL('libcuda.so.1').cuInit(0)", {VARIABLE: "32"}, False),
     ],
 )
 def test_an_import_after_the_drivers_start_is_noticed(torch_env, tmp_path, before, given, late):
-    driver = tmp_path / "libcuda.so.1"
-    compile_it = ["gcc", "-shared", "-fPIC", f"-Wl,-soname,{driver.name}", "-xc", "-", "-o", driver]
-    subprocess.run(compile_it, input=DRIVER, text=True, check=True)
+    env = driver_settings(build_driver(tmp_path)) | given
     ask = "from daliforge_ops.loading import QUEUES_CAME_LATE as late; print(late)"
-    done = torch_env.run("-c", f"import ctypes, sys; {before}; {ask}", driver, env=given)
+    done = torch_env.run("-c", f"import ctypes; {before}; {ask}", env=env)
     assert done.stdout.strip() == str(late)

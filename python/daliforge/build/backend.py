@@ -105,7 +105,8 @@ def compile_wheel(
 ) -> tuple[Path, Outside]:
     """The backend's raw wheel, and the files from outside the project that went into it."""
     folder = work.folder
-    outside_changed = _prepare(inputs, sources, folder)
+    configuration = _configuration(inputs, sources)
+    outside_changed = _prepare(configuration, sources, folder)
     document = tomli_w.dumps(scikit_build_project(inputs, folder))
     (folder / "pyproject.toml").write_text(document, encoding="utf-8")
     started_ns = (folder / "pyproject.toml").stat().st_ctime_ns
@@ -118,19 +119,19 @@ def compile_wheel(
         env["CCACHE_RECACHE"] = "1"
     run(command, log=log, cwd=folder, env=env, pass_fds=[work.lock])
     outside = outside_files(inputs, folder / "build", started_ns)
-    (folder / "sound").write_text(_configuration(inputs, sources) + "\n" + outside.dumps())
+    (folder / "sound").write_text(configuration + "\n" + outside.dumps())
     return next((folder / "dist").glob("*.whl")), outside
 
 
-def _prepare(inputs: Inputs, sources: Sources, folder: Path) -> bool:
+def _prepare(configuration: str, sources: Sources, folder: Path) -> bool:
     """Keep the build folder only if its last build ended well, and Ninja can see what changed.
 
     Returns whether a file outside the project has changed since the last good build.
     """
     sound = folder / "sound"
-    configuration, _, outside = (sound.read_text() if sound.exists() else "").partition("\n")
+    earlier, _, outside = (sound.read_text() if sound.exists() else "").partition("\n")
     outside_changed = changed(outside)
-    reusable = configuration == _configuration(inputs, sources) and not outside_changed
+    reusable = earlier == configuration and not outside_changed
     sound.write_text(f"\n{outside}")
     for name in ("dist",) if reusable else ("dist", "build"):
         shutil.rmtree(folder / name, ignore_errors=True)

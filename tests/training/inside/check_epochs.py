@@ -4,14 +4,13 @@ import copy
 import gc
 import itertools
 import json
-import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
-from made_up import COUNT, RAW, numbers, same
+from made_up import COUNT, RAW, numbers, same, status_when_forked
 
 from daliforge_ops.loading.plan import Plan, Position
 from daliforge_ops.timm import DatasetError, create_loader
@@ -153,17 +152,11 @@ def test_a_forked_child_can_use_or_free_a_loader_and_the_parent_goes_on(folder, 
     next(iter(loaders[0]))
 
     def child():
-        torch.set_num_threads(1)  # As a DataLoader's worker does.
         assert not used or numbers(loaders[0]) == list(range(COUNT))
         loaders.clear()
         gc.collect()
 
-    process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
-    process.join(120)
-    status = process.exitcode
-    process.kill()
-    assert status == 0
+    assert status_when_forked(child, 120) == 0
     assert numbers(loaders[0]) == list(range(COUNT))
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import itertools
-import multiprocessing
 import subprocess
 import sys
 import threading
@@ -12,7 +11,7 @@ import weakref
 
 import pytest
 import torch
-from made_up import COUNT, DEVICE, RAW, numbers, same, write_numbered
+from made_up import COUNT, DEVICE, RAW, numbers, same, status_when_forked, write_numbered
 
 from daliforge_ops import _work_queues
 from daliforge_ops.loading import lookahead
@@ -218,16 +217,10 @@ def test_a_forked_child_does_not_wait_for_its_parents_thread(folder, delay):
     delay(0)
 
     def child():
-        torch.set_num_threads(1)
         assert numbers(slowly(loader)) == list(range(COUNT))
 
-    process = multiprocessing.get_context("fork").Process(target=child)
     with loader._engine._lookahead._lock:  # As while the parent's thread is fetching.
-        process.start()
-    process.join(PATIENCE / 2)
-    status = process.exitcode
-    process.kill()
-    assert status == 0
+        assert status_when_forked(child, PATIENCE / 2) == 0
     assert numbers(loader) == list(range(COUNT))
 
 

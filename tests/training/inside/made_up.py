@@ -1,6 +1,7 @@
 """Small data sets whose pixels say which sample they are."""
 
 import io
+import multiprocessing
 import tarfile
 
 import numpy as np
@@ -63,6 +64,21 @@ def same(first, second):
     return bool(pairs) and all(
         torch.equal(a, b) for x, y in pairs for a, b in zip(x, y, strict=True)
     )
+
+
+def status_when_forked(work, seconds):
+    """The exit status of a forked child that does `work`, or None if it takes longer."""
+
+    def child():
+        torch.set_num_threads(1)  # As a DataLoader's worker does.
+        work()
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(seconds)
+    status = process.exitcode
+    process.kill()
+    return status
 
 
 @pytest.fixture(scope="session")
