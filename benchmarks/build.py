@@ -21,14 +21,14 @@ from pathlib import Path
 
 import tomli_w
 
-from daliforge.build.backend import build_environment, scikit_build_project
-from daliforge.build.inputs import Inputs, gather
-from daliforge.build.request import Request
-from daliforge.build.sources import mirror, read_sources
+from daliforge.builder.inputs import Inputs, gather
+from daliforge.builder.request import Request
+from daliforge.builder.scikit_build import build_environment, scikit_build_project
+from daliforge.builder.sources import mirror, read_sources
 from daliforge.project.choose import choose
 from daliforge.project.config import find_project
-from daliforge.project.paths import cache_root
-from daliforge.project.process import run
+from daliforge.support.paths import cache_root
+from daliforge.support.process import run
 
 TARGETS = ("cuda11-dali1.34.0", "cuda12-dali2.4.0", "cuda13-dali2.4.0")
 PYTHONS = ("3.10", "3.11", "3.12")

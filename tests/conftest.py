@@ -4,14 +4,15 @@ import os
 from pathlib import Path
 
 import pytest
+from inner import InnerRuns
 from support import PYTHON_TAG, ROOT, Env, daliforge
 
-from daliforge.project.cache import ensure_folder
 from daliforge.project.choose import running_python
 from daliforge.project.config import load_project
 from daliforge.project.lock import Lock
 from daliforge.project.variants import dali_release
 from daliforge.source.fetch import fetch_dali
+from daliforge.support.files import ensure_folder
 
 TARGETS = ("cuda11-dali1.34.0", "cuda12-dali1.53.0", "cuda12-dali2.4.0", "cuda13-dali2.4.0")
 TRAINING = ("torch==2.14.1", "torchvision==0.29.1", "timm", "pillow", "hypothesis", "scipy")
@@ -97,6 +98,18 @@ def ops_env(shared, wheelhouse, links):
 @pytest.fixture(scope="session")
 def torch_env(ops_env):
     return ops_env("cuda13-dali2.4.0", *TRAINING)
+
+
+@pytest.fixture(scope="session")
+def inner(tmp_path_factory):
+    return InnerRuns(tmp_path_factory)
+
+
+@pytest.fixture
+def keep_bytecode(monkeypatch, shared):
+    """Compiling PyTorch anew in every process would take most of a test's time."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(shared / "bytecode"))
 
 
 @pytest.fixture

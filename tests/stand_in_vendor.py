@@ -7,8 +7,8 @@ import zipfile
 from stand_in_hosts import ppu_smi, tool
 from support import PYTHON_TAG
 
-from daliforge.project.cache import file_sha256
-from daliforge.release.index import add_to_index
+from daliforge.release.index.update import add_to_index
+from daliforge.support.files import file_sha256
 from daliforge.wheel.archive import write_wheel
 
 OPERATOR = """

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from daliforge.project.paths import cache_root
+from daliforge.support.paths import cache_root
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON_TAG = f"cp{sys.version_info.major}{sys.version_info.minor}"

@@ -16,7 +16,7 @@ from pathlib import Path
 import tomli_w
 from support import daliforge, run
 
-from daliforge.project.paths import cache_root
+from daliforge.support.paths import cache_root
 
 DALI = "2.9.0"
 FILES = {

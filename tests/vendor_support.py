@@ -4,9 +4,9 @@ import zipfile
 
 from support import run
 
-from daliforge.project.cache import ensure_folder
-from daliforge.project.paths import cache_root
-from daliforge.project.pip import pip
+from daliforge.support.files import ensure_folder
+from daliforge.support.paths import cache_root
+from daliforge.support.pip import pip
 
 GUARDED = (
     "arch/wmma.h",

@@ -5,7 +5,7 @@
 #   daliforge_add_plugin(<source>... [LINK <library>...])           the DALI plugin, target `plugin`
 #   daliforge_add_module(<source>... [LINK <library>...])           the pybind11 module `_native`
 #
-# `daliforge build` passes the DALIFORGE_* variables; see python/daliforge/build/cmake.py.
+# `daliforge build` passes the DALIFORGE_* variables; see python/daliforge/builder/cmake.py.
 
 include_guard(GLOBAL)
 

@@ -2,7 +2,7 @@
 
 import errno
 
-_CURES = {
+_FIXES = {
     (errno.ENOSPC, errno.EDQUOT): "Free some space, or move the cache with DALIFORGE_CACHE.",
     (errno.EACCES, errno.EPERM, errno.EROFS): "Change its permissions, or use another place.",
     (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG): "Check the path.",
@@ -11,14 +11,14 @@ _CURES = {
 
 
 class DaliforgeError(Exception):
-    """A build or a check failed. The message names the cause; `cure` says what to do."""
+    """A build or a check failed. The message names the cause; `fix` says what to do."""
 
     exit_code = 1
 
-    def __init__(self, cause: str, cure: str = "") -> None:
-        super().__init__(f"{cause}\n{cure}" if cure else cause)
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(f"{cause}\n{fix}" if fix else cause)
         self.cause = cause
-        self.cure = cure
+        self.fix = fix
 
 
 class UsageError(DaliforgeError):
@@ -32,8 +32,8 @@ class MissingSdkError(DaliforgeError):
 
 
 def from_os_error(error: OSError) -> DaliforgeError:
-    cure = next((cure for codes, cure in _CURES.items() if error.errno in codes), "")
+    fix = next((fix for codes, fix in _FIXES.items() if error.errno in codes), "")
     if not (error.strerror and error.filename):
-        return DaliforgeError(str(error), cure)
+        return DaliforgeError(str(error), fix)
     paths = " to ".join(str(path) for path in (error.filename, error.filename2) if path)
-    return DaliforgeError(f"{error.strerror}: {paths}", cure)
+    return DaliforgeError(f"{error.strerror}: {paths}", fix)

@@ -73,19 +73,19 @@ def augment(
     layout: str = "CHW",
 ) -> Plain:
     return {
-        "hflip": real("hflip", hflip),
-        "vflip": real("vflip", vflip),
+        "hflip": as_float("hflip", hflip),
+        "vflip": as_float("vflip", vflip),
         "policy": "" if policy is None else _text("policy", policy),
         **steps(interpolation, fill),
         **_jitter_ranges(color_jitter),
-        "color_jitter_prob": real("color_jitter_prob", color_jitter_prob),
-        "grayscale_prob": real("grayscale_prob", grayscale_prob),
-        "blur_prob": real("blur_prob", blur_prob),
+        "color_jitter_prob": as_float("color_jitter_prob", color_jitter_prob),
+        "grayscale_prob": as_float("grayscale_prob", grayscale_prob),
+        "blur_prob": as_float("blur_prob", blur_prob),
         "mean": _mean(mean),
         "std": _reals("std", _repeated(1 if std is None else std, 3)),
-        "erase_prob": real("erase_prob", erase_prob),
+        "erase_prob": as_float("erase_prob", erase_prob),
         "erase_mode": _text("erase_mode", erase_mode),
-        "erase_count": whole("erase_count", erase_count),
+        "erase_count": as_int("erase_count", erase_count),
         "output_type": _type_name(dtype),
         "output_layout": _text("layout", layout),
     }
@@ -94,12 +94,12 @@ def augment(
 def steps(interpolation: str, fill: int | Sequence[int]) -> Plain:
     return {
         "interpolation": _text("interpolation", interpolation),
-        "fill": [whole("fill", level) for level in _repeated(fill, 3)],
+        "fill": [as_int("fill", level) for level in _repeated(fill, 3)],
     }
 
 
 def resize(size: Size, interpolation: str) -> Plain:
-    sides = [whole("size", side) for side in _repeated(size, 2)]
+    sides = [as_int("size", side) for side in _repeated(size, 2)]
     return {
         "crop": "none",
         "size": sides,
@@ -126,7 +126,7 @@ def center_crop(size: Size, crop_pct: float, crop_mode: str, interpolation: str)
         )
     plain = resize(size, interpolation)
     # Divided here because DALI would round crop_pct to float32, which can cost a pixel.
-    share = real("crop_pct", crop_pct)
+    share = as_float("crop_pct", crop_pct)
     before = [side / share if share > 0 else math.nan for side in plain["size"]]
     if not all(1 <= side <= _MAX_SIZE_BEFORE_CROP for side in before):
         raise ValueError(
@@ -147,20 +147,20 @@ def mix(
     label_smoothing: float = 0.1,
 ) -> Plain:
     return {
-        "num_classes": whole("num_classes", num_classes),
-        "mixup_alpha": real("mixup_alpha", mixup_alpha),
-        "cutmix_alpha": real("cutmix_alpha", cutmix_alpha),
+        "num_classes": as_int("num_classes", num_classes),
+        "mixup_alpha": as_float("mixup_alpha", mixup_alpha),
+        "cutmix_alpha": as_float("cutmix_alpha", cutmix_alpha),
         "cutmix_minmax": _reals(
             "cutmix_minmax", (0, 0) if cutmix_minmax is None else cutmix_minmax
         ),
-        "prob": real("prob", prob),
-        "switch_prob": real("switch_prob", switch_prob),
+        "prob": as_float("prob", prob),
+        "switch_prob": as_float("switch_prob", switch_prob),
         "mode": _text("mode", mode),
-        "label_smoothing": real("label_smoothing", label_smoothing),
+        "label_smoothing": as_float("label_smoothing", label_smoothing),
     }
 
 
-def real(name: str, value: Any) -> float:
+def as_float(name: str, value: Any) -> float:
     if getattr(value, "ndim", 0) and math.prod(value.shape) == 1:
         value = value.item()
     if not hasattr(value, "__float__") or is_several(value):
@@ -168,7 +168,7 @@ def real(name: str, value: Any) -> float:
     return float(value)
 
 
-def whole(name: str, value: Any, bits: int = 32) -> int:
+def as_int(name: str, value: Any, bits: int = 32) -> int:
     if not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
     number = operator.index(value)
@@ -179,7 +179,7 @@ def whole(name: str, value: Any, bits: int = 32) -> int:
 
 def given_seed(seed: int | None) -> int | None:
     """None where the caller left the choice open, which DALI spells -1."""
-    number = -1 if seed is None else whole("seed", seed, 64)
+    number = -1 if seed is None else as_int("seed", seed, 64)
     if number < -1:
         raise ValueError(f"seed must be 0 or more, or None, not {number}")
     return None if number == -1 else number
@@ -205,7 +205,7 @@ def _repeated(value: Any, count: int) -> list[Any]:
 def _reals(name: str, values: Any) -> list[float]:
     if not is_several(values):
         raise TypeError(f"{name} must be a sequence of numbers, not {type(values).__name__}")
-    return [real(name, value) for value in values]
+    return [as_float(name, value) for value in values]
 
 
 def _mean(mean: float | Sequence[float] | None) -> list[float]:
@@ -229,7 +229,7 @@ def _jitter_ranges(jitter: Any) -> Plain:
         if is_several(amount):
             ranges[name] = _reals("color_jitter", amount)
             continue
-        spread = real("color_jitter", amount)
+        spread = as_float("color_jitter", amount)
         if not spread >= 0:
             raise ValueError(f"color_jitter's {name} must be 0 or more, not {spread}")
         ranges[name] = [-spread, spread] if name == "hue" else [max(0.0, 1 - spread), 1 + spread]

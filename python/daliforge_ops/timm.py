@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ._options import real
+from ._options import as_float
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
 from .loading.loader import Loader, plan_for
 from .loading.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe, place
@@ -153,7 +153,7 @@ def create_loader(
 
 def _repeats(num_aug_repeats: float | None) -> float:
     """train.py passes a float, which need not be whole."""
-    repeats = real("num_aug_repeats", num_aug_repeats or 1)
+    repeats = as_float("num_aug_repeats", num_aug_repeats or 1)
     if not repeats >= 1:
         raise UnsupportedError("num_aug_repeats", num_aug_repeats, "Give 0, or 1 or more.")
     return repeats

@@ -2,8 +2,8 @@
 
 import pytest
 
-from daliforge.runtime.errors import CommandError, UsageError
-from daliforge.runtime.simple import Index
+from daliforge.runtime.contract.errors import CommandError, UsageError
+from daliforge.runtime.install.index_client import Index
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from stand_in_indexes import small_native, small_wheel
 from support import ROOT
 
 from daliforge.errors import DaliforgeError
-from daliforge.project.cache import file_sha256
 from daliforge.project.config import load_project
-from daliforge.release import index_carry
-from daliforge.release.index import add_to_index
+from daliforge.release import offline_deps
+from daliforge.release.index.update import add_to_index
+from daliforge.support.files import file_sha256
 
 DALI = "nvidia_dali_cuda120"
 
@@ -24,7 +24,7 @@ def pinned(tmp_path, monkeypatch):
         for name in ("cuda12", "ppu-cuda12")
     }
     monkeypatch.setenv("DALIFORGE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(index_carry, "_pinned_dali", lambda _, its: wheels[its["platform"]])
+    monkeypatch.setattr(offline_deps, "_pinned_dali", lambda _, its: wheels[its["platform"]])
     return wheels
 
 
@@ -46,7 +46,7 @@ def slimmed(folder, dali, python_tag):
 
 
 def carried(*wheels):
-    return index_carry.offline_wheels(wheels, load_project(ROOT))
+    return offline_deps.offline_wheels(wheels, load_project(ROOT))
 
 
 def test_a_vendors_dali_does_not_take_the_place_of_its_namesake(pinned, tmp_path):

@@ -14,10 +14,11 @@ from stand_in_indexes import serving, small_native, small_wheel
 from support import Env, daliforge, run
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.cache import file_sha256
-from daliforge.release import index, index_carry
-from daliforge.release.index import add_to_index
-from daliforge.runtime.simple import Index
+from daliforge.release import offline_deps
+from daliforge.release.index import update
+from daliforge.release.index.update import add_to_index
+from daliforge.runtime.install.index_client import Index
+from daliforge.support.files import file_sha256
 
 DALI = "nvidia_dali_cuda120"
 
@@ -180,7 +181,7 @@ def test_writers_at_the_same_time_lose_nothing(tmp_path):
 
 
 def test_a_wheel_that_changes_while_it_is_copied_is_not_published(tmp_path, monkeypatch):
-    monkeypatch.setattr(index.shutil, "copyfile", lambda _, draft: draft.write_bytes(b"other"))
+    monkeypatch.setattr(update.shutil, "copyfile", lambda _, draft: draft.write_bytes(b"other"))
     with pytest.raises(DaliforgeError, match="changed while"):
         add_to_index([small_wheel(tmp_path, "ops")], tmp_path / "out")
     assert not list((tmp_path / "out").rglob("*.whl"))
@@ -253,7 +254,7 @@ def test_dependencies_are_carried_for_the_wheels_python_not_for_this_one(tmp_pat
     for name in ("old", "new", "optional", "unrelated"):
         small_wheel(tmp_path / "in", name)
     add_to_index(sorted((tmp_path / "in").iterdir()), tmp_path / "out")
-    target = index_carry.Target("3.8", "x86_64", "2.28", (tmp_path / "out/simple").as_uri())
-    wheels = index_carry.download_all([index_carry.Requirement("top")], target)
+    target = offline_deps.Target("3.8", "x86_64", "2.28", (tmp_path / "out/simple").as_uri())
+    wheels = offline_deps.download_all([offline_deps.Requirement("top")], target)
     names = {wheel.name.partition("-")[0] for wheel in wheels}
     assert names - {"new"} == {"top", "middle", "optional", "old"}

@@ -11,7 +11,7 @@ from stand_in_indexes import PASSWORD, USER, serving, small_wheel
 from stand_in_vendor import OPERATOR, replace_file, site_packages
 from support import PYTHON_TAG, ROOT, Env, daliforge
 
-from daliforge.release.index import add_to_index
+from daliforge.release.index.update import add_to_index
 from daliforge.wheel.archive import write_wheel
 
 SHIM = "daliforge-ops[test]"

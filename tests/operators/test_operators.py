@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from inner import checks_in
 from support import ROOT, run
 
 from daliforge.project.choose import choose
@@ -40,8 +41,10 @@ def test_without_avx2_the_bytes_are_the_same(ops_env):
     env.run("-m", "daliforge_ops", "test", "--", "-q", "-k", "test_arrays", env=baseline)
 
 
-def test_against_pillow_timm_and_pytorch(torch_env):
-    pytest_in(torch_env, IN_ENV)
+@pytest.mark.usefixtures("keep_bytecode")
+@pytest.mark.parametrize("check", checks_in(*sorted(IN_ENV.glob("check_*.py"))))
+def test_against_pillow_timm_and_pytorch(check, inner, request, torch_env):
+    inner.verify(request.node, torch_env, IN_ENV)
 
 
 def test_importing_loads_nothing_and_arrays_need_no_dali(ops_env):

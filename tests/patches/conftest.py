@@ -3,7 +3,7 @@ import shutil
 import pytest
 from vendor_support import cutlass_headers
 
-from daliforge.source.series import load_series
+from daliforge.patching.series import load_series
 
 FLAGS = (
     'set(CMAKE_CUDA_FLAGS "${CMAKE_CUDA_FLAGS} --compiler-options %s '

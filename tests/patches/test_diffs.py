@@ -8,7 +8,7 @@ import pytest
 from vendor_support import commit_all, git, snapshot
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.source.patching import apply_series, check_series, revert_series, series_diff
+from daliforge.patching.operations import apply_series, check_series, revert_series, series_diff
 
 HUNK = b"@@ -4,3 +4,3 @@\n line 4\n-line 5\n+five\n line 6\n"
 NAMES = b"--- a/dali/core/a.h\n+++ b/dali/core/a.h\n"

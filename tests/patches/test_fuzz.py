@@ -11,7 +11,7 @@ import pytest
 from vendor_support import snapshot
 
 from daliforge.errors import DaliforgeError
-from daliforge.source.patching import apply_series, revert_series
+from daliforge.patching.operations import apply_series, revert_series
 
 CASES = int(os.environ.get("DALIFORGE_FUZZ_CASES", 300))
 DIFF = b"""\

@@ -7,7 +7,7 @@ import pytest
 from vendor_support import commit_all, git, snapshot
 
 from daliforge.errors import UsageError
-from daliforge.source.patching import apply_series, check_series, revert_series
+from daliforge.patching.operations import apply_series, check_series, revert_series
 
 HEADER = "include/dali/core/a.h"
 CHANGES = {

@@ -8,8 +8,8 @@ import pytest
 from vendor_support import commit_all, differences, snapshot
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.source.patching import apply_series, check_series, revert_series
-from daliforge.source.series import load_series
+from daliforge.patching.operations import apply_series, check_series, revert_series
+from daliforge.patching.series import load_series
 
 A = 'files = "dali/core/a.h"\n'
 FIVE = f'{A}line = "line 5"\nreplace = "five"'

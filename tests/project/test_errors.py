@@ -10,13 +10,13 @@ from daliforge.errors import from_os_error
 
 
 @pytest.mark.parametrize(
-    ("code", "cure"),
+    ("code", "fix"),
     [(errno.ENOSPC, "Free some space"), (errno.EROFS, "permissions"), (errno.ELOOP, "the path")],
 )
-def test_an_os_error_names_the_file_and_a_cure(code, cure):
+def test_an_os_error_names_the_file_and_a_cure(code, fix):
     error = from_os_error(OSError(code, os.strerror(code), "draft", None, "final"))
     assert error.cause == f"{os.strerror(code)}: draft to final"
-    assert cure in error.cure
+    assert fix in error.fix
 
 
 def test_a_build_refuses_a_url_as_its_output(small_project):

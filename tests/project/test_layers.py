@@ -6,8 +6,8 @@ import sys
 from support import ROOT
 
 PACKAGE = ROOT / "python" / "daliforge"
-LAYERS = [["runtime", "errors"], ["project"], ["source", "toolchain", "wheel"], ["build"]]
-LAYERS += [["release"], ["cli"]]
+LAYERS = [["runtime", "errors"], ["support"], ["project"], ["patching"]]
+LAYERS += [["source", "toolchain", "wheel"], ["builder"], ["release", "scaffold"], ["cli"]]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 
 

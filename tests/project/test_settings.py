@@ -7,12 +7,12 @@ import pytest
 from support import ROOT, daliforge
 
 from daliforge.errors import UsageError
+from daliforge.patching.misplaced import refuse_unread_patches
 from daliforge.project.choose import Overrides, choose, running_python
 from daliforge.project.config import find_project, load_project
 from daliforge.project.lock import Lock
 from daliforge.project.reference import reference
 from daliforge.project.variants import declared_variants
-from daliforge.source.unread import refuse_unread_patches
 
 GOOD = """\
 [project]

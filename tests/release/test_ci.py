@@ -9,7 +9,7 @@ from support import ROOT, daliforge, run
 
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
-from daliforge.release.new import create_project
+from daliforge.scaffold.new import create_project
 from daliforge.toolchain import conda
 
 NASTY = "a'b\"c $(touch ran) `touch ran`; ${{ secrets.X }} $HOME #: 算子"

@@ -11,8 +11,8 @@ import pytest
 from support import daliforge
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.cache import file_sha256
-from daliforge.release.reports import require_reports
+from daliforge.release.verify.reports import require_reports
+from daliforge.support.files import file_sha256
 
 
 @pytest.fixture

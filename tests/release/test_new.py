@@ -9,9 +9,9 @@ import pytest
 from support import daliforge, run
 
 from daliforge.errors import UsageError
-from daliforge.project.cache import file_sha256
 from daliforge.project.config import load_project
-from daliforge.release.new import create_project
+from daliforge.scaffold.new import create_project
+from daliforge.support.files import file_sha256
 
 BOTH_IN_ONE_PIPELINE = """
 import numpy as np

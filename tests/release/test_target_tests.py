@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import pytest
 from support import Env, daliforge, run
 
-from daliforge.project.cache import file_sha256
-from daliforge.release.bundle import PARTS
-from daliforge.release.reports import require_reports
+from daliforge.release.verify.bundle import PARTS
+from daliforge.release.verify.reports import require_reports
+from daliforge.support.files import file_sha256
 
 NO_DEVICE = {"CUDA_VISIBLE_DEVICES": ""}
 # A stand-in for the driver's tool. With it, tests that never touch the device count as run on one.

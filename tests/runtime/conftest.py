@@ -4,10 +4,10 @@ import pytest
 from stand_in_hosts import build_driver
 from support import ROOT
 
-from daliforge.build.matrix import shim_matrix
-from daliforge.build.request import Request
+from daliforge.builder.matrix import shim_matrix
+from daliforge.builder.request import Request
 from daliforge.project.config import load_project
-from daliforge.runtime.matrix import parse_matrix
+from daliforge.runtime.contract.matrix import parse_matrix
 
 
 @pytest.fixture(scope="session")

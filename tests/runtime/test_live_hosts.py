@@ -13,10 +13,10 @@ from stand_in_hosts import (
     write,
 )
 
-from daliforge.runtime.errors import UsageError
+from daliforge.runtime.contract.errors import UsageError
+from daliforge.runtime.contract.matrix import Vendor
 from daliforge.runtime.host import Gpu, Host, detect
-from daliforge.runtime.host.signs import glance, visible
-from daliforge.runtime.matrix import Vendor
+from daliforge.runtime.host.sysfs import glance, visible
 
 NO_DRIVER = {"libcuda": 34, "nvml": 9}
 

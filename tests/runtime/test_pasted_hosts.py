@@ -6,16 +6,16 @@ import random
 import pytest
 from stand_in_hosts import kfd, nvcc, nvidia_smi, ppu_smi, proc_version, rocminfo, table
 
-from daliforge.runtime.cures import Cure
-from daliforge.runtime.doctor import Report
-from daliforge.runtime.environment import Dali, Environment
-from daliforge.runtime.errors import UsageError
-from daliforge.runtime.faults import Situation
+from daliforge.runtime.contract.errors import UsageError
+from daliforge.runtime.contract.matrix import GpuCode, Vendor
+from daliforge.runtime.diagnose.doctor import Report
+from daliforge.runtime.diagnose.environment import Dali, Environment
+from daliforge.runtime.diagnose.faults import InstallState
+from daliforge.runtime.diagnose.fixes import Fix
+from daliforge.runtime.diagnose.selection import select
 from daliforge.runtime.host import Gpu, Host
 from daliforge.runtime.host.file import LARGEST, parse_host
 from daliforge.runtime.host.known import generation
-from daliforge.runtime.matrix import Code, Vendor
-from daliforge.runtime.selection import select
 
 HERE = Environment("3.12", "x86_64", "2.35")
 V100 = nvidia_smi("580.65.06", "13.0", "Tesla V100-SXM2-32GB", "Tesla V100-SXM2-32GB")
@@ -277,9 +277,9 @@ def test_a_projects_own_vendor_is_recognised_and_replaces_a_known_one(matrix):
 
 def report(matrix):
     host = Host("nvidia", "580.82.07", "13.0", (Gpu("NVIDIA H100", 90),))
-    dali = Dali("nvidia-dali-cuda120", "1.53.0+slim.sm90", "12.9", slim=Code((90,)))
+    dali = Dali("nvidia-dali-cuda120", "1.53.0+slim.sm90", "12.9", slim=GpuCode((90,)))
     there = Environment("3.10", "aarch64", "2.31", dali, "cuda13")
-    document = Report(Situation(matrix, there, host, None), [], Cure(None, ())).as_json()
+    document = Report(InstallState(matrix, there, host, None), [], Fix(None, ())).as_json()
     return json.dumps(document, indent=2)
 
 

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from daliforge.runtime.environment import Dali, Environment
-from daliforge.runtime.errors import UsageError
+from daliforge.runtime.contract.errors import UsageError
+from daliforge.runtime.contract.matrix import Build, GpuCode, Matrix, Variant
+from daliforge.runtime.diagnose.environment import Dali, Environment
+from daliforge.runtime.diagnose.in_use import explicit_choice
+from daliforge.runtime.diagnose.selection import select
 from daliforge.runtime.host import Gpu, Host
 from daliforge.runtime.host.model import NO_DRIVER
-from daliforge.runtime.in_use import explicit_choice
-from daliforge.runtime.matrix import Build, Code, Matrix, Variant
-from daliforge.runtime.selection import select
 
 HERE = Environment("3.12", "x86_64", "2.35")
 DALI_153 = Dali("nvidia-dali-cuda120", "1.53.0", "12.9")
@@ -33,7 +33,7 @@ def nvidia(*archs, driver="580.65.06", cuda="13.0"):
         (nvidia(90), {"torch": "cuda11", "dali": DALI_153}, "cuda13", "cuda13-dali2.4.0"),
         (nvidia(90), {"dali": DALI_153}, "cuda12-*", "cuda12-dali1.53.0"),
         (nvidia(90), {"dali": dali("1.40.0")}, None, "cuda12-dali2.4.0"),
-        (nvidia(90), {"dali": DALI_153._replace(slim=Code((80,)))}, None, "cuda13-dali2.4.0"),
+        (nvidia(90), {"dali": DALI_153._replace(slim=GpuCode((80,)))}, None, "cuda13-dali2.4.0"),
         (nvidia(70), {"torch": "cuda13"}, None, "cuda12-dali2.4.0"),
         (nvidia(70), {}, "cuda13*", None),
         (nvidia(70)._replace(cpu_only=True, gpus=()), {}, "cuda13*", "cuda13-dali2.4.0"),
@@ -127,7 +127,7 @@ def matrices(draw):
     for number in range(draw(st.integers(1, 6))):
         vendor, major = draw(mostly("nvidia", "ppu")), draw(st.sampled_from([11, 12, 13]))
         code = st.builds(
-            Code, some(CUBIN_RUNS_ON, min_size=1), some(PTX_RUNS_ON), st.just(TOOLKITS[major])
+            GpuCode, some(CUBIN_RUNS_ON, min_size=1), some(PTX_RUNS_ON), st.just(TOOLKITS[major])
         )
         variants.append(
             Variant(

@@ -7,11 +7,11 @@ import pytest
 from support import ROOT, run
 from vendor_support import cutlass_headers, headers_of
 
+from daliforge.patching.operations import apply_series, check_series, revert_series
+from daliforge.patching.series import load_series
 from daliforge.project.choose import Overrides, choose
 from daliforge.project.config import load_project
 from daliforge.source.fetch import DaliWheel
-from daliforge.source.patching import apply_series, check_series, revert_series
-from daliforge.source.series import load_series
 from daliforge.source.tree import pristine_tree
 from daliforge.toolchain.cuda import pinned_toolkit
 from daliforge.toolchain.resolve import resolve

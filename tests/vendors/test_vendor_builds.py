@@ -9,10 +9,10 @@ import pytest
 from support import ROOT, daliforge, run
 from vendor_support import headers_of
 
+from daliforge.patching.operations import apply_series
+from daliforge.patching.series import load_series
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
-from daliforge.source.patching import apply_series
-from daliforge.source.series import load_series
 from daliforge.toolchain.cuda import pinned_toolkit
 from daliforge.toolchain.hip import pinned_rocm
 from daliforge.wheel.audit import audit

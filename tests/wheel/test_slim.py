@@ -7,9 +7,9 @@ import pytest
 from support import PYTHON_TAG, Env, daliforge
 
 from daliforge.errors import DaliforgeError
-from daliforge.project.cache import file_sha256
 from daliforge.project.config import load_project
-from daliforge.release.kits import find_natives, kit
+from daliforge.release.verify.test_wheels import find_natives, kit
+from daliforge.support.files import file_sha256
 from daliforge.wheel.audit import audit
 from daliforge.wheel.elf import build_id, read_elf
 from daliforge.wheel.fatbin import containers

@@ -8,8 +8,8 @@ import typer
 
 from daliforge.cli.output import JsonFlag, print_json
 from daliforge.project.config import find_project
-from daliforge.release.index_wheels import find_wheels
 from daliforge.release.pinned_dali import libraries_for, libraries_in
+from daliforge.release.wheels import find_wheels
 from daliforge.wheel.audit import Report, audit
 from daliforge.wheel.contents import Contents
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from daliforge.build.batch import Progress, Result, build_all
-from daliforge.build.request import Request
+from daliforge.builder.batch import Progress, Result, build_all
+from daliforge.builder.request import Request
 from daliforge.cli.matrix import current_project
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.choose import Overrides, choose, matching

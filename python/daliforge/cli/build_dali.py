@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from daliforge.build.dali_source.job import Options, make_job
-from daliforge.build.dali_source.procedure import build_dali, print_commands
+from daliforge.builder.dali_source.job import Options, make_job
+from daliforge.builder.dali_source.procedure import build_dali, print_commands
 from daliforge.cli.output import say
 from daliforge.project.choose import Overrides
 from daliforge.project.config import find_project

@@ -8,8 +8,8 @@ import typer
 
 from daliforge.cli.output import OnlyOption, say
 from daliforge.project.config import find_project
-from daliforge.release.bundle import make_bundle
-from daliforge.release.kits import find_natives
+from daliforge.release.verify.bundle import make_bundle
+from daliforge.release.verify.test_wheels import find_natives
 
 
 def command(

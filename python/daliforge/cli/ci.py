@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from daliforge.cli.output import say
-from daliforge.project.cache import replacing
 from daliforge.project.config import find_project
-from daliforge.project.paths import require_out_file
 from daliforge.release.ci import github, gitlab
 from daliforge.release.ci.plan import make_plan
+from daliforge.support.files import replacing
+from daliforge.support.paths import require_out_file
 
 
 class Service(str, Enum):

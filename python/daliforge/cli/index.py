@@ -7,9 +7,9 @@ import typer
 
 from daliforge.cli.output import JsonFlag, print_json, say
 from daliforge.project.config import find_project
-from daliforge.release.index import add_to_index, check_out
-from daliforge.release.index_carry import offline_wheels
-from daliforge.release.index_wheels import find_wheels
+from daliforge.release.index.update import add_to_index, check_out
+from daliforge.release.offline_deps import offline_wheels
+from daliforge.release.wheels import find_wheels
 
 WheelhouseArgument = Annotated[Path, typer.Argument(help="A folder of wheels, or one wheel.")]
 WithDaliFlag = Annotated[

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from daliforge.build.matrix import describe
-from daliforge.build.request import Request
+from daliforge.builder.matrix import describe
+from daliforge.builder.request import Request
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.choose import matching
 from daliforge.project.config import Project, find_project

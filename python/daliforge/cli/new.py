@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from daliforge.release.new import create_project
+from daliforge.scaffold.new import create_project
 
 
 def command(

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from daliforge.cli.output import JsonFlag, print_json, say
+from daliforge.patching import operations
+from daliforge.patching.series import Patch, named_series
 from daliforge.project.config import find_project
-from daliforge.source import patching
-from daliforge.source.series import Patch, named_series
 
 command = typer.Typer(
     no_args_is_help=True, help="Check, apply, revert or print a vendor's patches on a DALI tree."
@@ -29,28 +29,28 @@ Dali = Annotated[str, typer.Option("--dali", metavar="VERSION", help="The tree's
 @command.command()
 def check(tree: Tree, vendor: Vendor, dali: Dali, json: JsonFlag = False) -> None:
     """Say what each patch would do, and change nothing. Exits 1 if one conflicts."""
-    outcomes = patching.check_series(tree, _series(vendor), dali)
+    outcomes = operations.check_series(tree, _series(vendor), dali)
     _report(outcomes, json)
-    if any(outcome.status == patching.CONFLICTS for outcome in outcomes):
+    if any(outcome.status == operations.CONFLICTS for outcome in outcomes):
         raise typer.Exit(1)
 
 
 @command.command()
 def apply(tree: Tree, vendor: Vendor, dali: Dali, json: JsonFlag = False) -> None:
     """Apply the whole series, or nothing. A second run changes nothing."""
-    _report(patching.apply_series(tree, _series(vendor), dali), json)
+    _report(operations.apply_series(tree, _series(vendor), dali), json)
 
 
 @command.command()
 def revert(tree: Tree, vendor: Vendor, dali: Dali, json: JsonFlag = False) -> None:
     """Take the series out again. Other changes to the files stay."""
-    _report(patching.revert_series(tree, _series(vendor), dali), json)
+    _report(operations.revert_series(tree, _series(vendor), dali), json)
 
 
 @command.command()
 def diff(tree: Tree, vendor: Vendor, dali: Dali) -> None:
     """Print the series as one unified diff, for `git apply` in the tree's top folder."""
-    text = patching.series_diff(tree, _series(vendor), dali)
+    text = operations.series_diff(tree, _series(vendor), dali)
     sys.stdout.buffer.write(text)
     if not text:
         say("No patch of the series changes this tree.")
@@ -63,7 +63,7 @@ def _series(vendor: str) -> tuple[Patch, ...]:
     return patches
 
 
-def _report(outcomes: Sequence[patching.Outcome], json: bool) -> None:
+def _report(outcomes: Sequence[operations.Outcome], json: bool) -> None:
     if json:
         print_json([_document(outcome) for outcome in outcomes])
         return
@@ -73,7 +73,7 @@ def _report(outcomes: Sequence[patching.Outcome], json: bool) -> None:
             print(indent(outcome.detail, "  "))
 
 
-def _document(outcome: patching.Outcome) -> dict[str, str]:
+def _document(outcome: operations.Outcome) -> dict[str, str]:
     patch = outcome.patch
     about = {"name": patch.name, "why": patch.why, "sha256": patch.sha256}
     return about | {"status": outcome.status, "detail": outcome.detail}

@@ -7,8 +7,8 @@ import typer
 
 from daliforge.cli.index import WheelhouseArgument, WithDaliFlag, gather
 from daliforge.cli.output import JsonFlag, print_json, say
-from daliforge.release.publish import publish
-from daliforge.release.publish_server import Server
+from daliforge.release.publish.server import Server
+from daliforge.release.publish.upload import publish
 
 
 def command(

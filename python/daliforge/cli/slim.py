@@ -7,8 +7,8 @@ import typer
 
 from daliforge.cli.output import say
 from daliforge.errors import UsageError
-from daliforge.project.paths import require_out
 from daliforge.project.values import parse_arch
+from daliforge.support.paths import require_out
 from daliforge.wheel.slim import slim
 
 

@@ -8,9 +8,9 @@ import typer
 
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.config import find_project
-from daliforge.project.paths import require_out
-from daliforge.release.kits import find_natives
-from daliforge.release.target_tests import Result, run_tests
+from daliforge.release.verify.target_tests import Result, run_tests
+from daliforge.release.verify.test_wheels import find_natives
+from daliforge.support.paths import require_out
 
 
 def command(

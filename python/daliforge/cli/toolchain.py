@@ -11,7 +11,7 @@ from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, 
 from daliforge.errors import MissingSdkError
 from daliforge.project.choose import Overrides, choose, declaring
 from daliforge.project.config import find_project
-from daliforge.project.paths import require_cache
+from daliforge.support.paths import require_cache
 from daliforge.toolchain.inventory import inventory
 from daliforge.toolchain.resolve import resolve
 from daliforge.toolchain.tools import build_tools

@@ -1,1 +1,1 @@
-"""Configuration, pins, vendors and variants."""
+"""An operator project's configuration: settings, pins, vendors, variants and the lock."""

@@ -13,10 +13,10 @@ from typing import Any
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
 from daliforge.project.settings import PlatformSettings
-from daliforge.project.tables import suggestion
 from daliforge.project.values import api_of, arch_order, parse_arch
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.project.vendors import Compiler
+from daliforge.support.toml import suggestion
 
 
 @dataclass(frozen=True)

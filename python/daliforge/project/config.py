@@ -9,11 +9,11 @@ from packaging.version import Version
 
 from daliforge.errors import UsageError
 from daliforge.project.metadata import Metadata, read_metadata
-from daliforge.project.paths import toolkit_root
-from daliforge.project.pip import OLDEST_PYTHON
 from daliforge.project.settings import FORMAT, Settings
-from daliforge.project.tables import check_format, parse, read_toml, suggestion
 from daliforge.project.vendors import Vendor, load_vendors
+from daliforge.support.paths import toolkit_root
+from daliforge.support.pip import OLDEST_PYTHON
+from daliforge.support.toml import check_format, parse, read_toml, suggestion
 
 
 @dataclass(frozen=True)

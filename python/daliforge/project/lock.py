@@ -9,9 +9,9 @@ from typing import Any
 import tomli_w
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.cache import locked, replacing
-from daliforge.project.paths import cache_root, require_writable
-from daliforge.project.tables import check_format, read_toml
+from daliforge.support.files import locked, replacing
+from daliforge.support.paths import cache_root, require_writable
+from daliforge.support.toml import check_format, read_toml
 
 FORMAT = 1
 HEADER = "# Written by daliforge. Commit this file; delete an entry to accept a new value.\n"

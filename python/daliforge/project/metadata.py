@@ -10,7 +10,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from daliforge.errors import UsageError
-from daliforge.project.tables import suggestion
+from daliforge.support.toml import suggestion
 
 PASSED_ON = ("description", "license", "authors", "maintainers", "keywords", "classifiers", "urls")
 SHIM_ONLY = ("scripts", "gui-scripts", "entry-points")
@@ -90,17 +90,17 @@ def _license_files(globs: object, path: Path) -> tuple[str, ...]:
 
 
 def _version(text: object, path: Path) -> str:
-    cure = 'Write a version such as version = "0.1.0" under [project].'
+    fix = 'Write a version such as version = "0.1.0" under [project].'
     if text is None:
-        raise UsageError(f"{path} gives no version; a dynamic one is not supported.", cure)
+        raise UsageError(f"{path} gives no version; a dynamic one is not supported.", fix)
     if not isinstance(text, str):  # TOML reads 1.10 as the number 1.1
-        raise UsageError(f"{path}: the version is not in quotes.", cure)
+        raise UsageError(f"{path}: the version is not in quotes.", fix)
     try:
         version = Version(text)
     except InvalidVersion:
-        raise UsageError(f"{path}: {text!r} is not a valid version.", cure) from None
+        raise UsageError(f"{path}: {text!r} is not a valid version.", fix) from None
     if version.local:
-        raise UsageError(f"{path}: the local part of {version} is kept for DALI's version.", cure)
+        raise UsageError(f"{path}: the local part of {version} is kept for DALI's version.", fix)
     return str(version)
 
 

@@ -4,7 +4,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from daliforge.project.tables import Table
 from daliforge.project.values import (
     Arch,
     DaliVersion,
@@ -14,6 +13,7 @@ from daliforge.project.values import (
     PythonVersion,
     Sha256,
 )
+from daliforge.support.toml import Table
 
 
 class Pin(Table):

@@ -4,7 +4,7 @@ import json
 
 from daliforge.project.pins import Pin
 from daliforge.project.settings import PlatformSettings, Settings
-from daliforge.project.tables import Table
+from daliforge.support.toml import Table
 
 SECTIONS: dict[str, type[Table]] = {
     "[tool.daliforge]": Settings,

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from daliforge.project.pins import Pin
-from daliforge.project.tables import Table
 from daliforge.project.values import Arch, DaliVersion, PythonVersion
 from daliforge.project.vendors import Compiler
+from daliforge.support.toml import Table
 
 FORMAT = 1
 

@@ -8,12 +8,12 @@ from packaging.version import Version
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
-from daliforge.project.paths import user_path
 from daliforge.project.pins import Pin
 from daliforge.project.settings import PlatformSettings
-from daliforge.project.tables import suggestion
 from daliforge.project.values import api_of, arch_order, processor
 from daliforge.project.vendors import Compiler, Vendor
+from daliforge.support.paths import user_path
+from daliforge.support.toml import suggestion
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from daliforge.errors import UsageError
 from daliforge.project.pins import Pin
-from daliforge.project.tables import Table, check_format, parse, read_toml
 from daliforge.project.values import (
     ApiMajor,
     Arch,
@@ -23,6 +22,7 @@ from daliforge.project.values import (
     ToolkitRoot,
     text_like,
 )
+from daliforge.support.toml import Table, check_format, parse, read_toml
 
 FORMAT = 1
 Compiler = Literal["nvcc", "clang", "hip"]

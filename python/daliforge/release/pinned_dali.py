@@ -5,17 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.cache import file_sha256
 from daliforge.project.choose import running_python
 from daliforge.project.config import Project
 from daliforge.project.lock import Lock
-from daliforge.project.paths import cache_root
 from daliforge.project.values import processor
 from daliforge.project.variants import dali_release
-from daliforge.release.index_wheels import project_of
-from daliforge.runtime.versions import is_dali
+from daliforge.release.wheels import project_of
+from daliforge.runtime.contract.versions import is_dali
 from daliforge.source.fetch import DaliWheel, fetch_dali
 from daliforge.source.tree import pristine_tree
+from daliforge.support.files import file_sha256
+from daliforge.support.paths import cache_root
 from daliforge.wheel.contents import DALI_DISTRIBUTION, Contents
 from daliforge.wheel.naming import required_dali
 from daliforge.wheel.reader import Wheel

@@ -6,7 +6,7 @@ imports only. Importing it reads no file and loads no native code.
 
 from __future__ import annotations
 
-from .errors import HostError, LoadError, MismatchError, NotInstalledError
+from .contract.errors import HostError, LoadError, MismatchError, NotInstalledError
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of this package.
 if TYPE_CHECKING:

@@ -8,13 +8,13 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 
-from .doctor import examine, host_rows
-from .environment import Environment, inspect_environment
-from .errors import CommandError, LoadError
+from .contract.errors import CommandError, LoadError
+from .contract.matrix import Matrix, read_matrix
+from .diagnose.doctor import examine, host_rows
+from .diagnose.environment import Environment, inspect_environment
+from .diagnose.in_use import explicit_choice
+from .diagnose.selection import select
 from .host import Host, detect
-from .in_use import explicit_choice
-from .matrix import Matrix, read_matrix
-from .selection import select
 
 PROGRAM = f"python -m {(__package__ or '').rpartition('.')[0]}"
 COMMANDS = {
@@ -107,7 +107,7 @@ def _select(argv: list[str]) -> int:
 
 
 def _install(argv: list[str]) -> int:
-    from .install import install
+    from .install.procedure import install
 
     parser = _parser("install", chooses=True)
     parser.add_argument(
@@ -130,7 +130,7 @@ def _doctor(argv: list[str]) -> int:
         print(json.dumps(report.as_json(), indent=2))
     else:
         _print_rows([*report.rows(), *(("FAULT", fault.cause) for fault in report.faults)])
-        print(f"\n{report.cure if report.faults else 'No fault found.'}")
+        print(f"\n{report.fix if report.faults else 'No fault found.'}")
     return 1 if report.faults else 0
 
 

@@ -9,13 +9,21 @@ from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any
 
-from .environment import Native, inspect_environment
-from .errors import HostError, LoadError, MismatchError, NotInstalledError
-from .faults import HOST_KINDS, Fault, Situation, dali_faults, diagnose, host_faults, native_faults
+from .contract.errors import HostError, LoadError, MismatchError, NotInstalledError
+from .contract.matrix import Variant, read_matrix
+from .diagnose.environment import Native, inspect_environment
+from .diagnose.faults import (
+    HOST_KINDS,
+    Fault,
+    InstallState,
+    dali_faults,
+    diagnose,
+    host_faults,
+    native_faults,
+)
+from .diagnose.in_use import install_state
 from .host import Host, detect
-from .host.signs import glance
-from .in_use import situation_of
-from .matrix import Variant, read_matrix
+from .host.sysfs import glance
 
 
 class _State:
@@ -35,19 +43,19 @@ def load() -> None:
         return
     with _State.lock:
         if not _State.loaded:
-            situation = _situation(ask_driver=True)
+            state = _install_state(ask_driver=True)
             # A driver that is slow to answer must not stop a job that it would have run.
-            faults = diagnose(situation, thorough=False)
-            chosen = _sound(situation, (one for one in faults if one.kind != "driver-silent"))
-            _load_plugin(situation, chosen)
+            faults = diagnose(state, thorough=False)
+            chosen = _sound(state, (one for one in faults if one.kind != "driver-silent"))
+            _load_plugin(state, chosen)
             _State.in_use, _State.loaded = chosen, True
 
 
 def plugin_path() -> str:
-    situation = _situation(ask_driver=False)
+    state = _install_state(ask_driver=False)
     # Triton brings its own DALI, so none need be installed here.
-    faults = (one for one in dali_faults(situation, thorough=False) if one.kind != "no-dali")
-    return _plugin(_sound(situation, [*native_faults(situation), *faults]))
+    faults = (one for one in dali_faults(state, thorough=False) if one.kind != "no-dali")
+    return _plugin(_sound(state, [*native_faults(state), *faults]))
 
 
 def native() -> ModuleType:
@@ -58,58 +66,58 @@ def native() -> ModuleType:
 
 
 def installed_manifest() -> dict[str, Any]:
-    situation = _situation(ask_driver=False)
-    absent = [] if situation.native else native_faults(situation)
-    return copy.deepcopy(_sound(situation, absent).manifest)
+    state = _install_state(ask_driver=False)
+    absent = [] if state.native else native_faults(state)
+    return copy.deepcopy(_sound(state, absent).manifest)
 
 
-def _situation(*, ask_driver: bool) -> Situation:
+def _install_state(*, ask_driver: bool) -> InstallState:
     """Files usually show that all is well. The driver is asked if they show or leave a doubt."""
     matrix = read_matrix()
     environment = inspect_environment(matrix.package)
     if _State.in_use:
         environment = environment._replace(natives=(_State.in_use,))
     seen = glance(matrix.vendors)
-    situation = situation_of(matrix, environment, seen or Host())
+    state = install_state(matrix, environment, seen or Host())
     has_choice = len(environment.natives) > 1 and not environment.dali
-    if any(host_faults(situation)) or (seen is None and (ask_driver or has_choice)):
-        return situation_of(matrix, environment, detect(matrix.vendors))
-    return situation
+    if any(host_faults(state)) or (seen is None and (ask_driver or has_choice)):
+        return install_state(matrix, environment, detect(matrix.vendors))
+    return state
 
 
-def _sound(situation: Situation, faults: Iterable[Fault]) -> Native:
+def _sound(state: InstallState, faults: Iterable[Fault]) -> Native:
     found = list(faults)
-    if found or situation.native is None:
-        raise _error(situation, found)
-    return situation.native
+    if found or state.native is None:
+        raise _error(state, found)
+    return state.native
 
 
-def _error(situation: Situation, faults: Sequence[Fault]) -> LoadError:
-    from .cures import cure  # Only a failure pays for this import.
+def _error(state: InstallState, faults: Sequence[Fault]) -> LoadError:
+    from .diagnose.fixes import fix  # Only a failure pays for this import.
 
     kind = faults[0].kind
     absent = kind in ("not-installed", "no-dali")
     error = HostError if kind in HOST_KINDS else NotInstalledError if absent else MismatchError
     causes = "\n".join(fault.cause for fault in faults)
-    return error(f"{causes}\n{cure(situation, faults)}", name=situation.matrix.package)
+    return error(f"{causes}\n{fix(state, faults)}", name=state.matrix.package)
 
 
 def _import_module() -> ModuleType:
-    situation = _situation(ask_driver=False)
-    chosen = _sound(situation, native_faults(situation))
+    state = _install_state(ask_driver=False)
+    chosen = _sound(state, native_faults(state))
     if not chosen.file("module"):
         raise NotInstalledError(f"{chosen.variant.id} has a DALI plugin, but no pybind11 module.")
     # Arrays on the CPU work on any host, so here a fault of the host is only a warning.
-    faults = [one for one in host_faults(situation) if not one.kind.endswith("-dali")]
+    faults = [one for one in host_faults(state) if not one.kind.endswith("-dali")]
     if faults:
-        warnings.warn(str(_error(situation, faults)), RuntimeWarning, stacklevel=4)
+        warnings.warn(str(_error(state, faults)), RuntimeWarning, stacklevel=4)
     if chosen.variant.api == "rocm":
         _preload_hip(chosen.variant)
     importlib.invalidate_caches()
     try:
         module = importlib.import_module(f"{chosen.folder.name}._native")
     except ImportError as error:
-        raise _error(situation, [_refused(chosen, error)]) from error
+        raise _error(state, [_refused(chosen, error)]) from error
     _State.in_use = chosen
     return module
 
@@ -140,22 +148,22 @@ def _preload_hip(variant: Variant) -> None:
     )
 
 
-def _load_plugin(situation: Situation, chosen: Native) -> None:
+def _load_plugin(state: InstallState, chosen: Native) -> None:
     plugin = _plugin(chosen)
     try:
         backend = importlib.import_module("nvidia.dali.backend")
         manager = importlib.import_module("nvidia.dali.plugin_manager")
     except ImportError as error:
         unknown = Fault("gutted-dali", f"DALI cannot be imported: {error}.")
-        raise _error(situation, [*dali_faults(situation, thorough=True)] or [unknown]) from error
+        raise _error(state, [*dali_faults(state, thorough=True)] or [unknown]) from error
     found, built = int(backend.GetCxx11AbiFlag()), chosen.manifest["dali"]["cxx11_abi"]
     if found != built:
         cause = f"DALI has _GLIBCXX_USE_CXX11_ABI={found}, but {chosen.variant.id} has {built}."
-        raise _error(situation, [Fault("other-build", cause)])
+        raise _error(state, [Fault("other-build", cause)])
     try:
         manager.load_library(plugin)
     except RuntimeError as error:
-        raise _error(situation, [_refused(chosen, error)]) from error
+        raise _error(state, [_refused(chosen, error)]) from error
 
 
 def _refused(chosen: Native, error: Exception) -> Fault:

@@ -1,1 +1,1 @@
-"""Fetch, verify and patch DALI trees."""
+"""Fetch, verify and unpack DALI wheels."""

@@ -9,13 +9,13 @@ from typing import TextIO
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.cache import ensure_folder, file_sha256, is_complete, locked
 from daliforge.project.lock import Lock
-from daliforge.project.paths import cache_root
-from daliforge.project.pip import pip
-from daliforge.project.process import CommandError
 from daliforge.project.values import processor
 from daliforge.project.variants import DaliRelease
+from daliforge.support.files import ensure_folder, file_sha256, is_complete, locked
+from daliforge.support.paths import cache_root
+from daliforge.support.pip import pip
+from daliforge.support.process import CommandError
 
 NEWEST_GLIBC_MINOR = 43
 

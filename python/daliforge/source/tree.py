@@ -11,10 +11,10 @@ from typing import Any
 
 from daliforge import __version__
 from daliforge.errors import DaliforgeError
-from daliforge.project.cache import ensure_folder, key_of
-from daliforge.project.paths import cache_root
+from daliforge.patching.series import Patch
 from daliforge.source.fetch import DaliWheel
-from daliforge.source.series import Patch
+from daliforge.support.files import ensure_folder, key_of
+from daliforge.support.paths import cache_root
 
 PACKAGE = PurePosixPath("nvidia/dali")
 # A symbol of DALI's own whose signature has a std::string of the C++11 ABI.
@@ -46,7 +46,7 @@ def patched_tree(pristine: Path, patches: Sequence[Patch], dali_version: str) ->
         return PatchedTree(pristine / "include", pristine / "lib", ())
 
     def fill(folder: Path) -> None:
-        from daliforge.source.patching import apply_series
+        from daliforge.patching.operations import apply_series
 
         shutil.copytree(pristine / "include", folder / "include", copy_function=shutil.copyfile)
         outcomes = [

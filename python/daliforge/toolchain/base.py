@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from daliforge.project.cache import file_sha256
-from daliforge.project.tables import read_toml
+from daliforge.support.files import file_sha256
+from daliforge.support.toml import read_toml
 
 
 @dataclass(frozen=True)

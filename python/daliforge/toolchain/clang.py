@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TextIO
 
-from daliforge.project.cache import ensure_folder
-from daliforge.project.paths import cache_root
-from daliforge.project.process import run
 from daliforge.project.variants import Variant
+from daliforge.support.files import ensure_folder
+from daliforge.support.paths import cache_root
+from daliforge.support.process import run
 from daliforge.toolchain import conda
 from daliforge.toolchain.base import HostCompiler, Toolchain, pins
 from daliforge.toolchain.cuda import cuda_toolkit

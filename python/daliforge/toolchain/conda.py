@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TextIO
 
 from daliforge.errors import DaliforgeError
-from daliforge.project.cache import ensure_folder, key_of, locked
-from daliforge.project.paths import cache_root
 from daliforge.project.values import processor
+from daliforge.support.files import ensure_folder, key_of, locked
+from daliforge.support.paths import cache_root
 from daliforge.toolchain.base import Package, pins
 
 PACKAGE_LIST = "daliforge-packages.json"

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
-from daliforge.project.cache import ensure_folder, key_of
-from daliforge.project.paths import cache_root
-from daliforge.project.pip import unpack_wheels
-from daliforge.project.process import run
 from daliforge.project.values import processor
 from daliforge.project.variants import Variant
+from daliforge.support.files import ensure_folder, key_of
+from daliforge.support.paths import cache_root
+from daliforge.support.pip import unpack_wheels
+from daliforge.support.process import run
 from daliforge.toolchain import conda, debian
 from daliforge.toolchain.base import Package, pins
 
@@ -96,7 +96,7 @@ def pinned_toolkit(major: int, log: TextIO | None = None) -> CudaToolkit:
         root = ensure_folder(pinned_root(major), lambda folder: _assemble(pin, folder, log))
         version = _version(root)
     except DaliforgeError as error:
-        raise DaliforgeError(error.cause, f"{error.cure}\n{_or_install(major)}".strip()) from error
+        raise DaliforgeError(error.cause, f"{error.fix}\n{_or_install(major)}".strip()) from error
     packages = [Package("nvidia-cuda-toolkit", version, "debian")]
     packages += [Package(name, at, "pypi") for name, at in (w.split("==") for w in pin["wheels"])]
     return CudaToolkit(root, version, tuple(packages), tuple(root.glob("lib64/libcudart.so.*")))

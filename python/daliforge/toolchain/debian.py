@@ -12,8 +12,8 @@ from typing import TextIO
 from urllib.parse import unquote, urlsplit
 
 from daliforge.errors import DaliforgeError
-from daliforge.project.cache import file_sha256
-from daliforge.project.process import redacted, run
+from daliforge.support.files import file_sha256
+from daliforge.support.process import redacted, run
 
 MIRROR_VARIABLE = "DALIFORGE_DEBIAN_MIRROR"
 APT_HELPER = Path("/usr/lib/apt/apt-helper")

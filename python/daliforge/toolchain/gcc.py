@@ -7,9 +7,9 @@ from typing import TextIO
 from packaging.version import Version
 
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
-from daliforge.project.process import run
 from daliforge.project.values import processor
 from daliforge.project.variants import Variant
+from daliforge.support.process import run
 from daliforge.toolchain import conda
 from daliforge.toolchain.base import HostCompiler
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
-from daliforge.project.cache import ensure_folder, key_of
-from daliforge.project.paths import cache_root
 from daliforge.project.values import processor
 from daliforge.project.variants import Variant
+from daliforge.support.files import ensure_folder, key_of
+from daliforge.support.paths import cache_root
 from daliforge.toolchain import conda, debian
 from daliforge.toolchain.base import Package, Toolchain, pins
 from daliforge.toolchain.clang import host_flags
@@ -55,15 +55,15 @@ def provide(variant: Variant, log: TextIO | None = None) -> Toolchain:
 
 
 def pinned_rocm(major: int, log: TextIO | None = None) -> Rocm:
-    cure = f"Install ROCm {major}, and pass its folder as --toolkit."
+    fix = f"Install ROCm {major}, and pass its folder as --toolkit."
     pin = pins()["hip"].get(str(major))
     if pin is None or processor() not in pin["headers"]:
-        raise MissingSdkError(f"No toolchain is pinned for ROCm {major} on {processor()}.", cure)
+        raise MissingSdkError(f"No toolchain is pinned for ROCm {major} on {processor()}.", fix)
     folder = cache_root() / "toolchains" / f"hip-{major}-{key_of(pin, processor())[:8]}"
     try:
         headers = ensure_folder(folder, lambda new: _unpack_headers(pin, new, log))
     except DaliforgeError as error:
-        raise MissingSdkError(error.cause, f"{error.cure}\nOr: {cure}") from error
+        raise MissingSdkError(error.cause, f"{error.fix}\nOr: {fix}") from error
     runtime = conda.environment(
         pin["conda"],
         log,

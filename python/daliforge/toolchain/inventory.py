@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from daliforge.project.cache import is_complete
+from daliforge.support.files import is_complete
 from daliforge.toolchain import conda
 from daliforge.toolchain.base import pins
 from daliforge.toolchain.cuda import pinned_root

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TextIO
 
 from daliforge.errors import DaliforgeError
-from daliforge.project.cache import ensure_folder, file_sha256, key_of
 from daliforge.project.choose import running_python
-from daliforge.project.paths import cache_root
-from daliforge.project.process import run
+from daliforge.support.files import ensure_folder, file_sha256, key_of
+from daliforge.support.paths import cache_root
+from daliforge.support.process import run
 from daliforge.toolchain import conda
 
 PROBE = """\
@@ -42,17 +42,17 @@ def interpreter(version: str, log: TextIO | None = None) -> Interpreter:
     """A CPython `version` with headers: this machine's if it has one, else conda-forge's."""
     if found := _on_this_machine(version):
         return found
-    cure = f"Install Python {version} with its headers, and put python{version} on PATH."
+    fix = f"Install Python {version} with its headers, and put python{version} on PATH."
     # From 3.13 the build's name tells the ordinary interpreter from the free-threaded one.
     build = "cpython" if int(version[2:]) < 13 else f"cp{version.replace('.', '')}"
     spec = f"python {version}.* *_{build}"
     try:
         prefix = conda.environment(f"python-{version}", log, specs=[spec]).prefix
     except DaliforgeError as error:
-        raise DaliforgeError(error.cause, cure) from error
+        raise DaliforgeError(error.cause, fix) from error
     if found := _probe(prefix / "bin" / "python", version):
         return found
-    raise DaliforgeError(f"conda-forge's Python {version} does not run here.", cure)
+    raise DaliforgeError(f"conda-forge's Python {version} does not run here.", fix)
 
 
 def _candidates(version: str) -> Iterator[Path]:

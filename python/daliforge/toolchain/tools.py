@@ -11,9 +11,9 @@ import cmake
 import ninja
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.cache import ensure_folder, key_of
-from daliforge.project.paths import cache_root
-from daliforge.project.pip import unpack_wheels
+from daliforge.support.files import ensure_folder, key_of
+from daliforge.support.paths import cache_root
+from daliforge.support.pip import unpack_wheels
 from daliforge.toolchain import conda
 from daliforge.toolchain.base import pins
 

@@ -9,7 +9,7 @@ import stat
 import zipfile
 from pathlib import Path
 
-from daliforge.project.cache import replacing
+from daliforge.support.files import replacing
 
 EPOCH = (1980, 1, 1, 0, 0, 0)
 

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from daliforge.errors import DaliforgeError
-from daliforge.project.paths import cache_root
+from daliforge.support.paths import cache_root
 from daliforge.wheel import linking, manylinux, naming
 from daliforge.wheel.contents import BuildRoots, Contents, read_contents
 from daliforge.wheel.fatbin import Arch, in_order

@@ -106,8 +106,8 @@ def _missing_symbols(library: Library, wanted: set[str], dali: Mapping[str, Elf]
         linked += [other for other in dali[name].needed if other in dali and other not in linked]
     for symbol in sorted(wanted.difference(*(dali[name].exports for name in linked))):
         owner = next((name for name, elf in dali.items() if symbol in elf.exports), None)
-        cure = f"It is in {owner}: link that too." if owner else "Check the C++ ABI flag."
+        fix = f"It is in {owner}: link that too." if owner else "Check the C++ ABI flag."
         yield (
             f"{library.name} needs the symbol {symbol}, which the pinned DALI does not provide to "
-            f"it. {cure}"
+            f"it. {fix}"
         )

@@ -14,9 +14,9 @@ from packaging.tags import Tag
 from packaging.version import Version
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.cache import file_sha256
 from daliforge.project.values import api_of, arch_order
-from daliforge.runtime.environment import SLIM_MARKER
+from daliforge.runtime.diagnose.environment import SLIM_MARKER
+from daliforge.support.files import file_sha256
 from daliforge.wheel.archive import write_wheel
 from daliforge.wheel.contents import DALI_DISTRIBUTION
 from daliforge.wheel.elf import is_elf, mapped, read_elf

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _options
 from .._draws import checked
-from .._options import AugmentOptions, MixOptions, Plain, Size, real, whole
+from .._options import AugmentOptions, MixOptions, Plain, Size, as_float, as_int
 from .._runtime import native
 from .batch import Batch
 
@@ -154,7 +154,7 @@ def _plain_step(step: object) -> Step:
     if not (isinstance(step, tuple | list) and len(step) == 2 and isinstance(step[0], str)):
         raise TypeError(f"steps must hold a list of (name, argument) for each image, not {step!r}")
     name, value = step
-    return name, None if value is None else real(f"{name}'s argument", value)
+    return name, None if value is None else as_float(f"{name}'s argument", value)
 
 
 def _seed(seed: int | None) -> int:
@@ -170,4 +170,4 @@ def _integers(name: str, values: Any) -> list[int]:
     listed = values.reshape(-1).tolist() if getattr(values, "ndim", 0) else values
     if not isinstance(listed, Iterable):
         raise TypeError(f"{name} must hold an integer for each image, not {type(values).__name__}")
-    return [whole(name, value, 64) for value in listed]
+    return [as_int(name, value, 64) for value in listed]

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from .._options import whole
+from .._options import as_int
 from .device_array import DeviceArray
 from .views import gpu_of
 
@@ -115,4 +115,4 @@ def _library_of(array: object) -> str:
 def _handle_of(stream: Any) -> int | None:
     if stream is None:
         return None
-    return whole("stream", getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)), 64)
+    return as_int("stream", getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)), 64)

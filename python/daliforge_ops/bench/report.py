@@ -12,7 +12,7 @@ _KEEPS_UP = 0.9
 # No loader speeds a model up, so a share above this is noise.
 _TOO_GOOD = 1.1
 
-_CURES = {
+_FIXES = {
     "reading": "Put the data on a faster disk, or pack small files into WebDataset shards.",
     "decoding": "Store the images as baseline JPEGs, no larger than training needs.",
     "augmenting": "Use a lighter policy or a smaller image size, or run on a GPU.",
@@ -78,7 +78,7 @@ def _verdict(result: Result) -> Iterator[str]:
     rates = {name: stage["rate"] for name, stage in result["stages"].items() if "rate" in stage}
     if rates:
         slowest = min(rates, key=rates.__getitem__)
-        yield f"The slowest stage is {slowest}. {_CURES[slowest]}"
+        yield f"The slowest stage is {slowest}. {_FIXES[slowest]}"
 
 
 def _advice(result: Result) -> Iterator[str]:

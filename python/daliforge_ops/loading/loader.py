@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 import torch
 
 from .. import _work_queues
-from .._options import whole
+from .._options import as_int
 from . import QUEUES_CAME_LATE
 from .engine import Batch, Engine
 from .plan import Plan, Position
@@ -41,10 +41,10 @@ def plan_for(
             raise RuntimeError("distributed=True needs torch.distributed.init_process_group first.")
         rank, ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
     shared = seed is not None or not distributed
-    seed = whole("seed", torch.initial_seed() if seed is None else seed, _SEED_BITS) % (1 << 63)
+    seed = as_int("seed", torch.initial_seed() if seed is None else seed, _SEED_BITS) % (1 << 63)
     return Plan(
         len(samples),
-        whole("batch_size", batch_size),
+        as_int("batch_size", batch_size),
         training,
         rank,
         ranks,
@@ -103,7 +103,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next loop's epoch. One that is being resumed still goes on where it was."""
-        epoch = whole("epoch", epoch)
+        epoch = as_int("epoch", epoch)
         if epoch < 0:
             raise ValueError(f"epoch must be 0 or more, not {epoch}.")
         if not (self._resuming and epoch == self._position.epoch):
@@ -130,7 +130,7 @@ class Loader:
                 f"This is not a loader state of format {STATE_FORMAT} (its format is "
                 f"{state.get('format')!r}). If a later daliforge-ops saved it, upgrade."
             )
-        state = {name: whole(name, state[name], 64) for name in own}
+        state = {name: as_int(name, state[name], 64) for name in own}
         # Between epochs, the batch size and the number of ranks are free to change.
         for name in ("samples", "global_batch") if state["step"] else ("samples",):
             if state[name] != own[name]:

@@ -154,7 +154,7 @@ def _samples_of_reader(reader: Any) -> Samples:
         samples = shards.scan_shards(found, keys, reader.class_to_idx or None)
         # timm demands a count for training on shards that no info file describes.
         if reader.num_samples not in (0, reader.split_info.num_samples, len(samples)):
-            cure = f"An epoch is all {len(samples)}."
-            raise UnsupportedError("num_samples", reader.num_samples, cure)
+            fix = f"An epoch is all {len(samples)}."
+            raise UnsupportedError("num_samples", reader.num_samples, fix)
         return samples
     raise UnsupportedError("dataset", type(reader).__name__, _SOURCES)

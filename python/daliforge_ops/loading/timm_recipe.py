@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .._options import is_several, whole
+from .._options import as_int, is_several
 from .errors import UnsupportedError
 from .recipe import Arguments, Recipe
 
@@ -54,10 +54,10 @@ def recipe_of(given: SimpleNamespace) -> Recipe:
 
 def _size(input_size: Any) -> tuple[int, int]:
     given = input_size if is_several(input_size) else (input_size, input_size)
-    sides = [whole("input_size", side) for side in given]
+    sides = [as_int("input_size", side) for side in given]
     if len(sides) < 2 or sides[:-2] not in ([], [3]):
-        cure = "Give a side, (height, width) or (3, height, width): it gives RGB images."
-        raise UnsupportedError("input_size", input_size, cure)
+        fix = "Give a side, (height, width) or (3, height, width): it gives RGB images."
+        raise UnsupportedError("input_size", input_size, fix)
     return sides[-2], sides[-1]
 
 

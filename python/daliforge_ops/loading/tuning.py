@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._options import real, whole
+from .._options import as_float, as_int
 
 VARIABLES = {
     "num_threads": "DALIFORGE_NUM_THREADS",
@@ -69,7 +69,7 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: float | None
     """
     threads = min(cores_per_rank(), _MOST_THREADS_FOR_GPU) if gpu_decoding else cores_per_rank()
     return Tuning(
-        _setting("num_threads", given, max(threads, whole("num_workers", workers))),
+        _setting("num_threads", given, max(threads, as_int("num_workers", workers))),
         _setting("prefetch_depth", given, _PREFETCH_DEPTH),
         _setting("hw_decoder_load", given, _HW_DECODER_LOAD),
         _setting("pipelines", given, 1),
@@ -78,7 +78,7 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: float | None
 
 def _setting(name: str, given: dict[str, Any], default: _Number) -> _Number:
     if given.get(name) is not None:
-        number = whole if isinstance(default, int) else real
+        number = as_int if isinstance(default, int) else as_float
         return type(default)(number(name, given[name]))
     text = os.environ.get(VARIABLES[name], "").strip()
     try:

@@ -15,8 +15,8 @@ import yaml
 from daliforge import __version__
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
-from daliforge.project.tables import suggestion
 from daliforge.project.variants import Variant, declared_variants
+from daliforge.support.toml import suggestion
 
 IMAGE = "python:3.12-bookworm"
 """For builds without a vendor's SDK. CUDA 11's nvcc comes from the mirror that its apt uses."""

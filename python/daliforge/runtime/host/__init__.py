@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..matrix import Vendor
+from ..contract.matrix import Vendor
 from .model import Gpu, Host, Trouble
 
 __all__ = ["Gpu", "Host", "Trouble", "detect"]

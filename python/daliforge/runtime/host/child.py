@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import UsageError
+from ..contract.errors import UsageError
 
 TIMEOUT_VARIABLE = "DALIFORGE_PROBE_TIMEOUT"
 DEFAULT_TIMEOUT = 10.0

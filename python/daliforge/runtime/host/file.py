@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..environment import Dali, Environment
-from ..errors import UsageError
-from ..matrix import FORMAT, Code, Vendor
+from ..contract.errors import UsageError
+from ..contract.matrix import FORMAT, GpuCode, Vendor
+from ..diagnose.environment import Dali, Environment
 from .model import Gpu, Host, Trouble
 from .text import parse_text, tidied
 
@@ -136,5 +136,5 @@ def _dali(table: dict[str, Any]) -> Dali:
         distribution=_field(table, "distribution", str),
         version=_field(table, "version", str),
         cuda=cuda,
-        slim=Code(left[0], left[1], cuda) if left else None,
+        slim=GpuCode(left[0], left[1], cuda) if left else None,
     )

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from ..matrix import Vendor
-from ..versions import major_of
+from ..contract.matrix import Vendor
+from ..contract.versions import major_of
 
 # Recognised even if the project builds nothing for them, lest they pass for NVIDIA or AMD.
 VENDORS = {

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..matrix import Arch
+from ..contract.matrix import Arch
 
 
 class Gpu(NamedTuple):

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..matrix import Vendor
-from ..versions import numbers
+from ..contract.matrix import Vendor
+from ..contract.versions import numbers
 from .child import TIMEOUT_VARIABLE, Runner
 from .known import cuda_of_driver, marked_vendor, vendor_name
 from .listings import queried_gpus
 from .model import NO_DRIVER, Gpu, Host, Trouble, driver_mismatch
-from .signs import find_tool, libcuda, proc_host, visible
+from .sysfs import find_tool, libcuda, proc_host, visible
 from .text import parse_text
 
 CUDA_STUB_LIBRARY = 34
@@ -80,8 +80,8 @@ def _from_libcuda(answer: dict[str, Any], module: str | None, root: Path, runner
         return Host(trouble=None if module else NO_DRIVER)
     elif status and status != CUDA_STUB_LIBRARY:
         cause = f"NVIDIA's driver does not start: cuInit returned error {status}."
-        cure = "See the kernel's log (dmesg). NVSwitch machines also need nvidia-fabricmanager."
-        return Host(trouble=Trouble("driver-failed", cause, cure))
+        fix = "See the kernel's log (dmesg). NVSwitch machines also need nvidia-fabricmanager."
+        return Host(trouble=Trouble("driver-failed", cause, fix))
     if "gpus" not in answer:
         return Host(trouble=answer.get("trouble"))
     driver = module or _ask("NVML", runner).get("driver")

@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..environment import read_text
-from ..matrix import Vendor
+from ..contract.matrix import Vendor
+from ..diagnose.environment import read_text
 from .child import Runner
 from .known import all_vendors, vendor_name
 from .model import NO_DRIVER, Host
 from .nvidia import probe_nvidia
-from .signs import (
+from .sysfs import (
     all_hidden,
     find_sdk,
     find_tool,

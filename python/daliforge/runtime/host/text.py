@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from ..matrix import Vendor
-from ..versions import major_of, numbers
+from ..contract.matrix import Vendor
+from ..contract.versions import major_of, numbers
 from .known import VENDORS, all_vendors, cuda_of_driver, marked_vendor, vendor_name
 from .listings import csv_rows, listed_gpus, mentioned_gpus, queried_gpus, table_names
 from .model import NO_DRIVER, Gpu, Host, Trouble, driver_mismatch
-from .signs import kernel_module_version
+from .sysfs import kernel_module_version
 
 LONGEST_LINE = 4096
 RELEASE = r"([0-9]{1,3}\.[0-9]{1,2})\b"
@@ -32,9 +32,9 @@ def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     if vendor:
         host: Host | None = other_vendor(vendor_name(vendor, declared), text)
         if differ := _differences(vendor, text):
-            cure = "No variant serves them all: choose for each kind of machine by itself."
+            fix = "No variant serves them all: choose for each kind of machine by itself."
             cause = f"The text describes machines with {differ}."
-            host = Host(trouble=Trouble("mixed", cause, cure))
+            host = Host(trouble=Trouble("mixed", cause, fix))
     else:
         host = _nvidia(text) or _amd(text, declared) or _failure(text) or _without_gpu(text)
     return host._replace(toolkit=toolkit_version(text)) if host else None
@@ -127,8 +127,8 @@ def _nvidia(text: str) -> Host | None:
     host = Host("nvidia", driver, cuda or cuda_of_driver(driver), gpus)
     if not driver and not cuda:
         cause = "The text names GPUs, but no driver version."
-        cure = "Include the first lines of nvidia-smi's table."
-        return host._replace(trouble=Trouble("too-little", cause, cure))
+        fix = "Include the first lines of nvidia-smi's table."
+        return host._replace(trouble=Trouble("too-little", cause, fix))
     if any(table_names(text)) and "Processes" not in text:
         host = host.noting("The table is cut off; GPUs below the cut could not count.")
     if host.cuda and not cuda:
@@ -165,8 +165,8 @@ def _failure(text: str) -> Host | None:
         return Host(trouble=NO_DRIVER)
     if said := re.search(TOOL_FAILED, text):
         cause = f"The tool found no usable GPU or driver: {said[0][:200].rstrip('.')}."
-        cure = "Install or load the driver, and give the container or user access to the device."
-        return Host(trouble=Trouble("no-driver", cause, cure))
+        fix = "Install or load the driver, and give the container or user access to the device."
+        return Host(trouble=Trouble("no-driver", cause, fix))
     return None
 
 
@@ -179,8 +179,8 @@ def _without_gpu(text: str) -> Host | None:
         cause = "The text is cut off before the driver's version."
     else:
         return None
-    cure = "Give the whole output of nvidia-smi, ppu-smi or rocminfo on that machine."
-    return Host(trouble=Trouble("too-little", cause, cure))
+    fix = "Give the whole output of nvidia-smi, ppu-smi or rocminfo on that machine."
+    return Host(trouble=Trouble("too-little", cause, fix))
 
 
 def _agents(text: str) -> Iterator[Gpu]:

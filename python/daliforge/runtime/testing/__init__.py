@@ -7,9 +7,9 @@ import shlex
 from pathlib import Path
 
 from .. import installed_manifest
-from ..cures import pip_words
-from ..errors import CommandError, UsageError
-from ..matrix import Matrix, read_matrix
+from ..contract.errors import CommandError, UsageError
+from ..contract.matrix import Matrix, read_matrix
+from ..diagnose.fixes import pip_words
 from .binding import bind
 from .report import Outcome, describe, write_report
 from .target import PACKAGE_FOLDER

@@ -14,7 +14,7 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ..errors import CommandError, UsageError
+from ..contract.errors import CommandError, UsageError
 
 # Installers add these to .dist-info.
 ADDED = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json")

@@ -7,8 +7,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..environment import inspect_environment
-from ..matrix import Matrix
+from ..contract.matrix import Matrix
+from ..diagnose.environment import inspect_environment
 from .binding import installed_digest
 from .target import PACKAGE_FOLDER, this_host, why_no_device
 

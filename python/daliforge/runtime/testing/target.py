@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..contract.matrix import read_matrix
+from ..contract.versions import numbers
 from ..host import Host, detect
-from ..matrix import read_matrix
-from ..versions import numbers
 
 PACKAGE_FOLDER = Path(__file__).parents[2]
 

@@ -1,0 +1,128 @@
+"""Build many variants side by side. One that fails does not stop the others."""
+
+import os
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from daliforge.builder.native import build_native
+from daliforge.builder.request import Request
+from daliforge.builder.shim import build_shim
+from daliforge.builder.sources import Sources, read_sources
+from daliforge.builder.stale_wheels import leftovers
+from daliforge.errors import DaliforgeError, MissingSdkError, from_os_error
+from daliforge.patching.misplaced import refuse_unread_patches
+from daliforge.project.variants import Variant
+from daliforge.support.files import key_of, sweep_drafts
+from daliforge.support.paths import cache_root, require_cache, require_out
+
+SHIM = "shim"
+Status = Literal["built", "up to date", "skipped", "failed"]
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    status: Status
+    seconds: float
+    wheel: Path | None = None
+    error: DaliforgeError | None = None
+    log: Path | None = None
+    stale: Path | None = None
+    """This variant's wheel from an earlier build, if this one made none to replace it."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Called from the threads that build."""
+
+    stage: Callable[[str, str], None]
+    done: Callable[[Result], None]
+    warn: Callable[[str], None]
+
+
+def build_all(
+    request: Request,
+    variants: Sequence[Variant],
+    progress: Progress,
+    *,
+    skip_missing_sdk: bool,
+    jobs: int | None = None,
+) -> list[Result]:
+    """Build the shim and `variants`. The Pythons of one target take turns in its work folder."""
+    require_out(request.out)
+    require_cache()
+    refuse_unread_patches(request.project)
+    sources = read_sources(request.project, request.out)
+    sweep_drafts(request.out)
+    started = time.monotonic()
+    shim = Result(SHIM, "built", wheel=build_shim(request), seconds=time.monotonic() - started)
+    targets: dict[str, list[Variant]] = {}
+    for variant in variants:
+        targets.setdefault(variant.target, []).append(variant)
+
+    def build_target(group: list[Variant]) -> list[Result]:
+        results = []
+        for variant in group:
+            results.append(_build_one(request, variant, sources, progress, skip_missing_sdk))
+            progress.done(results[-1])
+        return results
+
+    # No `with`: after Ctrl-C it would wait for threads that are blocked in a lock or a download.
+    pool = ThreadPoolExecutor(jobs or min(len(os.sched_getaffinity(0)), 4))
+    try:
+        groups = list(pool.map(build_target, targets.values()))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    results = [result for group in groups for result in group]
+    made = [result.wheel for result in results if result.wheel]
+    for wheel, warning in leftovers(request, sources, made):
+        if wheel not in (result.stale for result in results):
+            progress.warn(f"{wheel} {warning}")
+    return [*results, shim]
+
+
+def _build_one(
+    request: Request, variant: Variant, sources: Sources, progress: Progress, skip_missing_sdk: bool
+) -> Result:
+    started = time.monotonic()
+    project = request.project
+    folder = (
+        cache_root()
+        / "logs"
+        / f"{project.metadata.name}-{key_of(project.root, variant.overrides)[:8]}"
+    )
+    path = folder / f"{variant.id}.log"
+
+    def stage(name: str) -> None:
+        print(f"== {name}", file=log, flush=True)
+        progress.stage(variant.id, name)
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8", errors="replace") as log:
+            try:
+                wheel, built = build_native(request, variant, sources, stage, log)
+            except (DaliforgeError, OSError) as error:
+                print(f"error: {error}", file=log)
+                raise
+            except Exception as error:
+                traceback.print_exc(file=log)
+                raise DaliforgeError(f"daliforge itself failed: {error!r}") from error
+    except OSError as error:
+        failure = from_os_error(error)
+    except DaliforgeError as error:
+        failure = error
+    else:
+        seconds = time.monotonic() - started
+        return Result(variant.id, "built" if built else "up to date", seconds, wheel, log=path)
+    skipped = skip_missing_sdk and isinstance(failure, MissingSdkError)
+    name = request.wheel_name(variant.distribution(project), request.version(variant), "")
+    earlier = request.out.glob(f"{name.removesuffix('.whl')}{variant.python_tag}-*.whl")
+    status: Status = "skipped" if skipped else "failed"
+    seconds = time.monotonic() - started
+    return Result(variant.id, status, seconds, None, failure, path, next(earlier, None))

@@ -1,0 +1,119 @@
+"""Build DALI's dependencies, then configure and compile DALI."""
+
+import os
+import shutil
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+
+from daliforge.builder.dali_source.checkout import Checkout
+from daliforge.builder.dali_source.job import Job
+from daliforge.builder.dali_source.runner import Runner
+
+ROOT_HINTS = ("FFMPEG", "LIBSND", "LIBTAR", "CFITSIO")
+# An ELF64 header's magic, and the offset, entry size and count of its section table.
+ELF_HEADER = struct.Struct("<4s36xQ10xHH2x")
+
+
+def build_deps(job: Job, deps: Checkout, runner: Runner) -> None:
+    """The scripts patch their sources in place, so each attempt gets a fresh copy."""
+    folder, prefix = job.work / "deps-build", job.prefix
+
+    def start_afresh() -> None:
+        for old in (folder, prefix):
+            shutil.rmtree(old, ignore_errors=True)
+        shutil.copytree(deps.folder, folder, symlinks=True)
+        for name in ("bin", "include", "lib"):
+            (prefix / name).mkdir(parents=True)
+
+    runner.do(f"copy {deps.folder} to {folder}, and empty {prefix}", start_afresh)
+    # Without HOST_INSTALL_PREFIX they write to /usr/local. Any compiler name but "gcc" means
+    # cross-compiling to them. Only the script's first line makes it stop at a failure.
+    env = {"HOST_INSTALL_PREFIX": str(prefix), "INSTALL_PREFIX": str(prefix)}
+    env |= {"CC_COMP": "gcc", "CXX_COMP": "g++", **_search_paths(job)}
+    runner.run([folder / "build_scripts" / "build_deps.sh"], cwd=folder, env=env)
+    runner.do(["rm", "-rf", folder], lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+def configure_command(job: Job, toolkit: Path, commit: str) -> list[str | Path]:
+    defines = {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_CUDA_COMPILER": toolkit / "bin" / "nvcc",
+        "CUDAToolkit_ROOT": toolkit,
+        # DALI overwrites CMAKE_CUDA_ARCHITECTURES from this list.
+        "CUDA_TARGET_ARCHS": ";".join(map(str, job.variant.arch)),
+        "CMAKE_PREFIX_PATH": job.prefix,
+        **{f"{name}_ROOT_DIR": job.prefix for name in ROOT_HINTS},
+        "PYTHON_VERSIONS": ";".join(job.pythons),
+        "PYTHON_STUBGEN_INTERPRETER": job.work / "tools" / "bin" / "python",
+        "FORMAT_PYTHON_STUB_FILES": "OFF",
+        "BUILD_TEST": "OFF",
+        # nvImageCodec's JPEG extension is passed this variable, which DALI itself never sets.
+        "BUILD_LIBJPEG_TURBO": "ON",
+        "GIT_SHA": commit,
+    }
+    folders: list[str | Path] = ["-S", job.work / "src", "-B", job.work / "build"]
+    options = [f"-D{name}={value}" for name, value in defines.items()]
+    return [_cmake(job), "-GUnix Makefiles", *folders, *options, *job.cmake_options]
+
+
+def compile_dali(job: Job, toolkit: Path, runner: Runner) -> None:
+    build = job.work / "build"
+    runner.do("delete what an interrupted compiler left", lambda: _drop_unfinished(build))
+    jobs = job.options.jobs or len(os.sched_getaffinity(0))
+    command: list[str | Path] = [_cmake(job), "--build", build, "--parallel", str(jobs)]
+    runner.run(command, env=build_environment(job, toolkit))
+
+
+def build_environment(job: Job, toolkit: Path) -> dict[str, str]:
+    """DALI builds nvImageCodec during `make`, and tells it nothing but what is in here."""
+    nested = ["-DCMAKE_INSTALL_LIBDIR=lib64"]
+    if len(job.variant.arch) == 1:  # DALI would split a list at its semicolons.
+        nested.append(f"-DCUDA_TARGET_ARCHS={job.variant.arch[0]}")
+    if flags := job.variant.vendor.data.toolchain.host_flags:
+        nested.append(f"-DCMAKE_CUDA_FLAGS=-Xcompiler={','.join(flags)}")
+    return {
+        **_search_paths(job, toolkit / "bin"),
+        "CUDACXX": str(toolkit / "bin" / "nvcc"),
+        "EXTRA_CMAKE_OPTIONS": " ".join([*nested, os.getenv("EXTRA_CMAKE_OPTIONS", "")]).strip(),
+    }
+
+
+def _search_paths(job: Job, *programs: Path) -> dict[str, str]:
+    """Have the private prefix found wherever /usr/local would be."""
+    prefix = job.prefix
+    libraries = [prefix / "lib", prefix / "lib64"]
+    paths: dict[str, Iterable[Path]] = {
+        "PATH": [job.work / "bin", job.work / "tools" / "bin", *programs, prefix / "bin"],
+        "CMAKE_PREFIX_PATH": [prefix],
+        "CPATH": [prefix / "include"],
+        "LIBRARY_PATH": libraries,
+        "LD_LIBRARY_PATH": libraries,
+        "PKG_CONFIG_PATH": [folder / "pkgconfig" for folder in libraries],
+    }
+    return {
+        name: os.pathsep.join(filter(None, [*map(str, folders), os.getenv(name)]))
+        for name, folders in paths.items()
+    }
+
+
+def _cmake(job: Job) -> Path:
+    return job.work / "tools" / "bin" / "cmake"
+
+
+def _drop_unfinished(build: Path) -> None:
+    """After a kill, make takes a half-written object or library for a finished one."""
+    for path in build.rglob("*"):
+        is_product = path.suffix in (".o", ".a", ".so") and not path.is_symlink()
+        if is_product and path.is_file() and not _is_whole(path):
+            path.unlink()
+
+
+def _is_whole(path: Path) -> bool:
+    """An ELF file ends with its section table. `ar` renames an archive into place when done."""
+    with path.open("rb") as file:
+        head = file.read(ELF_HEADER.size)
+    if len(head) < ELF_HEADER.size or path.suffix == ".a":
+        return len(head) == ELF_HEADER.size
+    magic, offset, entry_size, count = ELF_HEADER.unpack(head)
+    return bool(magic == b"\x7fELF" and offset + entry_size * count <= path.stat().st_size)

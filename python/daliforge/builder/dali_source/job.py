@@ -1,0 +1,160 @@
+"""What one `daliforge build-dali` was asked for."""
+
+import functools
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from daliforge.errors import UsageError
+from daliforge.patching.series import Patch, load_series, named_series
+from daliforge.project.choose import Overrides, choose, running_python
+from daliforge.project.config import Project
+from daliforge.project.lock import Lock
+from daliforge.project.settings import PlatformSettings
+from daliforge.project.variants import Variant, declared_variants
+from daliforge.support.files import key_of
+from daliforge.support.paths import cache_root, user_path
+from daliforge.support.toml import read_toml
+
+
+@functools.cache
+def upstream() -> dict[str, Any]:
+    return read_toml(Path(__file__).with_name("upstream.toml"))
+
+
+@dataclass(frozen=True)
+class Options:
+    """The command line."""
+
+    vendor: str
+    dali: str
+    cuda: int
+    out: Path
+    source: str | None = None
+    deps_source: str | None = None
+    deps_prefix: Path | None = None
+    pythons: Sequence[str] = ()
+    overrides: Overrides = Overrides()  # noqa: RUF009 (it is frozen)
+    cmake_options: Sequence[str] = ()
+    work: Path | None = None
+    jobs: int | None = None
+    locked: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    project: Project
+    options: Options
+    variant: Variant
+    """That of the first Python."""
+    pythons: tuple[str, ...]
+    source: str | Path
+    """A git URL, or a folder that is taken as it is."""
+    deps_source: str | Path
+    work: Path
+
+    @property
+    def lock(self) -> Lock:
+        return Lock(self.project.lock_path, self.options.locked)
+
+    @property
+    def prefix(self) -> Path:
+        """Where DALI's dependencies are."""
+        return self.options.deps_prefix or self.work / "prefix"
+
+    @property
+    def version(self) -> str:
+        """The wheel's version, whose local part tells it from NVIDIA's."""
+        return f"{self.variant.dali.version}+{self.variant.vendor.name.replace('-', '.')}"
+
+    @property
+    def cmake_options(self) -> tuple[str, ...]:
+        return (*self.variant.vendor.data.dali.cmake_options, *self.options.cmake_options)
+
+    @property
+    def series_names(self) -> list[str]:
+        """The vendor's; and gcc's if this release needs it, since the machine's g++ compiles."""
+        release = self.variant.dali.version
+        needs_gcc = any(patch.covers(release) for patch in named_series(self.project, "gcc"))
+        return [self.variant.vendor.name, *["gcc"] * needs_gcc]
+
+    @property
+    def series(self) -> tuple[Patch, ...]:
+        return load_series(self.project.patch_folders(*self.series_names))
+
+
+def make_job(project: Project, options: Options) -> Job:
+    # An unset shell variable must not send the build to upstream's repository.
+    for flag, value in (("--source", options.source), ("--deps-source", options.deps_source)):
+        if value == "":
+            raise UsageError(f"{flag} is empty.", "Name a checkout or its URL, or drop the flag.")
+    for option in options.cmake_options:
+        if not option.startswith("-"):
+            raise UsageError(
+                f"--cmake-option {option!r} is no option, and CMake would ignore it.",
+                "Write it as --cmake-option=-DNAME=VALUE.",
+            )
+    variants = _variants(project, options)
+    origin = variants[0].vendor.data.dali
+    source = _origin(options.source, origin.repository or upstream()["repository"], project)
+    deps = options.deps_source or _beside(source)
+    if options.deps_prefix and not options.deps_prefix.is_dir():
+        raise UsageError(f"--deps-prefix {options.deps_prefix} is no folder.")
+    name = f"{variants[0].target}-{key_of(project.lock_path, source)[:8]}"
+    return Job(
+        project=project,
+        options=options,
+        variant=variants[0],
+        pythons=tuple(variant.python for variant in variants),
+        source=source,
+        deps_source=_origin(deps, origin.deps_repository or upstream()["deps-repository"], project),
+        work=options.work or cache_root() / "dali-source" / name,
+    )
+
+
+def _variants(project: Project, options: Options) -> list[Variant]:
+    """The variants as `build` would choose them, whether or not the project declares them."""
+    vendor = project.vendor(options.vendor)
+    platforms = {key: platform for platform, key in vendor.platforms.items()}
+    if vendor.data.dali.source == "headers":
+        raise UsageError(
+            f"DALI's pipeline does not exist on {vendor.title}, so there is no DALI to build.",
+            "`daliforge build` makes its wheel of kernels from DALI's headers alone.",
+        )
+    if f"cuda{options.cuda}" not in platforms:
+        raise UsageError(
+            f"{vendor.title} has no DALI for CUDA {options.cuda}.",
+            f"It has {', '.join(platforms)}.",
+        )
+    if not re.fullmatch(r"\d+\.\d+\.\d+", options.dali, re.ASCII):
+        raise UsageError(
+            f"--dali {options.dali!r} is not a DALI release.", "Write one like 1.44.0."
+        )
+    platform = platforms[f"cuda{options.cuda}"]
+    declared = project.settings.platforms.get(platform) or PlatformSettings(dali=(options.dali,))
+    only = {platform: declared.model_copy(update={"dali": (options.dali,)})}
+    project = replace(project, settings=project.settings.model_copy(update={"platforms": only}))
+    possible = [variant.python for variant in declared_variants(project)]
+    default = [] if running_python() in possible else possible[-1:]
+    return choose(project, (), options.pythons or default, options.overrides)
+
+
+def _origin(flag: str | None, declared: str, project: Project) -> str | Path:
+    """A flag's path starts at the current folder, and a vendor's at the project."""
+    text = flag or declared
+    path = user_path(text) if flag else project.root / user_path(text)
+    if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
+        is_bare = (path / "HEAD").is_file() and (path / "objects").is_dir()
+        return path.resolve().as_uri() if is_bare else path.resolve()
+    if re.match(r"[a-z+]+://|[\w.-]+@[\w.-]+:", text):
+        return text
+    raise UsageError(f"{text} is neither a folder nor a git URL.", "Name a checkout, or its URL.")
+
+
+def _beside(source: str | Path) -> str | None:
+    """A local DALI_deps next to a local DALI."""
+    folder = source.parent / "DALI_deps" if isinstance(source, Path) else None
+    return str(folder) if folder and folder.is_dir() else None

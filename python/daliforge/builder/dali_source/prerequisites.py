@@ -1,0 +1,99 @@
+"""Everything that would stop the build, found before it starts and listed at once."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from daliforge.builder.dali_source.job import Job, upstream
+from daliforge.builder.first_error import first_error
+from daliforge.patching.operations import CONFLICTS, check_series
+from daliforge.support.process import CommandError, run
+
+
+def missing(job: Job, toolkit: Path | None, dali: Path | None, deps: Path | None) -> list[str]:
+    """What is wrong, each with its fix. A tree that is None has not been fetched."""
+    problems = [*_programs(job, deps), *_folders(job)]
+    if toolkit:
+        problems += _headers(job, toolkit, dali)
+    if dali:
+        problems += _dali_tree(job, dali)
+    if deps:
+        problems += _empty_submodules(deps)
+        if not (deps / "build_scripts" / "build_deps.sh").is_file():
+            problems.append(f"{deps} has no build_scripts/build_deps.sh. Name a DALI_deps.")
+    return problems
+
+
+def compiler_problems(job: Job, nvcc: Path) -> Iterator[str]:
+    """DALI drops an architecture that nvcc rejects without a word, so each is tried here."""
+    if "NVIDIA" not in run([nvcc, "--version"]):
+        yield f"{nvcc} does not name NVIDIA, and DALI's CMake refuses any other CUDA compiler."
+    if not shutil.which("g++"):
+        return
+    flags = [f"-Xcompiler={flag}" for flag in job.variant.vendor.data.toolchain.host_flags]
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "probe.cu").write_text("__global__ void probe() {}\n")
+        for number, arch in enumerate(job.variant.arch):
+            mode = ["--dryrun"] if number else flags
+            try:
+                run([nvcc, f"-arch=sm_{arch}", *mode, "-c", "probe.cu"], cwd=Path(scratch))
+            except CommandError as error:
+                yield f"{nvcc} cannot compile for sm_{arch}: {first_error(error.output)}"
+
+
+def _programs(job: Job, deps: Path | None) -> Iterator[str]:
+    is_upstream = job.deps_source == upstream()["deps-repository"] and not job.options.source
+    for name, need in upstream()["programs"].items():
+        needed = need.get("processor", job.variant.processor) == job.variant.processor
+        if script := need.get("script"):
+            runs = (deps / "build_scripts" / script).exists() if deps else is_upstream
+            needed = needed and runs and not job.options.deps_prefix
+        if needed and not shutil.which(name):
+            yield f"{name} is not installed (on Debian and Ubuntu: {need['package']})."
+
+
+def _folders(job: Job) -> Iterator[str]:
+    """DALI's build rules and the scripts of DALI_deps do not quote their paths."""
+    for folder, flag in ((job.work, "--work"), (job.options.deps_prefix, "--deps-prefix")):
+        if folder and re.search(r"[^\w/.+-]", str(folder)):
+            yield f"DALI cannot be built with {folder}: give {flag} a path of plain letters."
+
+
+def _headers(job: Job, toolkit: Path, dali: Path | None) -> Iterator[str]:
+    asked = _text(dali / "cmake" / "Dependencies.cmake").lower() if dali else ""
+    folders = [toolkit / "include", *toolkit.glob("targets/*/include")]
+    for name, need in upstream()["headers"].items():
+        wanted = need["word"] in asked if dali else not job.options.source
+        switch = f"-D{need['option']}=OFF" if "option" in need else None
+        if not wanted or switch in job.cmake_options:
+            continue
+        if not any((folder / name).is_file() for folder in folders):
+            other_way = f", or add --cmake-option={switch}" if switch else ""
+            yield f"{toolkit} lacks {name}. Pass a whole CUDA toolkit as --toolkit{other_way}."
+
+
+def _dali_tree(job: Job, dali: Path) -> Iterator[str]:
+    if not (dali / "CMakeLists.txt").is_file():
+        yield f"{dali} has no CMakeLists.txt. Name the top folder of a DALI checkout."
+        return
+    wanted, found = job.variant.dali.version, _text(dali / "VERSION").strip()
+    if found != wanted:
+        yield f"{dali / 'VERSION'} says {found or 'nothing'}. Check out the tag v{wanted}."
+    empty = list(_empty_submodules(dali))
+    yield from empty
+    series = () if empty else job.series
+    for outcome in check_series(dali, series, wanted):
+        if outcome.status == CONFLICTS:
+            yield f"Patch {outcome.patch.name} conflicts: {outcome.detail}"
+
+
+def _empty_submodules(tree: Path) -> Iterator[str]:
+    for name in re.findall(r"^\s*path\s*=\s*(.*\S)", _text(tree / ".gitmodules"), re.M):
+        if not any((tree / name).glob("[!.]*")):
+            yield f"{tree / name} is empty. Run there: git submodule update --init --recursive"
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""

@@ -1,0 +1,1 @@
+"""Check, apply and revert a vendor's patches on a DALI tree."""

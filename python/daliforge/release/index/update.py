@@ -1,0 +1,146 @@
+"""Add wheels to a static package index.
+
+Every rule is checked before anything is written. Files come before the pages that link to them and
+each appears whole, so an installer that reads meanwhile, or after a kill, sees a sound index.
+"""
+
+import json
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from daliforge.errors import DaliforgeError, UsageError
+from daliforge.release.index import pages
+from daliforge.release.wheels import (
+    Entry,
+    LocalWheel,
+    changed_bytes,
+    check_no_namesakes,
+    check_one_flavour,
+    identity,
+    in_publishing_order,
+    project_of,
+    read_wheel,
+    vendors_dalis,
+)
+from daliforge.support.files import file_sha256, key_of, locked, replacing
+from daliforge.support.paths import cache_root, require_out
+
+
+class _Project:
+    """One project's folder: what it lists, and what is to be added."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.entries = {entry.filename: entry for entry in pages.read_project(folder)}
+        self.present = {path.name for path in folder.glob("*.whl*")}
+        self.present -= {name for name in self.present if self._is_cut(name)}
+        for remains in folder.glob(".*.part"):
+            remains.unlink()
+        self.pending: list[LocalWheel] = []
+        self._by_identity = {identity(name): entry for name, entry in self.entries.items()}
+        # A wheel that the page lacks was left by a killed run, and may have been fetched since.
+        for name in sorted(self.present - self.entries.keys()):
+            if name.endswith(".whl") and not name.startswith("."):
+                self.admit(read_wheel(folder / name))
+
+    def _is_cut(self, filename: str) -> bool:
+        """As after a copy of the index was interrupted. The listed bytes may replace it."""
+        listed = self.entries.get(filename)
+        return listed is not None and (self.folder / filename).stat().st_size != listed.size
+
+    def is_whole(self, filename: str) -> bool:
+        return {filename, f"{filename}.metadata"} <= self.present
+
+    def admit(self, wheel: LocalWheel) -> None:
+        listed = self._by_identity.setdefault(identity(wheel.path.name), wheel.entry)
+        if listed.sha256 != wheel.entry.sha256:
+            raise changed_bytes(listed.filename, str(self.folder))
+        is_lost = listed.filename == wheel.path.name and not self.is_whole(listed.filename)
+        if listed is wheel.entry or is_lost:
+            self.entries[listed.filename] = listed
+            self.present |= {listed.filename, f"{listed.filename}.metadata"}
+            self.pending.append(wheel)
+
+
+class _Hashes:
+    """The hashes of files that were indexed before, for as long as the files are untouched."""
+
+    def __init__(self, out: Path) -> None:
+        self.path = cache_root() / "index" / f"{key_of(1, out.resolve())}.json"
+        try:
+            self.known: dict[str, str] = dict(json.loads(self.path.read_bytes())["hashes"])
+        except (OSError, ValueError, KeyError, TypeError):
+            self.known = {}
+
+    @staticmethod
+    def stamp(wheel: Path) -> str:
+        # Unlike the modification time, the change time cannot be set back.
+        stat = wheel.stat()
+        return f"{stat.st_dev}:{stat.st_ino}:{stat.st_size}:{stat.st_ctime_ns}"
+
+    def save(self) -> None:
+        with replacing(self.path) as draft:
+            draft.write_text(json.dumps({"format": 1, "hashes": self.known}))
+
+
+def check_out(out: Path) -> None:
+    require_out(out)
+    if pages.is_ours(out):
+        raise UsageError(
+            f"{out} is inside an index, whose installers would not see the wheels.",
+            "Name the folder above simple/ in --out.",
+        )
+
+
+def add_to_index(wheels: Sequence[Path], out: Path) -> list[Entry]:
+    """Add `wheels` to the index that installers read at `out/simple`. Return those that are new."""
+    check_out(out)
+    check_no_namesakes(wheels)
+    simple = out / "simple"
+    with locked(out / ".index"):
+        pages.check_ours(simple)
+        names = dict.fromkeys(project_of(path.name) for path in wheels)
+        projects = {name: _Project(simple / name) for name in names}
+        hashes = _Hashes(out)
+        for path in wheels:
+            _offer(path, projects[project_of(path.name)], hashes)
+        pending = in_publishing_order([one for its in projects.values() for one in its.pending])
+        _check_flavours(projects.values(), pending, out)
+        for wheel in pending:
+            _store(wheel, projects[wheel.entry.project].folder)
+        for name in dict.fromkeys([*(wheel.entry.project for wheel in pending), *projects]):
+            pages.write_project(projects[name].folder, projects[name].entries.values())
+        listed = sorted(page.parent.name for page in simple.glob("*/index.json"))
+        pages.write_root(simple, listed)
+        hashes.save()
+    return [wheel.entry for wheel in pending]
+
+
+def _offer(path: Path, project: _Project, hashes: _Hashes) -> None:
+    stamp, listed = hashes.stamp(path), project.entries.get(path.name)
+    if not (listed and project.is_whole(path.name) and hashes.known.get(stamp) == listed.sha256):
+        wheel = read_wheel(path)
+        project.admit(wheel)
+        hashes.known[stamp] = wheel.entry.sha256
+
+
+def _check_flavours(projects: Iterable[_Project], new: Sequence[LocalWheel], out: Path) -> None:
+    vendors = vendors_dalis(new)
+    for project in projects:
+        for name, entry in project.entries.items():
+            if entry.sha256 in vendors:
+                project.entries[name] = replace(entry, maker=vendors[entry.sha256])
+        makers = {name: entry.maker for name, entry in project.entries.items()}
+        check_one_flavour(project.folder.name, makers, str(out))
+
+
+def _store(wheel: LocalWheel, folder: Path) -> None:
+    with replacing(folder / f"{wheel.path.name}.metadata") as draft:
+        draft.write_bytes(wheel.metadata)
+    if wheel.path.parent != folder:
+        with replacing(folder / wheel.path.name) as draft:
+            shutil.copyfile(wheel.path, draft)
+            if file_sha256(draft) != wheel.entry.sha256:
+                raise DaliforgeError(f"{wheel.path} changed while it was copied.", "Run again.")

@@ -1,0 +1,1 @@
+"""Upload wheels to an index server."""

@@ -1,0 +1,143 @@
+"""An index server: its credentials, what it has, and uploads through twine."""
+
+import configparser
+import contextlib
+import io
+import logging
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import requests
+from twine import auth, exceptions, utils
+from twine.package import PackageFile
+from twine.repository import Repository
+
+from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.contract.errors import CommandError
+from daliforge.runtime.install.index_client import Index, Link, RefusedError
+
+# Where a server lists its files, below the upload URL: most do so at the first, devpi the second.
+LISTINGS = ("simple", "+simple")
+CREDENTIALS = "Set TWINE_USERNAME and TWINE_PASSWORD, or use ~/.pypirc, the keyring or ~/.netrc."
+RERUN = "Run the same command again; what has arrived is not sent twice."
+
+
+class Server:
+    """Twine runs in this process, so that no password is in any other's arguments."""
+
+    def __init__(self, repository_url: str, index_url: str | None = None) -> None:
+        repository_url = repository_url.strip()
+        if not repository_url.startswith(("http://", "https://")):
+            raise UsageError(
+                "--repository-url must start with https:// or http://.",
+                "For a folder, use `daliforge index`.",
+            )
+        logging.getLogger("twine").setLevel(logging.CRITICAL)
+        with self._as_toolkit_error():
+            given = Index(repository_url)
+            self.url = given.url if repository_url.endswith("/") else given.url.rstrip("/")
+            section = _pypirc_section(self.url)
+            in_url = given.login if "@" in repository_url else None
+            self._login = _login(self.url, section, in_url) or given.login
+            authority = os.environ.get("TWINE_CERT") or section.get("ca_cert")
+            urls = [index_url] if index_url else [given.url + name for name in LISTINGS]
+            self._listings = [
+                Index(url, self._login, authority, section.get("client_cert")) for url in urls
+            ]
+        user, password = self._login or (None, None)
+        self._repository = Repository(self.url, user, password, disable_progress_bar=True)
+        self._repository.set_certificate_authority(authority)
+        self._repository.set_client_certificate(section.get("client_cert"))
+
+    def files(self, project: str) -> list[Link]:
+        with self._as_toolkit_error():
+            for listing in self._listings:
+                if links := listing.links(project):
+                    self._listings = [listing]
+                    return links
+        return []
+
+    def sha256(self, link: Link) -> str:
+        """Older servers list MD5 or no hash at all; then the file itself must tell."""
+        with self._as_toolkit_error(), tempfile.TemporaryDirectory() as folder:
+            return link.sha256 or self._listings[0].fetch(link, Path(folder))[1]
+
+    def upload(self, wheel: Path) -> None:
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                response = self._repository.upload(PackageFile.from_filename(str(wheel), None))
+        except exceptions.TwineException as error:
+            raise DaliforgeError(f"twine refuses {wheel.name}: {error}") from None
+        except requests.exceptions.SSLError:
+            raise DaliforgeError(
+                f"No trusted TLS connection to {self.url} could be made.",
+                "Name your authority's certificate in TWINE_CERT.",
+            ) from None
+        except requests.RequestException:
+            raise DaliforgeError(
+                f"The connection to {self.url} was dropped while {wheel.name} was sent.",
+                f"{RERUN} Some servers also hang up on a wrong password or on a large file.",
+            ) from None
+        if not 200 <= response.status_code < 300:
+            raise self._refusal(response.status_code, f"{response.reason}"[:200], wheel)
+
+    def _refusal(self, status: int, reason: str, wheel: Path) -> DaliforgeError:
+        if status in (401, 403):
+            return self._not_admitted(status)
+        if self._login and self._login[1]:
+            reason = reason.replace(self._login[1], "****")
+        cause = f"{self.url} answered HTTP {status} ({reason}) to {wheel.name}."
+        if status in (404, 405) or 300 <= status < 400:
+            return DaliforgeError(
+                cause,
+                "Check --repository-url. It is the upload address, which does not end in /simple; "
+                "devpi's ends in /USER/INDEX/.",
+            )
+        if status == 409:
+            return DaliforgeError(
+                f"{cause} It has a file of that name, but does not list it.",
+                "Name its listing with --index-url, so that the two can be compared.",
+            )
+        return DaliforgeError(cause, "Raise the server's size limit." if status == 413 else RERUN)
+
+    def _not_admitted(self, status: int) -> DaliforgeError:
+        cause = RefusedError(self.url, status, had_login=bool(self._login)).cause
+        return DaliforgeError(cause, CREDENTIALS)
+
+    @contextlib.contextmanager
+    def _as_toolkit_error(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            raise self._not_admitted(error.status) from None
+        except CommandError as error:
+            kind = UsageError if error.exit_code == 2 else DaliforgeError
+            raise kind(error.cause, error.fix) from None
+
+
+def _pypirc_section(url: str) -> Mapping[str, str | None]:
+    """Twine itself ignores `.pypirc` when it is given a URL."""
+    try:
+        sections = utils.get_config(utils.DEFAULT_CONFIG_FILE).values()
+    except (configparser.Error, exceptions.TwineException, UnicodeError):
+        # The parser's own message quotes the faulty line, which may be the password's.
+        raise UsageError("~/.pypirc is not a valid INI file.", "Mend it.") from None
+    same = (one for one in sections if (one.get("repository") or "").rstrip("/") == url.rstrip("/"))
+    return next(same, {})
+
+
+def _login(
+    url: str, section: Mapping[str, str | None], in_url: tuple[str, str] | None
+) -> tuple[str, str] | None:
+    user, password = in_url or (None, None)
+    given = auth.CredentialInput(
+        os.environ.get("TWINE_USERNAME") or user,
+        os.environ.get("TWINE_PASSWORD") or password or None,
+    )
+    resolver = auth.Private({**section, "repository": url}, given)
+    try:
+        return (resolver.username or "", resolver.password or "")
+    except exceptions.NonInteractive:
+        return None

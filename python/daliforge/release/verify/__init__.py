@@ -1,0 +1,1 @@
+"""Test wheels on their target machine, and read the reports."""

@@ -1,0 +1,152 @@
+"""The publish gate: every native wheel needs a passing device report for its very bytes."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.testing.binding import package_digest
+from daliforge.runtime.testing.report import FORMAT
+from daliforge.support.files import file_sha256
+from daliforge.support.toml import check_format
+from daliforge.wheel.contents import read_manifest
+from daliforge.wheel.reader import Wheel
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True)
+
+
+class TestedWheel(_Part):
+    file: str
+    sha256: str
+    bound_by: str
+
+
+class Device(_Part):
+    name: str
+
+
+class Counts(_Part):
+    passed: int
+    failed: int
+    skipped: int
+
+
+class DeviceReport(_Part):
+    """What the toolkit reads of the report that `python -m <package> test` writes."""
+
+    passed: bool
+    complete: bool
+    wheel: TestedWheel
+    shim_digest: str
+    vendor: str | None
+    devices: list[Device]
+    driver: str | None
+    tests: Counts
+    gpu_tests: Counts
+
+    @property
+    def failed(self) -> bool:
+        return not self.passed or self.tests.failed > 0
+
+
+def read_report(path: Path) -> DeviceReport:
+    fix = "Name a file that `python -m <package> test --report` or `daliforge test` wrote."
+    try:
+        document = json.loads(path.read_bytes())
+        if isinstance(document, dict):
+            check_format(document, FORMAT, path)
+        return DeviceReport.model_validate(document)
+    except OSError as error:
+        raise UsageError(f"Cannot read the report {path}: {error.strerror}.", fix) from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the document"
+        raise UsageError(f"{path} is no test report: {place}: {first['msg']}.", fix) from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not JSON: {error}.", fix) from None
+
+
+def require_reports(wheels: Sequence[Path], reports: Sequence[Path]) -> None:
+    """Refuse unless each native wheel of `wheels` passed. A folder stands for its JSON files."""
+    files = [
+        file
+        for path in reports
+        for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path])
+    ]
+    read = {file: read_report(file) for file in files}
+    refusals = [
+        f"  {wheel.name}: {reason}"
+        for wheel in wheels
+        for reason in _objections(wheel, wheels, read)
+    ]
+    if refusals:
+        raise DaliforgeError(
+            "\n".join(["These wheels have no passing device report:", *refusals]),
+            "Run `daliforge test WHEELHOUSE --require-gpu` or a bundle on the target, and name "
+            "its reports with --require-report.",
+        )
+
+
+def _objections(
+    path: Path, wheels: Sequence[Path], reports: dict[Path, DeviceReport]
+) -> Iterator[str]:
+    with Wheel(path) as wheel:
+        manifest = read_manifest(wheel)
+        # A wheel that lost its manifest is no less native. DALI and other libraries are not ours.
+        if not manifest and not (wheel.version.local or "").startswith("dali."):
+            return
+    sha256 = file_sha256(path)
+    own = {file: report for file, report in reports.items() if report.wheel.sha256 == sha256}
+    if not own:
+        yield _why_none(path, sha256, reports)
+        return
+    # One failure closes the gate, even if the wheel passed on another device.
+    if failed := [file for file, report in own.items() if report.failed]:
+        yield from (f"its tests failed, by {file}." for file in failed)
+        return
+    vendor = manifest["vendor"] if manifest else None
+    shims = set(_shim_digests(manifest, wheels)) if manifest else set()
+    gaps = {file: _gap(report, vendor, shims) for file, report in own.items()}
+    if all(gaps.values()):
+        yield from (f"{file} {gap}." for file, gap in gaps.items())
+
+
+def _why_none(path: Path, sha256: str, reports: dict[Path, DeviceReport]) -> str:
+    for file, report in reports.items():
+        if report.wheel.file == path.name:
+            guessed = report.wheel.bound_by == "repacking"
+            hint = " If it has not changed, test again with --wheel FILE." if guessed else ""
+            return (
+                f"it has changed since it was tested: {file} is for sha256 "
+                f"{report.wheel.sha256[:12]}, and the wheel's is {sha256[:12]}.{hint}"
+            )
+    return f"no report is for its sha256 {sha256[:12]}."
+
+
+def _shim_digests(manifest: Mapping[str, Any], wheels: Sequence[Path]) -> Iterator[str]:
+    """Of the shims that would be published for the native wheel with this manifest."""
+    for path in wheels:
+        with Wheel(path) as wheel:
+            if (wheel.name, str(wheel.version)) == (manifest["name"], manifest["shim_version"]):
+                names = [one for one in wheel.members if one.startswith(f"{manifest['package']}/")]
+                yield package_digest((name, b"".join(wheel.blocks(name))) for name in names)
+
+
+def _gap(report: DeviceReport, vendor: str | None, shims: set[str]) -> str | None:
+    """Why a run without failures still proves too little."""
+    if not report.devices or not report.gpu_tests.passed:
+        return "is CPU-only: no test ran on a device"
+    if report.vendor != vendor:
+        return f"is from a device of {report.vendor}, not of {vendor}"
+    if report.gpu_tests.skipped:
+        return f"skipped {report.gpu_tests.skipped} of the device tests"
+    if not report.complete:
+        return "is of only some of the tests"
+    if shims and report.shim_digest not in shims:
+        return "is from another shim: its code or tests have changed since"
+    return None

@@ -1,0 +1,1 @@
+"""What the toolkit and the shim must agree on: formats, names and errors."""

@@ -1,0 +1,101 @@
+"""What can be wrong with an installed DALI. Each check returns the cause, or None."""
+
+import csv
+import importlib.machinery
+import os
+import re
+import site
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..contract.versions import vendor_mark
+from .environment import Dali, read_text
+
+VITAL = ("__init__.py", "libdali.so", "libdali_core.so", "libdali_operators.so")
+# Images are often trimmed of headers, stubs, byte code and other Pythons' modules.
+DISPENSABLE = r"/include/|\.py[ci]$|\.cpython-\d+t?-|/$"
+
+
+def shared_files(dali: Dali) -> str | None:
+    if len(dali.owners) < 2:
+        return None
+    names = " and ".join(f"{owner.name} {owner.version}" for owner in dali.owners)
+    return f"{names} are installed together. They share the same files, and overwrite each other."
+
+
+def gutted(dali: Dali, *, thorough: bool) -> str | None:
+    """`thorough` looks for every file in RECORD, rather than for the vital ones."""
+    if thorough and is_half_installed(dali):
+        return (
+            f"{dali.folder} has files of DALI {dali.version}, but no installed distribution has "
+            "them. An interrupted install leaves that."
+        )
+    if dali.folder is None or not dali.owners:
+        return None
+    missing = [name for name in VITAL if not os.access(dali.folder / name, os.F_OK)]
+    if thorough and len(dali.owners) == 1:
+        missing += _missing_from_record(dali.folder, dali.owners[0].folder / "RECORD")
+    if not missing:
+        return None
+    files = list(dict.fromkeys(missing))
+    more = f" and {len(files) - 2} more" if len(files) > 2 else ""
+    return (
+        f"{dali.distribution} {dali.version} is gutted: {dali.folder} lacks "
+        f"{', '.join(files[:2])}{more}. Uninstalling a second DALI distribution does that."
+    )
+
+
+def is_half_installed(dali: Dali) -> bool:
+    """Installers write the metadata last. A DALI built by hand has none, but lies elsewhere."""
+    if dali.folder is None or dali.owners:
+        return False
+    home = dali.folder.parents[1]
+    installers = map(Path, [*site.getsitepackages(), site.getusersitepackages()])
+    return home in installers and not any(home.glob("nvidia_dali*.egg-info"))
+
+
+def other_build(dali: Dali, manifest: Mapping[str, Any]) -> str | None:
+    """For a DALI of the right version and CUDA major."""
+    for key, label in (("build_id", "build id of libdali.so"), ("git_sha", "commit")):
+        found, linked = getattr(dali, key), manifest["dali"].get(key)
+        # A libdali.so whose build id cannot be read is damaged, or another.
+        if linked and found != linked and (found or key == "build_id"):
+            return (
+                f"The installed {dali.distribution} {dali.version} is not the build that "
+                f"{manifest['variant']} was linked to, {manifest['dali'].get('file')}: the "
+                f"{label} is {found or 'unreadable'}, not {linked}."
+            )
+    return None
+
+
+def is_nvidias(dali: Dali, vendor: str, manifests: Iterable[Mapping[str, Any]]) -> bool:
+    """Whether nothing shows `dali` to be `vendor`'s, who may publish under NVIDIA's very names.
+
+    A vendor's build has a local version, or is what one of its variants was linked to; T-Head's
+    also names its runtime, HGGC.
+    """
+    if dali.mark or dali.folder is None:
+        return False
+    for manifest in manifests:
+        linked = manifest["dali"]
+        version = [*str(linked.get("file")).split("-"), ""][1]
+        is_that = linked.get("build_id") == dali.build_id and not vendor_mark(version)
+        if manifest["vendor"] == vendor and is_that:
+            return False
+    try:
+        return vendor != "ppu" or b"libhggc" not in (dali.folder / "libdali.so").read_bytes()
+    except OSError:
+        return False
+
+
+def _missing_from_record(folder: Path, record: Path) -> list[str]:
+    own_modules = importlib.machinery.EXTENSION_SUFFIXES[0]
+    paths = (row[0] for row in csv.reader(read_text(record).splitlines()) if row)
+    needed = (
+        path.removeprefix("nvidia/dali/")
+        for path in paths
+        if path.startswith("nvidia/dali/")
+        and (path.endswith(own_modules) or not re.search(DISPENSABLE, path))
+    )
+    return [name for name in needed if not os.access(f"{folder}/{name}", os.F_OK)]

@@ -1,0 +1,234 @@
+"""What is installed in this Python environment, read from its files: nothing is imported."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..contract.elf import build_id
+from ..contract.matrix import FORMAT, Build, GpuCode, Variant
+from ..contract.versions import canonical, is_dali, major_of, public, vendor_mark
+
+SLIM_MARKER = "daliforge-slim.json"
+"""In DALI's .dist-info folder: what `daliforge slim` left."""
+# DALI needs these. Like DALI, their builds for different CUDA majors overwrite each other.
+COMPANION = r"nvidia-(nvimgcodec|libnvcomp|nvcomp)-cu\d+"
+
+
+class Distribution(NamedTuple):
+    name: str
+    version: str
+    folder: Path
+    """Its `.dist-info`."""
+
+
+class Dali(NamedTuple):
+    """The DALI that `import nvidia.dali` would find."""
+
+    distribution: str
+    version: str
+    """With its local part, if it has one."""
+    cuda: str | None = None
+    """The CUDA release that compiled it."""
+    git_sha: str | None = None
+    build_id: str | None = None
+    folder: Path | None = None
+    owners: tuple[Distribution, ...] = ()
+    """The distributions that claim its files. More than one is a fault."""
+    slim: GpuCode | None = None
+    """The GPU code that `daliforge slim` left."""
+
+    @property
+    def major(self) -> int | None:
+        named = re.search(r"cuda(\d+)\d$", self.distribution)
+        return major_of(self.cuda) or (int(named[1]) if named else None)
+
+    @property
+    def mark(self) -> str:
+        return vendor_mark(self.version)
+
+    def is_release_of(self, variant: Variant) -> bool:
+        """Whether it has the version and CUDA major that `variant` was compiled against."""
+        wanted = (public(variant.dali_version), variant.major)
+        return variant.has_pipeline and (public(self.version), self.major) == wanted
+
+
+class Native(NamedTuple):
+    """An installed native wheel of this project."""
+
+    folder: Path
+    manifest: dict[str, Any]
+    variant: Variant
+
+    def file(self, part: str) -> Path | None:
+        """Its `plugin` or its `module`, if it was built with one."""
+        name = self.manifest.get(part)
+        return self.folder / name if name else None
+
+
+class Environment(NamedTuple):
+    python: str
+    """`3.12`; `3.13t` when free-threaded."""
+    processor: str
+    glibc: str | None
+    """None where the C library is another."""
+    dali: Dali | None = None
+    torch: str | None = None
+    """What PyTorch was built for: `cuda12` or `rocm6`."""
+    natives: tuple[Native, ...] = ()
+    unreadable: tuple[tuple[Path, str], ...] = ()
+    """Folders of native wheels whose manifest cannot be used, and why."""
+    companions: tuple[Distribution, ...] = ()
+
+
+def inspect_environment(package: str, path: Sequence[str] | None = None) -> Environment:
+    """Look through `path` (default: `sys.path`) for DALI, PyTorch and `package`'s variants."""
+    listings = dict(_listings(sys.path if path is None else path))
+    natives, unreadable = _natives(package, listings)
+    free_threaded = "t" if "t" in sys.abiflags else ""
+    return Environment(
+        python=f"{sys.version_info.major}.{sys.version_info.minor}{free_threaded}",
+        processor=os.uname().machine,
+        glibc=_glibc(),
+        dali=_dali(listings),
+        torch=_torch(listings),
+        natives=natives,
+        unreadable=unreadable,
+        companions=tuple(
+            found
+            for folder, names in listings.items()
+            for found in _nvidia_distributions(folder, names)
+            if re.fullmatch(COMPANION, found.name)
+        ),
+    )
+
+
+def read_text(path: Path) -> str:
+    """The file's text, or nothing if it cannot be read."""
+    try:
+        return path.read_bytes().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def manifest_variant(manifest: Mapping[str, Any]) -> Variant:
+    """The variant as it was really built, which flags such as `--arch` can change."""
+    if manifest["format"] > FORMAT:
+        raise ValueError(f"it has format {manifest['format']}, which is of a later release")
+    toolchain, code = manifest["toolchain"], manifest["architectures"]
+    toolkit = toolchain["version"] if toolchain["compiler"] == "nvcc" else None
+    build = Build(GpuCode(tuple(code["cubins"]), tuple(code["ptx"]), toolkit))
+    return Variant(
+        id=manifest["variant"],
+        vendor=manifest["vendor"],
+        api=manifest["api"],
+        major=manifest["major"],
+        python=manifest["python"],
+        distribution=manifest["distribution"],
+        version=manifest["version"],
+        dali_distribution=manifest["dali"]["distribution"],
+        dali_version=manifest["dali"]["version"],
+        dali_source=manifest["dali"]["source"],
+        builds={manifest["processor"]: build},
+    )
+
+
+def _listings(path: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
+    for entry in path:
+        try:
+            yield Path(entry).absolute(), os.listdir(entry or ".")  # noqa: PTH208 (much quicker)
+        except (OSError, TypeError):
+            continue
+
+
+def _glibc() -> str | None:
+    try:
+        return (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2] or None
+    except (OSError, ValueError):
+        return None
+
+
+def _natives(
+    package: str, listings: Mapping[Path, list[str]]
+) -> tuple[tuple[Native, ...], tuple[tuple[Path, str], ...]]:
+    files: dict[str, Path] = {}
+    for folder, names in listings.items():
+        for name in sorted(name for name in names if name.startswith(f"{package}_")):
+            if os.access(folder / name / "manifest.json", os.F_OK):
+                files.setdefault(name, folder / name / "manifest.json")
+    natives, unreadable = [], []
+    for file in files.values():
+        try:
+            manifest = json.loads(file.read_bytes())
+            if manifest["package"] == package:
+                natives.append(Native(file.parent, manifest, manifest_variant(manifest)))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            unreadable.append((file.parent, str(error)))
+    return tuple(natives), tuple(unreadable)
+
+
+def _nvidia_distributions(folder: Path, names: list[str]) -> Iterator[Distribution]:
+    for name in names:
+        if name.startswith("nvidia_") and name.endswith(".dist-info"):
+            project, _, version = name.removesuffix(".dist-info").partition("-")
+            yield Distribution(canonical(project), version, folder / name)
+
+
+def _dali(listings: Mapping[Path, list[str]]) -> Dali | None:
+    """The first whole DALI on the path; failing that, the remains of one."""
+    imported = getattr(sys.modules.get("nvidia.dali"), "__file__", None)
+    first = Path(imported).absolute().parents[2] if imported else None
+    remains = None
+    for site in sorted(listings, key=lambda site: site != first):
+        found = (one for one in _nvidia_distributions(site, listings[site]) if is_dali(one.name))
+        # Uninstalling can leave an empty shell of the dist-info behind.
+        owners = tuple(sorted(one for one in found if (one.folder / "METADATA").exists()))
+        folder = site / "nvidia" / "dali"
+        if "nvidia" in listings[site] and (source := read_text(folder / "__init__.py")):
+            return _described(folder, source, owners)
+        if owners and not remains:
+            remains = Dali(owners[0].name, owners[0].version, folder=folder, owners=owners)
+    return remains
+
+
+def _described(folder: Path, source: str, owners: tuple[Distribution, ...]) -> Dali:
+    """DALI by its own files, which tell the truth when several distributions claim them."""
+    values = dict(re.findall(r"(?m)^__(\w+)__ = (?:int\()?['\"]?([\w.+]+)", source))
+    version, cuda = values.get("version", ""), values.get("cuda_version")
+    if cuda and "." not in cuda:
+        cuda = f"{cuda[:2]}.{cuda[2:3]}"
+    distribution = f"nvidia-dali-cuda{major_of(cuda)}0" if cuda else "nvidia-dali"
+    for owner in owners:
+        if len(owners) == 1 or owner.name == distribution:
+            distribution = owner.name
+            if public(version) in ("", public(owner.version)):
+                version = owner.version
+    return Dali(
+        distribution=distribution,
+        version=version,
+        cuda=cuda,
+        git_sha=values.get("git_sha"),
+        build_id=build_id(folder / "libdali.so"),
+        folder=folder,
+        owners=owners,
+        slim=_slim_code(owners[0].folder / SLIM_MARKER, cuda) if owners else None,
+    )
+
+
+def _slim_code(marker: Path, cuda: str | None) -> GpuCode | None:
+    try:
+        left = json.loads(marker.read_bytes())
+        return GpuCode(tuple(left["cubins"]), tuple(left["ptx"]), cuda)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _torch(listings: Mapping[Path, list[str]]) -> str | None:
+    for site, names in listings.items():
+        if "torch" in names and (source := read_text(site / "torch" / "version.py")):
+            found = re.search(r"(?m)^(cuda|hip)\b[^=\n]*= *['\"](\d+)", source)
+            return f"{found[1].replace('hip', 'rocm')}{found[2]}" if found else None
+    return None

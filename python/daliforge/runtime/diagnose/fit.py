@@ -1,0 +1,111 @@
+"""Whether a variant can run on a machine, and if not, why, in plain words."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..contract.matrix import Arch, GpuCode, Variant, Vendor, arch_names
+from ..contract.versions import major_of, numbers
+from ..host.known import cuda_of_driver, vendor_title
+from ..host.model import Gpu, Host
+from .environment import Environment
+
+
+class Misfit(NamedTuple):
+    kind: str
+    reason: str
+
+
+def environment_misfit(variant: Variant, environment: Environment) -> Misfit | None:
+    if variant.python != environment.python:
+        return Misfit("python", f"it is for Python {variant.python}, not {environment.python}")
+    if environment.processor not in variant.builds:
+        return Misfit("processor", f"it is not built for {environment.processor} processors")
+    if variant.glibc and numbers(environment.glibc or "") < numbers(variant.glibc):
+        found = environment.glibc or "another C library"
+        return Misfit("glibc", f"it needs glibc {variant.glibc}, and this system has {found}")
+    return None
+
+
+def host_misfit(
+    variant: Variant, host: Host, processor: str, vendors: Mapping[str, Vendor]
+) -> Misfit | None:
+    """What is unknown counts for nothing here: without a GPU, every variant runs on the CPU."""
+    if host.vendor is None:
+        return None
+    if variant.vendor != host.vendor:
+        its, here = vendor_title(variant.vendor, vendors), vendor_title(host.vendor, vendors)
+        return Misfit("vendor", f"it is for {its}, and this host is {here}")
+    is_nvidia = host.vendor == "nvidia"
+    if reason := (_old_driver if is_nvidia else _other_sdk)(variant, host):
+        return Misfit("driver-too-old" if is_nvidia else "sdk", reason)
+    build = variant.builds[processor]
+    for owner, code in (("it", build.code), ("its DALI", build.dali_code)):
+        if code and (reason := missing_code(code, host)):
+            return Misfit("no-gpu-code", f"{owner} {reason}")
+    return None
+
+
+def missing_code(code: GpuCode, host: Host) -> str | None:
+    """The rest of a sentence on the first visible GPU that `code` cannot serve."""
+    for gpu in host.gpus:
+        if isinstance(gpu.arch, str):
+            reason = None if gpu.arch in code.cubins else _no_code(code, gpu)
+        else:
+            # Other vendors' CUDA GPUs report capabilities that say nothing about their code.
+            reason = _missing_cuda_code(code, gpu, host) if host.vendor == "nvidia" else None
+        if reason:
+            return reason
+    return None
+
+
+def _missing_cuda_code(code: GpuCode, gpu: Gpu, host: Host) -> str | None:
+    sm = gpu.arch
+    if not isinstance(sm, int) or any(_serves(arch, sm, ptx=False) for arch in code.cubins):
+        return None
+    if not any(_serves(arch, sm, ptx=True) for arch in code.ptx):
+        return _no_code(code, gpu)
+    if code.toolkit and host.cuda and numbers(host.cuda)[:2] < numbers(code.toolkit)[:2]:
+        return (
+            f"has only PTX for {gpu}, written by CUDA {code.toolkit}, which a driver for "
+            f"CUDA {host.cuda} cannot compile"
+        )
+    return None
+
+
+def _serves(arch: Arch, sm: int, *, ptx: bool) -> bool:
+    """A cubin serves its major from its minor up, PTX all later GPUs; `a` and `f` narrow that."""
+    found = re.fullmatch(r"([0-9]{2,3})([af]?)", str(arch))
+    if not found:
+        return False
+    built, suffix = int(found[1]), found[2]
+    if suffix == "a":
+        return built == sm
+    return built <= sm and (built // 10 == sm // 10 or (ptx and not suffix))
+
+
+def _no_code(code: GpuCode, gpu: Gpu) -> str:
+    return f"has no code for {gpu}, only for {arch_names(code.cubins) or 'other GPUs'}"
+
+
+def _old_driver(variant: Variant, host: Host) -> str | None:
+    own = major_of(cuda_of_driver(host.driver)) or 0
+    runs = major_of(host.cuda) or own
+    if not host.driver and not host.cuda:
+        return None
+    # With cuda-compat, libcuda runs a later major than the kernel module's version suggests.
+    compat = runs > own
+    too_early = not compat and numbers(host.driver or "") < numbers(variant.min_driver or "")
+    if runs >= variant.major and not (too_early and runs == variant.major):
+        return None
+    wanted = f"driver {variant.min_driver} or later" if variant.min_driver else "a later driver"
+    limit = f", which runs up to CUDA {host.cuda}" if host.cuda and runs < variant.major else ""
+    here = f"is {host.driver}" if host.driver else "is older"
+    return f"{variant.runtime} needs {wanted}; the driver {here}{limit}"
+
+
+def _other_sdk(variant: Variant, host: Host) -> str | None:
+    version = host.cuda if variant.api == "cuda" else host.toolkit
+    if major_of(version) in (None, variant.major):
+        return None
+    return f"it is for {variant.runtime}, and the host's SDK has version {version}"

@@ -1,0 +1,187 @@
+"""Choose the variant for a machine, and give the reason against each of the others."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..contract.errors import UsageError
+from ..contract.matrix import Matrix, Variant
+from ..contract.versions import numbers
+from ..host.known import vendor_title
+from ..host.model import Host
+from .environment import Dali, Environment
+from .fit import environment_misfit, host_misfit, missing_code
+from .in_use import is_named
+
+NO_HINT = "Choose for the target machine with --host FILE, or name a variant with --variant GLOB."
+
+
+class Selection(NamedTuple):
+    host: Host
+    ranked: tuple[Variant, ...]
+    """Those that can run, best first."""
+    reason: str
+    """Why the first is best, or why there is none."""
+    rejected: dict[str, str]
+    notes: tuple[str, ...]
+
+    @property
+    def variant(self) -> Variant | None:
+        return self.ranked[0] if self.ranked else None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "vendor": self.host.vendor,
+            "variant": self.variant.id if self.variant else None,
+            "requirement": self.variant.requirement if self.variant else None,
+            "reason": self.reason,
+            "rejected": [{"variant": id_, "reason": why} for id_, why in self.rejected.items()],
+            "notes": list(self.notes),
+            "host": self.host.as_json(),
+        }
+
+
+class Rank(NamedTuple):
+    """What ranks a variant, weightiest first."""
+
+    has_its_dali: bool
+    has_dalis_major: bool
+    has_torchs_major: bool
+    is_nvidias: bool
+    major: int
+    dali_version: tuple[int, ...]
+
+
+# For each field of Merit: why the best variant wins, and why another loses.
+VERDICTS = (
+    ("it matches the installed DALI", "the installed DALI is another"),
+    ("it has the installed DALI's CUDA major", "the installed DALI is for another CUDA major"),
+    ("it matches the installed PyTorch", "the installed PyTorch is for another major"),
+    ("no other vendor's hardware was found", "its vendor's hardware was not found"),
+    ("it is the highest major that fits", "a higher major fits"),
+    ("it has the newest DALI that fits", "a newer DALI fits"),
+)
+
+
+def select(
+    matrix: Matrix, host: Host, environment: Environment, glob: str | None = None
+) -> Selection:
+    """`glob` is an explicit choice. It narrows the field, but admits nothing that cannot run."""
+    if glob and not any(is_named(variant, glob) for variant in matrix.variants):
+        targets = dict.fromkeys(variant.id.rpartition("-")[0] for variant in matrix.variants)
+        raise UsageError(f"No variant matches {glob!r}.", f"Choose from: {', '.join(targets)}.")
+    without_gpu = host.cpu_only or host.vendor is None
+    binding = Host() if glob and without_gpu else host
+    rejected = {
+        variant.id: reason
+        for variant in matrix.variants
+        if (reason := _objection(matrix, variant, binding, environment, glob))
+    }
+    ranks = {
+        variant.id: rank(matrix, variant, host, environment)
+        for variant in matrix.variants
+        if variant.id not in rejected
+    }
+    fitting = (variant for variant in matrix.variants if variant.id in ranks)
+    ranked = tuple(sorted(fitting, key=lambda variant: ranks[variant.id], reverse=True))
+    if cause := _undecidable(binding, [ranks[variant.id] for variant in ranked], glob):
+        rejected.update(dict.fromkeys(ranks, cause.partition("\n")[0]))
+        return Selection(host, (), cause, rejected, host.notes)
+    if not ranked:
+        cause = _nothing_fits(matrix, host, environment, glob)
+        return Selection(host, (), cause, rejected, host.notes)
+    best = ranks[ranked[0].id]
+    for variant in ranked[1:]:
+        pairs = zip(VERDICTS, best, ranks[variant.id], strict=True)
+        lost = next((verdict[1] for verdict, won, own in pairs if won != own), "another is as good")
+        rejected[variant.id] = f"it would run, but {lost}"
+    hints = (verdict[0] for verdict, won in zip(VERDICTS, best[:3], strict=False) if won)
+    reason = f"it matches {glob!r}" if glob else next(hints, VERDICTS[4][0])
+    notes = (*host.notes, *_caveats(ranked[0], best, host, environment))
+    return Selection(host, ranked, reason, rejected, notes)
+
+
+def rank(matrix: Matrix, variant: Variant, host: Host, environment: Environment) -> Rank:
+    dali = environment.dali
+    if dali and not (variant.has_pipeline and _could_be_for(variant, dali, matrix, host)):
+        dali = None
+    return Rank(
+        has_its_dali=dali is not None and dali.is_release_of(variant),
+        has_dalis_major=dali is not None and dali.major == variant.major,
+        has_torchs_major=environment.torch == f"{variant.api}{variant.major}",
+        is_nvidias=variant.vendor == "nvidia",
+        major=variant.major,
+        dali_version=numbers(variant.dali_version),
+    )
+
+
+def _could_be_for(variant: Variant, dali: Dali, matrix: Matrix, host: Host) -> bool:
+    """Whether the installed DALI could serve this variant's vendor and this host's GPUs."""
+    makers = [name for name in matrix.vendors if dali.mark.startswith(name.replace("-", "."))]
+    cut_away = dali.slim and missing_code(dali.slim, host)
+    return (not makers or variant.vendor in makers) and not cut_away
+
+
+def _objection(
+    matrix: Matrix, variant: Variant, host: Host, environment: Environment, glob: str | None
+) -> str | None:
+    misfit = environment_misfit(variant, environment) or host_misfit(
+        variant, host, environment.processor, matrix.vendors
+    )
+    if misfit:
+        return misfit.reason
+    return f"it does not match {glob!r}" if glob and not is_named(variant, glob) else None
+
+
+def _undecidable(host: Host, ranks: list[Rank], glob: str | None) -> str | None:
+    """Why choosing would be a guess. A wrong guess in `docker build` fails only on the cluster."""
+    hinted = bool(glob) or any(any(one[:3]) for one in ranks)
+    trouble = host.trouble
+    if trouble and host.cpu_only and not hinted:
+        return f"{trouble.cause}\n{trouble.cure} {NO_HINT}"
+    if trouble and not host.cpu_only and not (trouble.kind == "driver-silent" and host.cuda):
+        return f"{trouble.cause}\n{trouble.cure}"
+    if hinted or not ranks:
+        return None
+    if host.vendor is None:
+        return f"No GPU was found, and no installed DALI or PyTorch points to a variant.\n{NO_HINT}"
+    sdk_known = host.vendor == "nvidia" or host.cuda or host.toolkit
+    if not sdk_known and len({one.major for one in ranks}) > 1:
+        return f"The version of the vendor's SDK is not known.\nSet up the SDK. {NO_HINT}"
+    return None
+
+
+def _nothing_fits(matrix: Matrix, host: Host, environment: Environment, glob: str | None) -> str:
+    if host.vendor and all(variant.vendor != host.vendor for variant in matrix.variants):
+        title = vendor_title(host.vendor, matrix.vendors)
+        return f"This host is {title}, for which {matrix.name} has no variant."
+    pythons = dict.fromkeys(one.python for one in matrix.variants if is_named(one, glob or "*"))
+    if environment.python not in pythons:
+        named = f"that matches {glob!r}" if glob else f"of {matrix.name}"
+        return (
+            f"No variant {named} is for Python {environment.python}.\n"
+            f"Use Python {' or '.join(pythons)}{', or name another variant' if glob else ''}."
+        )
+    if glob and host.vendor:
+        return (
+            f"No variant that matches {glob!r} can run on this host.\n"
+            "To choose it all the same, give no --host, and hide the GPUs: CUDA_VISIBLE_DEVICES=''."
+        )
+    return f"No variant of {matrix.name} can run on this host."
+
+
+def _caveats(best: Variant, its: Rank, host: Host, environment: Environment) -> Iterator[str]:
+    if host.trouble:
+        yield host.trouble.cause
+    if host.vendor == "nvidia" and not host.cpu_only:
+        unknown = dict.fromkeys(gpu.name for gpu in host.gpus if gpu.arch is None)
+        cubins = best.builds[environment.processor].code.cubins
+        if unknown or not host.gpus:
+            what = ", ".join(map(repr, unknown)) or "the GPU, which is not named"
+            yield (
+                f"Could not tell the generation of {what}, so it did not count; {best.id} has "
+                f"code for sm_{cubins[0]} to sm_{cubins[-1]}. To be sure, give `doctor --json` or "
+                "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`."
+            )
+    if (dali := environment.dali) and best.has_pipeline and not its.has_its_dali:
+        yield f"The installed {dali.distribution} {dali.version} would have to be replaced."

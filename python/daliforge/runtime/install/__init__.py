@@ -1,0 +1,1 @@
+"""Install the variant that fits a machine, together with its DALI."""

@@ -1,0 +1,167 @@
+"""Find and download a variant's wheel, and the DALI that it was linked to."""
+
+import email.parser
+import json
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..contract.errors import CommandError
+from ..contract.matrix import GpuCode, Matrix, Variant
+from ..contract.versions import numbers, public, vendor_mark
+from ..diagnose.dali_checks import other_build
+from ..diagnose.environment import SLIM_MARKER, Environment, manifest_variant
+from ..diagnose.fit import host_misfit, missing_code
+from ..host.model import Host
+from .index_client import Index, Link
+
+Manifest = Mapping[str, Any]
+
+
+class Download(NamedTuple):
+    wheel: Path
+    origin: Index
+
+
+class Downloader(NamedTuple):
+    matrix: Matrix
+    host: Host
+    environment: Environment
+    scratch: Path
+    say: Callable[[str], None]
+
+    def native(self, variant: Variant, index: Index) -> tuple[Path, Manifest] | None:
+        """Of the builds that fit the host, one that was linked to the installed DALI is best."""
+        fitting = self._builds(variant, index)
+        first = next(fitting, None)
+        if first and self.is_for_another_build(first[1]):
+            return next((one for one in fitting if not self.is_for_another_build(one[1])), first)
+        return first
+
+    def is_for_another_build(self, manifest: Manifest) -> bool:
+        dali = self.environment.dali
+        same_release = dali and dali.is_release_of(manifest_variant(manifest))
+        return bool(dali and same_release and other_build(dali, manifest))
+
+    def _builds(self, variant: Variant, index: Index) -> Iterator[tuple[Path, Manifest]]:
+        """The declared ones first, then those made with flags such as `--arch`."""
+        links = [
+            link
+            for link in self._installable(index.links(variant.distribution) or ())
+            if link.version == variant.version
+            or link.version.startswith(f"{variant.version}.override.")
+        ]
+        for link in sorted(links, key=lambda link: link.version != variant.version):
+            wheel = index.fetch(link, self.scratch)[0]
+            manifest = _read_manifest(wheel, variant, self.matrix)
+            built, processor = manifest_variant(manifest), self.environment.processor
+            misfit = host_misfit(built, self.host, processor, self.matrix.vendors)
+            if misfit:
+                self.say(f"Passing over {link.filename}: {misfit.reason}.")
+            else:
+                yield wheel, manifest
+
+    def dali(self, manifest: Manifest, index: Index | None) -> Download | None:
+        """None means that the installer fetches it by name, which only NVIDIA's may be."""
+        linked = manifest["dali"]
+        if index and (wheel := self._dali_from(index, linked)):
+            return Download(wheel, index)
+        if linked["source"] != "vendor":
+            return None
+        vendor = manifest["vendor"]
+        variable = f"DALIFORGE_{vendor.upper().replace('-', '_')}_INDEX"
+        url = os.environ.get(variable) or self.matrix.vendors[vendor].index_url
+        theirs = Index(url) if url else None
+        if theirs and (wheel := self._dali_from(theirs, linked)):
+            return Download(wheel, theirs)
+        places = " or ".join(one.url for one in (index, theirs) if one)
+        raise CommandError(
+            f"{linked['file']} with the locked sha256 {linked['sha256']} is not on "
+            f"{places or 'any known index'}.",
+            f"Carry it in your index (`daliforge index --with-dali`), or name a mirror in "
+            f"{variable}. If the vendor has rebuilt it, rebuild the operators against the new one.",
+        )
+
+    def _dali_from(self, index: Index, linked: Manifest) -> Path | None:
+        mark = vendor_mark(linked["file"].split("-")[1])
+        for link in self._installable(index.links(linked["distribution"]) or ()):
+            is_slim = "slim" in link.version and vendor_mark(link.version) == mark
+            is_it = link.sha256 == linked["sha256"] or (
+                link.sha256 is None and link.filename == linked["file"]
+            )
+            if public(link.version) != public(linked["version"]) or not (is_it or is_slim):
+                continue
+            self.say(f"Fetching {link.filename} from {index.url}")
+            wheel, sha256 = index.fetch(link, self.scratch)
+            objection = None if sha256 == linked["sha256"] else self._unlike(wheel, linked)
+            if not objection:
+                return wheel
+            self.say(f"Passing over {link.filename}: it {objection}.")
+        return None
+
+    def _unlike(self, wheel: Path, linked: Manifest) -> str | None:
+        """Why a wheel without the locked hash is no slimmed copy that serves this host."""
+        with _opened(wheel) as archive:
+            marker = json.loads(_member(archive, rf"[^/]+\.dist-info/{SLIM_MARKER}") or "{}")
+            if marker.get("source", {}).get("sha256") != linked["sha256"]:
+                return "is not the build that the plugin was linked to, nor slimmed from it"
+            return missing_code(GpuCode(tuple(marker["cubins"]), tuple(marker["ptx"])), self.host)
+
+    def _installable(self, links: Sequence[Link]) -> list[Link]:
+        """Those for this Python and system, the highest build number first."""
+
+        def build_number(link: Link) -> tuple[int, ...]:
+            parts = link.filename.split("-")
+            return numbers(parts[2]) if len(parts) == 6 else ()
+
+        usable = (link for link in links if not link.yanked and self._has_our_tags(link.filename))
+        return sorted(usable, key=build_number, reverse=True)
+
+    def _has_our_tags(self, filename: str) -> bool:
+        pythons, _, platforms = (tag.split(".") for tag in filename[:-4].split("-")[-3:])
+        environment = self.environment
+
+        def runs(platform: str) -> bool:
+            glibc = tuple(map(int, re.findall(r"(?<=_)\d+(?=_)", platform)[:2]))
+            new_enough = glibc <= numbers(environment.glibc or "")
+            return platform == "any" or (platform.endswith(environment.processor) and new_enough)
+
+        ours = {"py3", f"cp{environment.python.replace('.', '')}"}
+        return bool(ours & set(pythons)) and any(map(runs, platforms))
+
+
+def requirements_of(wheel: Path) -> list[str]:
+    """What a wheel needs, with markers, which the installer evaluates."""
+    with _opened(wheel) as archive:
+        text = _member(archive, r"[^/]+\.dist-info/METADATA") or ""
+    needs = email.parser.HeaderParser().parsestr(text).get_all("Requires-Dist", [])
+    return [need for need in needs if not re.search(r";.*\bextra\b", need)]
+
+
+def _read_manifest(wheel: Path, variant: Variant, matrix: Matrix) -> Manifest:
+    with _opened(wheel) as archive:
+        manifest: Manifest = json.loads(_member(archive, r"\w+/manifest\.json") or "{}")
+        if (manifest["package"], manifest_variant(manifest).id) != (matrix.package, variant.id):
+            raise ValueError(f"it is not {variant.id} of {matrix.name}")
+    return manifest
+
+
+@contextmanager
+def _opened(wheel: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            yield archive
+    except (zipfile.BadZipFile, ValueError, KeyError, TypeError) as error:
+        raise CommandError(
+            f"{wheel.name} is damaged, or is not what its name says ({error}).",
+            "Check what is on the index.",
+        ) from None
+
+
+def _member(archive: zipfile.ZipFile, pattern: str) -> str | None:
+    names = (name for name in archive.namelist() if re.fullmatch(pattern, name))
+    return next((archive.read(name).decode(errors="replace") for name in names), None)

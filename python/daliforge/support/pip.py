@@ -1,0 +1,38 @@
+"""Run pip against the package index that the user configured."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+from daliforge.support.process import run
+
+OLDEST_PYTHON = "3.10"
+
+
+def pip(
+    arguments: Sequence[str | Path], log: TextIO | None = None, *, index: str | None = None
+) -> str:
+    """Run pip for wheels only. With `index`, that index is the only place where pip looks."""
+    env = dict(os.environ)
+    if from_uv := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
+        env.setdefault("PIP_INDEX_URL", from_uv)
+    if index:
+        # In the environment, a password in the URL stays out of the log and the process list.
+        # pip ignores empty variables, so a blank overrides the lists in its configuration files.
+        env |= {"PIP_INDEX_URL": index, "PIP_EXTRA_INDEX_URL": " ", "PIP_FIND_LINKS": " "}
+        env["PIP_NO_INDEX"] = "0"
+    env |= {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_USER": "0", "PIP_CONSTRAINT": " "}
+    options = ["--only-binary=:all:", "--no-input", "--disable-pip-version-check"]
+    return run([sys.executable, "-m", "pip", *arguments, *options], log=log, env=env)
+
+
+def unpack_wheels(requirements: Sequence[str], folder: Path, log: TextIO | None = None) -> None:
+    """Install into a plain folder that serves every supported Python.
+
+    pip reads markers for the running Python alone, so the backports that older ones need are named
+    by the caller.
+    """
+    arguments = ["install", "--no-compile", "--no-warn-conflicts", "--root-user-action=ignore"]
+    pip([*arguments, "--python-version", OLDEST_PYTHON, "--target", folder, *requirements], log)
