@@ -1,0 +1,2 @@
+def test_device(device):
+    assert device in ("cpu", "gpu")

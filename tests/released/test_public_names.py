@@ -1,0 +1,64 @@
+"""Programs and scripts that were written against a released version keep working."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import typer
+from support import ROOT
+
+from daliforge.cli.main import _application
+from daliforge.project.reference import SECTIONS
+from daliforge.runtime import commands
+
+HERE = Path(__file__).parent
+LINES = (HERE / "389d501" / "commands.txt").read_text().splitlines()
+
+
+def released(kind):
+    names = {line.partition(" ")[2] for line in LINES if line.startswith(f"{kind} ")}
+    assert names
+    return names
+
+
+def flags_of(command, path):
+    for parameter in command.params:
+        for flag in parameter.opts if parameter.param_type_name == "option" else ["ARGUMENT"]:
+            yield " ".join([*path, flag])
+    for name, child in getattr(command, "commands", {}).items():
+        yield from flags_of(child, [*path, name])
+
+
+def test_the_toolkits_commands_and_flags():
+    assert released("daliforge") <= set(flags_of(typer.main.get_command(_application([])), []))
+
+
+@pytest.mark.parametrize("usage", sorted(released("shim")))
+def test_the_shims_commands_and_flags(usage, ops_env):
+    command, *flags = usage.split()
+    shown = ops_env("cuda13-dali2.4.0").run("-m", "daliforge_ops", command, "--help").stdout
+    assert set(flags) <= set(re.findall(r"--[a-z-]+", shown))
+    assert callable(commands.main)
+
+
+def test_the_settings():
+    fields = ((title, one) for title, m in SECTIONS.items() for one in m.model_fields.values())
+    assert released("setting") <= {f"{title} {field.alias}" for title, field in fields}
+
+
+def test_the_variables_cmake_functions_markers_and_fixtures():
+    """What each does is tested in its own area. Here, none may vanish from the source."""
+    files = (path for top in ("python", "cpp") for path in (ROOT / top).rglob("*"))
+    source = "".join(path.read_text() for path in files if path.suffix in (".py", ".cmake", ".h"))
+    forms = {"variable": "{}", "cmake": "function({}", "marker": '"{}: ', "fixture": "def {}("}
+    wanted = [form.format(name) for kind, form in forms.items() for name in released(kind)]
+    assert [text for text in wanted if text not in source] == []
+
+
+@pytest.mark.usefixtures("keep_bytecode")
+def test_the_operators_names_and_seeded_results(torch_env):
+    then = json.loads((HERE / "389d501" / "operators.json").read_text())
+    now = json.loads(torch_env.run(HERE / "surface.py").stdout)
+    assert set(then["names"]) <= set(now["names"])
+    assert now["results"] == then["results"]
