@@ -66,7 +66,9 @@ def test_a_series_applies_alike_and_its_tree_reverts(released, command, before, 
 def test_an_index_keeps_its_files_when_it_is_written_again(released):
     pages = sorted((released / "index").glob("simple/*/index.json"))
     before = list(map(stored, pages))
-    daliforge("index", *(released / "index").rglob("*.whl"), "--out", released / "index")
+    for page in pages:
+        wheels = shutil.copytree(page.parent, released / page.parent.name)
+        daliforge("index", wheels, "--out", released / "index")
     assert len(before) == 2
     assert_holds(list(map(stored, pages)), before)
 
