@@ -2,7 +2,7 @@
 
 import pytest
 
-from daliforge.runtime.contract.errors import CommandError, UsageError
+from daliforge.runtime.contract.errors import DaliforgeError, UsageError
 from daliforge.runtime.install.index_client import Index
 
 
@@ -47,5 +47,5 @@ def test_a_folder_may_be_named_like_a_server_and_a_file_is_no_index(tmp_path, mo
     (tmp_path / "wheels.v2").mkdir()
     (tmp_path / "ops.whl").touch()
     assert Index("wheels.v2").folder == tmp_path / "wheels.v2"
-    with pytest.raises(CommandError, match=r"ops\.whl is not a folder"):
+    with pytest.raises(DaliforgeError, match=r"ops\.whl is not a folder"):
         Index("ops.whl").links("ops")

@@ -24,7 +24,7 @@ def pinned(tmp_path, monkeypatch):
         for name in ("cuda12", "ppu-cuda12")
     }
     monkeypatch.setenv("DALIFORGE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(offline_deps, "_pinned_dali", lambda _, its: wheels[its["platform"]])
+    monkeypatch.setattr(offline_deps, "_pinned_dali", lambda _, its: wheels[its.platform])
     return wheels
 
 

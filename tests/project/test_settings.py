@@ -80,7 +80,7 @@ def test_outside_any_project_the_toolkits_own_is_used(tmp_path):
         ('["1.34.0"]', '["1.34.0"], arch = ["gfx90a"]', "gfx90a is not a cuda architecture"),
         ('["1.34.0"]', '["1.34.0"], compiler = "gcc"', "'nvcc', 'clang' or 'hip'"),
         ('["1.34.0"]', '["1.34.0"], compiler = "hip"', "hip does not compile for cuda11"),
-        ('"my_ops"', '"nowhere"', "is no Python package"),
+        ('"my_ops"', '"nowhere"', "is not a Python package"),
         ('version = "1.2"', 'dynamic = ["version"]', "gives no version"),
         ('"1.2"', '"1.2+mine"', "kept for DALI's version"),
         ("package =", "format = 2\npackage =", "Upgrade daliforge"),

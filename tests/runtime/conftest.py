@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from stand_in_hosts import build_driver
 from support import ROOT
@@ -7,13 +5,12 @@ from support import ROOT
 from daliforge.builder.matrix import shim_matrix
 from daliforge.builder.request import Request
 from daliforge.project.config import load_project
-from daliforge.runtime.contract.matrix import parse_matrix
 
 
 @pytest.fixture(scope="session")
 def matrix():
     """This repository's own."""
-    return parse_matrix(json.loads(json.dumps(shim_matrix(Request(load_project(ROOT), ROOT)))))
+    return shim_matrix(Request(load_project(ROOT), ROOT))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from stand_in_hosts import (
 )
 
 from daliforge.runtime.contract.errors import UsageError
-from daliforge.runtime.contract.matrix import Vendor
+from daliforge.runtime.contract.matrix import Detect, Vendor
 from daliforge.runtime.host import Gpu, Host, detect
 from daliforge.runtime.host.sysfs import glance, visible
 
@@ -182,7 +182,9 @@ def test_other_vendors_are_named_by_their_accelerators(pci, kind, vendor, look, 
 
 
 def test_a_projects_own_vendor_is_found_by_its_vendor_file(look, tmp_path):
-    acme = Vendor("Acme", devices=("/dev/acme*",), sdk_default=("/acme",), toolkit_root="{sdk}/cu")
+    acme = Vendor(
+        "Acme", Detect(devices=("/dev/acme*",), sdk_default=("/acme",)), toolkit_root="{sdk}/cu"
+    )
     write(tmp_path / "dev/acme0")
     tool(tmp_path / "acme/cu/bin/nvcc", nvcc("11.8"))
     host = look({"acme": acme})

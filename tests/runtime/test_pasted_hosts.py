@@ -7,7 +7,8 @@ import pytest
 from stand_in_hosts import kfd, nvcc, nvidia_smi, ppu_smi, proc_version, rocminfo, table
 
 from daliforge.runtime.contract.errors import UsageError
-from daliforge.runtime.contract.matrix import GpuCode, Vendor
+from daliforge.runtime.contract.gpu_apis import GpuCode
+from daliforge.runtime.contract.matrix import Detect, Vendor
 from daliforge.runtime.diagnose.doctor import Report
 from daliforge.runtime.diagnose.environment import Dali, Environment
 from daliforge.runtime.diagnose.faults import InstallState
@@ -268,7 +269,10 @@ def test_names_that_are_easily_confused():
 
 
 def test_a_projects_own_vendor_is_recognised_and_replaces_a_known_one(matrix):
-    vendors = {"acme": Vendor("Acme", tool="acme-smi"), "corex": Vendor("CoreX", tool="ixsmi")}
+    vendors = {
+        "acme": Vendor("Acme", Detect(tool="acme-smi")),
+        "corex": Vendor("CoreX", Detect(tool="ixsmi")),
+    }
     acme = table("ACME-SMI 3.1   Driver Version: 600.1   CUDA Version: 12.2", ["Rocket"])
     own = matrix._replace(vendors=vendors)
     assert read(acme, own)[:3] == ("acme", "600.1", "12.2")

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from daliforge.runtime.contract.errors import UsageError
-from daliforge.runtime.contract.matrix import Build, GpuCode, Matrix, Variant
+from daliforge.runtime.contract.gpu_apis import GpuCode
+from daliforge.runtime.contract.matrix import Build, DaliRelease, Matrix, Variant
 from daliforge.runtime.diagnose.environment import Dali, Environment
 from daliforge.runtime.diagnose.in_use import explicit_choice
 from daliforge.runtime.diagnose.selection import select
@@ -126,24 +127,22 @@ def matrices(draw):
     variants = []
     for number in range(draw(st.integers(1, 6))):
         vendor, major = draw(mostly("nvidia", "ppu")), draw(st.sampled_from([11, 12, 13]))
-        code = st.builds(
-            GpuCode, some(CUBIN_RUNS_ON, min_size=1), some(PTX_RUNS_ON), st.just(TOOLKITS[major])
-        )
+        cubins = some(CUBIN_RUNS_ON, min_size=1)
+        build = Build(draw(cubins), draw(some(PTX_RUNS_ON)), draw(st.just(()) | cubins))
+        release = draw(st.sampled_from(["1.53.0", "2.4.0"]))
         variants.append(
             Variant(
                 id=f"{vendor}{major}-{number}",
+                platform=f"{vendor}{major}",
                 vendor=vendor,
                 api="cuda",
                 major=major,
                 python=draw(mostly("3.12", "3.10")),
                 distribution="ops",
                 version="1",
-                dali_distribution=f"nvidia-dali-cuda{major}0",
-                dali_version=draw(st.sampled_from(["1.53.0", "2.4.0"])),
-                dali_source="index",
-                builds={
-                    draw(mostly("x86_64", "aarch64")): Build(draw(code), draw(st.none() | code))
-                },
+                dali=DaliRelease(f"nvidia-dali-cuda{major}0", release, "index"),
+                processors={draw(mostly("x86_64", "aarch64")): build},
+                toolkit=TOOLKITS[major],
                 min_driver=OLDEST_DRIVERS[major] if vendor == "nvidia" else None,
                 glibc=draw(st.sampled_from(["2.17", "2.28"])),
             )
@@ -171,18 +170,20 @@ environments = st.builds(
 
 
 def can_run(variant, host, environment):
-    build = variant.builds.get(environment.processor)
+    build = variant.processors.get(environment.processor)
     libraries = {"2.35": {"2.17", "2.28"}, "2.17": {"2.17"}, "2.5": set()}[environment.glibc]
     same = (variant.python, variant.vendor) == (environment.python, host.vendor)
     if not build or not same or variant.glibc not in libraries:
         return False
     if host.vendor == "ppu":
         return host.cuda.startswith(f"{variant.major}.")
-    for code in filter(None, [build.code, build.dali_code]):
-        served = [CUBIN_RUNS_ON[arch] for arch in code.cubins]
-        served += [
-            PTX_RUNS_ON[arch] for arch in code.ptx if float(host.cuda) >= float(code.toolkit)
-        ]
+    # DALI has PTX for its newest plain architecture, which runs on that GPU and all later ones.
+    newest = max((arch for arch in build.dali_cubins if isinstance(arch, int)), default=999)
+    codes = [(build.cubins, [PTX_RUNS_ON[arch] for arch in build.ptx])]
+    codes += [(build.dali_cubins, [{sm for sm in GPUS if sm >= newest}])] * bool(build.dali_cubins)
+    for cubins, by_ptx in codes:
+        served = [CUBIN_RUNS_ON[arch] for arch in cubins]
+        served += by_ptx if float(host.cuda) >= float(variant.toolkit) else []
         if not {gpu.arch for gpu in host.gpus} <= set().union(*served):
             return False
     return variant.major in DRIVERS[host.driver, host.cuda]

@@ -11,6 +11,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from support import PYTHON_TAG, daliforge, run
 
+from daliforge.runtime.contract.manifest import Manifest
 from daliforge.wheel.audit import audit, manylinux_tag
 from daliforge.wheel.elf import read_elf
 from daliforge.wheel.sbom import render
@@ -223,7 +224,7 @@ def test_unchecked_symbols_are_noted(sound_wheel):
         ("cuda130==2.4.0", "cuda130>=2.4.0", "no requirement for exactly one release"),
         ("demo-ops==0.1.0", "demo-ops==0.2.0", "lacks the requirement demo-ops==0.1.0"),
         ("Name: demo-ops-cuda13", "Name: other", "METADATA says other"),
-        ("Summary:", "Requires-Dist: ==\nSummary:", "no valid requirement"),
+        ("Summary:", "Requires-Dist: ==\nSummary:", "not a valid requirement"),
     ],
 )
 def test_metadata_that_disagrees(draft, finds, old, new, pattern):
@@ -313,9 +314,9 @@ def test_the_sbom_names_dali_patches_and_toolchain(sound_wheel):
     with zipfile.ZipFile(sound_wheel) as wheel:
         manifest = json.loads(wheel.read("demo_ops_cuda13/manifest.json"))
         (stored,) = (name for name in wheel.namelist() if ".dist-info/sboms/" in name)
-        assert wheel.read(stored) == render(manifest)
+        assert wheel.read(stored) == render(Manifest.from_json(manifest))
     manifest["patches"] = [{"name": "ppu/guard", "sha256": "ab" * 32, "status": "applied"}]
-    document = json.loads(render(manifest))
+    document = json.loads(render(Manifest.from_json(manifest)))
     parts = {part["name"]: part for part in document["components"]}
     assert parts["nvidia-dali-cuda130"]["purl"] == "pkg:pypi/nvidia-dali-cuda130@2.4.0"
     assert parts["nvidia-dali-cuda130"]["hashes"][0]["content"] == manifest["dali"]["sha256"]
@@ -327,9 +328,10 @@ def test_the_sbom_names_dali_patches_and_toolchain(sound_wheel):
 
 def test_mistaken_arguments_are_named_and_an_unread_wheel_is_not_described(sound_wheel, tmp_path):
     refusal = daliforge("audit", sound_wheel, "--dali", sound_wheel, status=2).stderr
-    assert "is no DALI wheel" in refusal
+    assert "is neither a DALI wheel" in refusal
     (tmp_path / "notes.txt").touch()
-    assert "notes.txt is no wheel" in daliforge("audit", tmp_path / "notes.txt", status=2).stderr
+    refusal = daliforge("audit", tmp_path / "notes.txt", status=2).stderr
+    assert "notes.txt is not a wheel" in refusal
     (tmp_path / "cut").mkdir()
     (tmp_path / "cut" / sound_wheel.name).write_bytes(sound_wheel.read_bytes()[:500])
     lines = daliforge("audit", tmp_path / "cut", status=1).stdout.splitlines()

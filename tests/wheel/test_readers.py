@@ -10,9 +10,10 @@ import zipfile
 import pytest
 from support import daliforge, run
 
+from daliforge.runtime.contract.elf import build_id
 from daliforge.wheel import fatbin, reader
 from daliforge.wheel.audit import audit
-from daliforge.wheel.elf import ElfError, build_id, read_elf
+from daliforge.wheel.elf import ElfError, read_elf
 from daliforge.wheel.fatbin import FatbinError, amd_code, nvidia_code
 from daliforge.wheel.reader import BadWheelError, Wheel
 

@@ -9,9 +9,10 @@ from support import PYTHON_TAG, Env, daliforge
 from daliforge.errors import DaliforgeError
 from daliforge.project.config import load_project
 from daliforge.release.verify.test_wheels import find_natives, kit
+from daliforge.runtime.contract.elf import build_id
 from daliforge.support.files import file_sha256
 from daliforge.wheel.audit import audit
-from daliforge.wheel.elf import build_id, read_elf
+from daliforge.wheel.elf import read_elf
 from daliforge.wheel.fatbin import containers
 from daliforge.wheel.reader import Wheel
 from daliforge.wheel.slim import slim, source_of

@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from daliforge.builder.inputs import Inputs
-from daliforge.project.values import arch_order
+from daliforge.runtime.contract.gpu_apis import arch_order
 from daliforge.support.paths import toolkit_root
 
 Defines = dict[str, str | bool]

@@ -77,6 +77,7 @@ def _key(inputs: Inputs, sources: Sources, work: Path) -> str:
         inputs.toolchain.env,
         inputs.tree.patches,
         inputs.variant.dali.source,
+        inputs.variant.vendor.data.toolchain.libraries,
         request.build_number,
         {str(path): file_sha256(path) for path in request.license_files()},
     )

@@ -5,16 +5,23 @@ import shutil
 import tempfile
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import daliforge
 from daliforge.builder.inputs import Inputs
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.contract.documents import decode
+from daliforge.runtime.contract.elf import build_id
+from daliforge.runtime.contract.manifest import (
+    MANIFEST_FILE,
+    AppliedPatch,
+    Architectures,
+    LinkedDali,
+    Manifest,
+    UsedToolchain,
+)
 from daliforge.wheel import sbom
 from daliforge.wheel.archive import write_wheel
 from daliforge.wheel.audit import audit, manylinux_tag
-from daliforge.wheel.contents import MANIFEST_FORMAT
-from daliforge.wheel.elf import build_id
 
 
 def package(inputs: Inputs, raw: Path, folder: Path) -> Path:
@@ -29,7 +36,7 @@ def package(inputs: Inputs, raw: Path, folder: Path) -> Path:
             shutil.copyfile(library, native / library.name)
         manifest = _manifest(inputs, native)
         (native / "__init__.py").touch()
-        (native / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
+        (native / MANIFEST_FILE).write_text(json.dumps(manifest.as_json(), indent=2) + "\n")
         (dist_info,) = root.glob("*.dist-info")
         request.copy_licenses(dist_info)
         (dist_info / "sboms").mkdir(exist_ok=True)
@@ -38,7 +45,7 @@ def package(inputs: Inputs, raw: Path, folder: Path) -> Path:
         def write(platform: str, into: Path) -> Path:
             tag = f"{variant.python_tag}-{variant.python_tag}-{platform}"
             (dist_info / "WHEEL").write_text(request.wheel_file(tag, pure=False))
-            name = request.wheel_name(manifest["distribution"], manifest["version"], tag)
+            name = request.wheel_name(manifest.distribution, manifest.version, tag)
             return write_wheel(root, into / name)
 
         return write(manylinux_tag(write(f"linux_{variant.processor}", raw.parent)), folder)
@@ -75,40 +82,40 @@ def _check_layout(root: Path, native: Path) -> None:
             )
 
 
-def _manifest(inputs: Inputs, native: Path) -> dict[str, Any]:
+def _manifest(inputs: Inputs, native: Path) -> Manifest:
     request, variant = inputs.request, inputs.variant
     project = request.project
     plugin = native / f"lib{project.package}_plugin.so"
     module = native / f"_native{inputs.python.module_suffix}"
-    return {
-        "format": MANIFEST_FORMAT,
-        "name": project.metadata.name,
-        "package": project.package,
-        "shim_version": request.shim_version,
-        "distribution": variant.distribution(project),
-        "version": request.version(variant),
-        "variant": variant.id,
-        "platform": variant.platform,
-        "vendor": variant.vendor.name,
-        "api": variant.api,
-        "major": variant.major,
-        "python": variant.python,
-        "processor": variant.processor,
-        "daliforge": daliforge.__version__,
-        "dali": {
-            "distribution": variant.dali.distribution,
-            "version": variant.dali.version,
-            "source": variant.dali.source,
-            "file": inputs.dali.path.name,
-            "sha256": inputs.dali.sha256,
-            "build_id": build_id(inputs.tree.lib / "libdali.so"),
+    return Manifest(
+        name=project.metadata.name,
+        package=project.package,
+        shim_version=request.shim_version,
+        distribution=variant.distribution(project),
+        version=request.version(variant),
+        variant=variant.id,
+        platform=variant.platform,
+        vendor=variant.vendor.name,
+        api=variant.api,
+        major=variant.major,
+        python=variant.python,
+        processor=variant.processor,
+        daliforge=daliforge.__version__,
+        dali=LinkedDali(
+            distribution=variant.dali.distribution,
+            version=variant.dali.version,
+            source=variant.dali.source,
+            file=inputs.dali.path.name,
+            sha256=inputs.dali.sha256,
+            build_id=build_id(inputs.tree.lib / "libdali.so"),
+            cxx_standard=variant.dali.cxx_standard,
             **inputs.facts,
-            "cxx_standard": variant.dali.cxx_standard,
-        },
-        "toolchain": inputs.toolchain.manifest(),
-        "architectures": {"cubins": variant.arch, "ptx": variant.ptx},
-        "patches": inputs.tree.patches,
-        "overrides": dict(variant.overrides),
-        "plugin": plugin.name if plugin.exists() else None,
-        "module": module.name if module.exists() else None,
-    }
+        ),
+        toolchain=decode(UsedToolchain, inputs.toolchain.manifest()),
+        architectures=Architectures(variant.arch, variant.ptx),
+        patches=tuple(AppliedPatch(**patch) for patch in inputs.tree.patches),
+        overrides=dict(variant.overrides),
+        plugin=plugin.name if plugin.exists() else None,
+        module=module.name if module.exists() else None,
+        sdk_libraries=variant.vendor.data.toolchain.libraries,
+    )

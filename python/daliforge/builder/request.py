@@ -83,7 +83,15 @@ class Request:
 def toolkit_fingerprint() -> str:
     """Changes whenever the toolkit's own way of making a native wheel may."""
     package = Path(daliforge.__file__).parent
-    parts = ["__init__.py", "builder", "project", "support", "toolchain", "wheel"]
+    parts = [
+        "__init__.py",
+        "builder",
+        "project",
+        "runtime/contract",
+        "support",
+        "toolchain",
+        "wheel",
+    ]
     files = [
         package / name for name in files_under(package, map(package.joinpath, parts), ["*.pyc"])
     ]

@@ -16,6 +16,8 @@ from daliforge.builder.native import deliver
 from daliforge.builder.request import Request
 from daliforge.builder.sources import files_under
 from daliforge.errors import UsageError
+from daliforge.runtime.contract.documents import to_document
+from daliforge.runtime.contract.matrix import FORMAT
 from daliforge.wheel.archive import write_wheel
 
 TAG = "py3-none-any"
@@ -32,7 +34,7 @@ def build_shim(request: Request) -> Path:
         package = root / project.package
         _copy(project.package_dir, package)
         _copy(Path(daliforge.__file__).parent / "runtime", package / "_runtime")
-        matrix = shim_matrix(request)
+        matrix = to_document(shim_matrix(request), FORMAT)
         (package / "_runtime" / "matrix.json").write_text(json.dumps(matrix) + "\n")
         _add_interface(package, project.package_dir)
 

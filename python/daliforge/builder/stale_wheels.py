@@ -9,6 +9,7 @@ from pathlib import Path
 from daliforge.builder.request import Request
 from daliforge.builder.sources import Sources
 from daliforge.project.config import Project
+from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import file_sha256, key_of
 from daliforge.support.paths import cache_root
 
@@ -36,7 +37,7 @@ def leftovers(
 
 
 def _without_platform(name: str) -> str:
-    return name.rpartition("-")[0]
+    return str(WheelName.parse(name)._replace(platform=""))
 
 
 def _is_outdated(wheel: Path, stamp: str) -> bool:

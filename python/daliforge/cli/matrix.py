@@ -8,6 +8,7 @@ from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, 
 from daliforge.project.choose import matching
 from daliforge.project.config import Project, find_project
 from daliforge.project.variants import declared_variants
+from daliforge.runtime.contract.documents import encode
 
 
 def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
@@ -16,7 +17,7 @@ def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
     request = Request(project, out=Path())
     entries = [
         {
-            **describe(request, variant),
+            **{k: v for k, v in encode(describe(request, variant)).items() if k != "processors"},
             "processor": variant.processor,
             "compiler": variant.compiler,
             "arch": variant.arch,

@@ -6,16 +6,17 @@ import sys
 import typing
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
 from daliforge.project.settings import PlatformSettings
-from daliforge.project.values import api_of, arch_order, parse_arch
+from daliforge.project.values import parse_arch
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.project.vendors import Compiler
+from daliforge.runtime.contract.gpu_apis import APIS, api_of_arch, arch_order
+from daliforge.runtime.contract.variant_glob import matches
 from daliforge.support.toml import suggestion
 
 
@@ -31,11 +32,6 @@ class Overrides:
 
 def running_python() -> str:
     return f"{sys.version_info.major}.{sys.version_info.minor}"
-
-
-def matches(variant_id: str, pattern: str) -> bool:
-    """Whether the glob matches the id, or its start: `cuda12` and `cuda12-dali2.4.0` do."""
-    return any(fnmatchcase(variant_id, pattern + rest) for rest in ("", "-cp*", "-dali*"))
 
 
 def matching(variants: Sequence[Variant], only: Sequence[str]) -> list[Variant]:
@@ -102,9 +98,9 @@ def _python(text: str, project: Project) -> str:
 
 def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
     arch = _architectures(overrides.arch)
-    apis = {variant.api for variant in variants}
+    apis = {APIS[variant.api] for variant in variants}
     for one in arch:
-        if api_of(one) not in apis:
+        if api_of_arch(one) not in apis:
             raise UsageError(f"--arch {one} fits none of the chosen variants.", "Change --only.")
     compilers = typing.get_args(Compiler)
     if overrides.compiler and overrides.compiler not in compilers:
@@ -112,7 +108,7 @@ def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
             f"There is no compiler {overrides.compiler!r}.",
             suggestion(overrides.compiler, compilers),
         )
-    if overrides.compiler and api_of(overrides.compiler) not in apis:
+    if overrides.compiler and not any(overrides.compiler in api.compilers for api in apis):
         raise UsageError(f"--compiler {overrides.compiler} fits none of the chosen variants.")
     if overrides.toolkit and len({variant.platform for variant in variants}) > 1:
         raise UsageError(
@@ -125,11 +121,12 @@ def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
 def _override(variant: Variant, arch: Sequence[int | str], overrides: Overrides) -> Variant:
     changes: dict[str, Any] = {}
     marks: dict[str, str] = {}
-    own_arch = tuple(one for one in arch if api_of(one) == variant.api)
+    api = APIS[variant.api]
+    own_arch = tuple(one for one in arch if api_of_arch(one) is api)
     if own_arch and own_arch != variant.arch:
         changes["arch"], marks["--arch"] = own_arch, ",".join(map(str, own_arch))
     compiler = overrides.compiler
-    if compiler and compiler != variant.compiler and api_of(compiler) == variant.api:
+    if compiler and compiler != variant.compiler and compiler in api.compilers:
         changes["compiler"] = marks["--compiler"] = compiler
     # Saying where a declared toolkit or compiler is changes nothing; replacing a pinned one does.
     variable = f"DALIFORGE_{variant.platform.upper().replace('-', '_')}_TOOLKIT"

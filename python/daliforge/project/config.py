@@ -13,7 +13,7 @@ from daliforge.project.settings import FORMAT, Settings
 from daliforge.project.vendors import Vendor, load_vendors
 from daliforge.support.paths import toolkit_root
 from daliforge.support.pip import OLDEST_PYTHON
-from daliforge.support.toml import check_format, parse, read_toml, suggestion
+from daliforge.support.toml import check_format, nearest, parse, read_toml, suggestion
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ def load_project(root: Path, lock_folder: Path | None = None) -> Project:
         )
     if not (package / "__init__.py").is_file() or not package.name.isidentifier():
         raise UsageError(
-            f"{path}: tool.daliforge.package is {settings.package!r}, which is no Python package.",
+            f"{path}: tool.daliforge.package is {settings.package!r}, "
+            "which is not a Python package.",
             "Name a folder with an __init__.py, relative to pyproject.toml.",
         )
     fields = {"name": package.name, **_table(document, "project", path), **settings.metadata}
@@ -129,7 +130,7 @@ def _declares_project(path: Path) -> bool:
     if "daliforge" in tools:
         return True
     misplaced = [key for key in ("daliforge", "tools") if "daliforge" in _names(document, key)]
-    near = [f"tool.{key}" for key in tools if suggestion(key, ["daliforge"]).startswith("Did")]
+    near = [f"tool.{key}" for key in tools if nearest(key, ["daliforge"])]
     for key in [*misplaced, *near]:
         raise UsageError(f"{path} has a table [{key}].", "Did you mean [tool.daliforge]?")
     return False

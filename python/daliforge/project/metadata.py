@@ -10,7 +10,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from daliforge.errors import UsageError
-from daliforge.support.toml import suggestion
+from daliforge.support.toml import nearest, suggestion
 
 PASSED_ON = ("description", "license", "authors", "maintainers", "keywords", "classifiers", "urls")
 SHIM_ONLY = ("scripts", "gui-scripts", "entry-points")
@@ -40,8 +40,8 @@ def read_metadata(fields: Mapping[str, Any], overrides: Mapping[str, Any], path:
         )
     # Only near misses, since [project] may gain keys that this release does not know.
     for key in sorted(fields.keys() - {*KEYS, *UNUSED}):
-        if (hint := suggestion(key, (*KEYS, *UNUSED))).startswith("Did"):
-            raise UsageError(f"{path}: unknown setting project.{key}. {hint}")
+        if near := nearest(key, (*KEYS, *UNUSED)):
+            raise UsageError(f"{path}: unknown setting project.{key}. Did you mean {near!r}?")
     try:
         name = canonicalize_name(str(fields["name"]), validate=True)
     except InvalidName:

@@ -10,8 +10,10 @@ from daliforge.errors import UsageError
 from daliforge.project.config import Project
 from daliforge.project.pins import Pin
 from daliforge.project.settings import PlatformSettings
-from daliforge.project.values import api_of, arch_order, processor
+from daliforge.project.values import processor
 from daliforge.project.vendors import Compiler, Vendor
+from daliforge.runtime.contract.gpu_apis import APIS, GpuApi, api_of_arch, arch_order
+from daliforge.runtime.contract.wheel_name import python_tag
 from daliforge.support.paths import user_path
 from daliforge.support.toml import suggestion
 
@@ -43,7 +45,7 @@ class Variant:
     platform: str
     vendor: Vendor
     api: str
-    """`cuda` or `rocm`."""
+    """A key of `APIS`, such as `cuda`."""
     major: int
     dali: DaliRelease
     python: str
@@ -62,7 +64,7 @@ class Variant:
 
     @property
     def python_tag(self) -> str:
-        return "cp" + self.python.replace(".", "")
+        return python_tag(self.python)
 
     @property
     def id(self) -> str:
@@ -75,7 +77,7 @@ class Variant:
 
     @property
     def ptx(self) -> tuple[int, ...]:
-        if self.api != "cuda" or not self.vendor.data.toolchain.ptx:
+        if not APIS[self.api].has_ptx or not self.vendor.data.toolchain.ptx:
             return ()
         return (max(arch_order(arch)[0] for arch in self.arch),)
 
@@ -165,9 +167,9 @@ def _variants(
     vendor = _owner(project, platform, "tool.daliforge.platforms")
     api, major = re.split(r"(?<=\D)(?=\d)", vendor.platforms[platform])
     arch = settings.arch or _default_arch(vendor, platform, dali, cpu)
-    _check_arch(arch, api, f"tool.daliforge.platforms.{platform}.arch")
+    _check_arch(arch, APIS[api], f"tool.daliforge.platforms.{platform}.arch")
     compiler = settings.compiler or vendor.data.toolchain.compiler
-    if api_of(compiler) != api:
+    if compiler not in APIS[api].compilers:
         raise UsageError(f"{compiler} does not compile for {platform}.", "Change its `compiler`.")
     toolkit = project.root / user_path(settings.toolkit) if settings.toolkit else None
     host_compiler = settings.host_compiler
@@ -203,14 +205,14 @@ def _default_arch(
     return next(filter(None, [*by_pin, vendor.data.toolchain.arch, *by_sibling]), ())
 
 
-def _check_arch(arch: tuple[int | str, ...], api: str, setting: str) -> None:
-    example = "gfx90a" if api == "rocm" else "90"
+def _check_arch(arch: tuple[int | str, ...], api: GpuApi, setting: str) -> None:
+    example = api.arch_example
     if not arch:
         raise UsageError(
             f"No GPU architecture is known for {setting}.", f"Set it, as in {example}."
         )
     for one in arch:
-        if api_of(one) != api:
+        if api_of_arch(one) is not api:
             raise UsageError(
-                f"{setting}: {one} is not a {api} architecture.", f"Write one like {example}."
+                f"{setting}: {one} is not a {api.name} architecture.", f"Write one like {example}."
             )

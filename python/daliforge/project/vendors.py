@@ -16,9 +16,11 @@ from daliforge.project.values import (
     Commit,
     DaliVersion,
     Driver,
+    LibraryName,
     Name,
     PciVendor,
     Prefix,
+    Regex,
     ToolkitRoot,
     text_like,
 )
@@ -38,6 +40,14 @@ class Detect(Table):
         default=(), description="Variables that name the SDK's folder."
     )
     sdk_default: tuple[str, ...] = Field(default=(), description="Where the SDK usually is.")
+    marks: tuple[Regex, ...] = Field(
+        default=(),
+        description="Regular expressions for text that only its tools and device names have. "
+        "Default: the tool's name before a version.",
+    )
+    version_label: str | None = Field(
+        default=None, description="What its tool prints in place of `CUDA Version`."
+    )
 
 
 class VendorToolchain(Table):
@@ -63,6 +73,11 @@ class VendorToolchain(Table):
         default=(), description="Flags for the host side of device sources."
     )
     device_flags: tuple[str, ...] = Field(default=(), description="Flags for the device compiler.")
+    libraries: tuple[LibraryName, ...] = Field(
+        default=(),
+        description="How the names of the SDK's runtime libraries start. Wheels may link to them, "
+        "and a DALI that does is the vendor's.",
+    )
 
 
 class VendorDali(Table):

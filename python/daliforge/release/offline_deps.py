@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -14,8 +13,10 @@ from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
 from daliforge.project.variants import dali_release
 from daliforge.release.pinned_dali import pinned_wheel
-from daliforge.release.wheels import is_for_python, of_release, project_of, version_of
+from daliforge.release.wheels import of_release
+from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.versions import numbers
+from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import locked
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import pip
@@ -67,12 +68,12 @@ def offline_wheels(
     dalis: list[Path] = []  # Not by name, which a vendor's may share with NVIDIA's.
     found: dict[str, Path] = {}
     for manifest in filter(None, map(_manifest, wheels)):
-        dali = manifest["dali"]
-        release = dali_release(project, manifest["platform"], dali["version"])
-        target = Target(manifest["python"], manifest["processor"], release.pin.glibc, release.index)
-        shims = of_release(wheels, manifest["name"], manifest["shim_version"])
+        dali = manifest.dali
+        release = dali_release(project, manifest.platform, dali.version)
+        target = Target(manifest.python, manifest.processor, release.pin.glibc, release.index)
+        shims = of_release(wheels, manifest.name, manifest.shim_version)
         needs = [need for shim in shims for need in target.needs(shim, extras)]
-        if dali["source"] != "headers":
+        if dali.source != "headers":
             wheel = _given_dali(wheels, manifest) or _pinned_dali(project, manifest)
             dalis.append(wheel)
             needs += target.needs(wheel, ())
@@ -82,20 +83,20 @@ def offline_wheels(
     return [*(wheel for wheel in dict.fromkeys(dalis) if wheel not in wheels), *others]
 
 
-def _manifest(path: Path) -> Mapping[str, Any] | None:
+def _manifest(path: Path) -> Manifest | None:
     with Wheel(path) as wheel:
         return read_manifest(wheel)
 
 
-def _given_dali(wheels: Sequence[Path], manifest: Mapping[str, Any]) -> Path | None:
+def _given_dali(wheels: Sequence[Path], manifest: Manifest) -> Path | None:
     """The build that the plugin was linked to, or one slimmed from it, as `install` takes them."""
-    dali, python = manifest["dali"], manifest["python"]
-    named = of_release(wheels, dali["distribution"], dali["version"])
-    linked = [wheel for wheel in named if _unslimmed_sha256(wheel) == dali["sha256"]]
-    usable = [wheel for wheel in linked if is_for_python(wheel, python)]
+    dali, python = manifest.dali, manifest.python
+    named = of_release(wheels, dali.distribution, dali.version)
+    linked = [wheel for wheel in named if _unslimmed_sha256(wheel) == dali.sha256]
+    usable = [wheel for wheel in linked if WheelName.parse(wheel.name).is_for_python(python)]
     if linked and not usable:
         raise DaliforgeError(
-            f"{linked[0].name} is not for Python {python}, which {manifest['variant']} needs.",
+            f"{linked[0].name} is not for Python {python}, which {manifest.variant} needs.",
             f"Slim DALI again, with --python {python} among the Pythons.",
         )
     return next(iter(usable), None)
@@ -106,9 +107,9 @@ def _unslimmed_sha256(path: Path) -> str:
         return source_of(wheel)["sha256"]
 
 
-def _pinned_dali(project: Project, manifest: Mapping[str, Any]) -> Path:
-    dali, platform, python = manifest["dali"], manifest["platform"], manifest["python"]
-    return pinned_wheel(project, platform, dali["version"], python, dali["sha256"]).path
+def _pinned_dali(project: Project, manifest: Manifest) -> Path:
+    dali, platform, python = manifest.dali, manifest.platform, manifest.python
+    return pinned_wheel(project, platform, dali.version, python, dali.sha256).path
 
 
 def download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:
@@ -116,7 +117,7 @@ def download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:
     wanted = set(needs)
     while wanted:
         wheels = _download(sorted(map(str, wanted)), target)
-        by_name = {project_of(wheel.name): wheel for wheel in wheels}
+        by_name = {WheelName.parse(wheel.name).project: wheel for wheel in wheels}
         missing = _unmet(needs, by_name, target) - wanted
         if not missing:
             return wheels
@@ -125,7 +126,7 @@ def download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:
 
 
 def _unmet(
-    needs: Sequence[Requirement], wheels: Mapping[Any, Path], target: Target
+    needs: Sequence[Requirement], wheels: Mapping[str, Path], target: Target
 ) -> set[Requirement]:
     unmet, seen, queue = set(), set(), list(needs)
     while queue:
@@ -133,7 +134,7 @@ def _unmet(
             continue
         seen.add(need)
         wheel = wheels.get(canonicalize_name(need.name))
-        if wheel and need.specifier.contains(version_of(wheel.name), prereleases=True):
+        if wheel and need.specifier.contains(WheelName.parse(wheel.name).version, prereleases=True):
             queue += target.needs(wheel, sorted(need.extras))
         else:
             unmet.add(need)

@@ -10,8 +10,8 @@ from daliforge.project.config import Project
 from daliforge.project.lock import Lock
 from daliforge.project.values import processor
 from daliforge.project.variants import dali_release
-from daliforge.release.wheels import project_of
 from daliforge.runtime.contract.versions import is_dali
+from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.source.fetch import DaliWheel, fetch_dali
 from daliforge.source.tree import pristine_tree
 from daliforge.support.files import file_sha256
@@ -27,7 +27,7 @@ def pinned_wheel(
     """The verified wheel, from the cache or its index. The project's lock is left as it is."""
     # Both become names in the cache, and come from a wheel that anyone may have made.
     if not re.fullmatch(r"\d+\.\d+\.\d+", version) or not re.fullmatch(r"[0-9a-f]*", sha256):
-        raise DaliforgeError(f"DALI {version!r} with the hash {sha256!r} is no release.")
+        raise DaliforgeError(f"DALI {version!r} with the hash {sha256!r} is not a release.")
     release = dali_release(project, platform, version)
     if sha256:
         hashes = dict.fromkeys(("x86_64", "aarch64"), sha256)
@@ -40,9 +40,8 @@ def libraries_for(project: Project, contents: Contents) -> Path:
     if any(library.elf.processor != processor() for library in contents.libraries):
         raise DaliforgeError("the wheel is for another processor.")
     if manifest := contents.manifest:
-        dali, python = manifest["dali"], manifest["python"]
-        sha256 = str(dali.get("sha256") or "")
-        wheel = pinned_wheel(project, manifest["platform"], dali["version"], python, sha256)
+        dali = manifest.dali
+        wheel = pinned_wheel(project, manifest.platform, dali.version, manifest.python, dali.sha256)
         return pristine_tree(wheel) / "lib"
     name, version = required_dali(contents) or ("", None)
     found = DALI_DISTRIBUTION.fullmatch(name)
@@ -54,12 +53,13 @@ def libraries_for(project: Project, contents: Contents) -> Path:
 
 def libraries_in(path: Path) -> Path:
     """The same for a DALI wheel, or for a folder that has libdali.so."""
-    if path.is_file() and path.suffix == ".whl" and is_dali(project_of(path.name)):
+    if path.is_file() and path.suffix == ".whl" and is_dali(WheelName.parse(path.name).project):
         with Wheel(path):  # Refuses what is unsafe to unpack.
             return pristine_tree(DaliWheel(path, file_sha256(path))) / "lib"
     for folder in (path, path / "lib", path / "nvidia" / "dali"):
         if (folder / "libdali.so").is_file():
             return folder
     raise UsageError(
-        f"{path} is no DALI wheel, nor a folder with libdali.so.", "Name one of those in --dali."
+        f"{path} is neither a DALI wheel nor a folder with libdali.so.",
+        "Name one of those in --dali.",
     )

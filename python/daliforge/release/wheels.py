@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from packaging.utils import (
     InvalidWheelFilename,
@@ -16,7 +15,9 @@ from packaging.utils import (
 from packaging.version import InvalidVersion
 
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.versions import is_dali, public, vendor_mark
+from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import file_sha256
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import BadWheelError, Wheel
@@ -38,11 +39,11 @@ class Entry:
 
     @property
     def project(self) -> str:
-        return project_of(self.filename)
+        return WheelName.parse(self.filename).project
 
     @property
     def version(self) -> str:
-        return version_of(self.filename)
+        return WheelName.parse(self.filename).version
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,14 @@ class LocalWheel:
     path: Path
     entry: Entry
     metadata: bytes
-    manifest: Mapping[str, Any] | None
+    manifest: Manifest | None
 
 
 def find_wheels(folder: Path) -> list[Path]:
     """The wheels in `folder`, or that one wheel."""
     if folder.is_file():
         if folder.suffix != ".whl":
-            raise UsageError(f"{folder} is no wheel.", "Name a .whl file, or a folder of them.")
+            raise UsageError(f"{folder} is not a wheel.", "Name a .whl file, or a folder of them.")
         return [folder]
     if not folder.is_dir():
         raise UsageError(f"{folder} does not exist.", "Name the folder that `build` wrote.")
@@ -86,22 +87,11 @@ def read_wheel(path: Path) -> LocalWheel:
         return LocalWheel(path, entry, metadata, read_manifest(wheel))
 
 
-def project_of(filename: str) -> str:
-    return canonicalize_name(filename.partition("-")[0])
-
-
-def version_of(filename: str) -> str:
-    return filename.split("-")[1]
-
-
 def of_release(wheels: Iterable[Path], name: str, version: str) -> list[Path]:
     """Those of one distribution and version, whatever their local version."""
     wanted = (canonicalize_name(name), version)
-    return [one for one in wheels if (project_of(one.name), public(version_of(one.name))) == wanted]
-
-
-def is_for_python(wheel: Path, python: str) -> bool:
-    return bool({"py3", "cp" + python.replace(".", "")} & set(wheel.stem.split("-")[-3].split(".")))
+    named = ((wheel, WheelName.parse(wheel.name)) for wheel in wheels)
+    return [wheel for wheel, its in named if (its.project, public(its.version)) == wanted]
 
 
 def identity(filename: str) -> object:
@@ -114,7 +104,7 @@ def identity(filename: str) -> object:
 
 def in_publishing_order(wheels: Sequence[LocalWheel]) -> list[LocalWheel]:
     """Dependencies, then native wheels, then shims: whoever sees a shim can install all of it."""
-    shims = {canonicalize_name(wheel.manifest["name"]) for wheel in wheels if wheel.manifest}
+    shims = {canonicalize_name(wheel.manifest.name) for wheel in wheels if wheel.manifest}
     return sorted(wheels, key=lambda one: (one.entry.project in shims, one.manifest is not None))
 
 
@@ -122,9 +112,9 @@ def vendors_dalis(wheels: Iterable[LocalWheel]) -> dict[str, str]:
     """The vendor behind each DALI hash that these wheels were built against."""
     manifests = (wheel.manifest for wheel in wheels if wheel.manifest)
     return {
-        str(manifest["dali"].get("sha256")): manifest["vendor"]
+        manifest.dali.sha256: manifest.vendor
         for manifest in manifests
-        if manifest["dali"]["source"] == "vendor"
+        if manifest.dali.source == "vendor"
     }
 
 
@@ -136,7 +126,7 @@ def check_no_namesakes(wheels: Sequence[Path]) -> None:
         if first != wheel and file_sha256(first) != file_sha256(wheel):
             raise DaliforgeError(
                 f"{first} and {wheel} have one name and different bytes.",
-                SEPARATE if is_dali(project_of(wheel.name)) else "Remove one of them.",
+                SEPARATE if is_dali(WheelName.parse(wheel.name).project) else "Remove one of them.",
             )
 
 
@@ -147,7 +137,7 @@ def check_one_flavour(project: str, makers: Mapping[str, str | None], place: str
     flavours = {_flavour(filename, maker): filename for filename, maker in makers.items()}
     builds: dict[str, dict[str, str]] = {}
     for filename in makers:
-        version = version_of(filename)
+        version = WheelName.parse(filename).version
         builds.setdefault(public(version), {})[version] = filename
     for clash in (flavours, *builds.values()):
         if len(clash) > 1:
@@ -168,7 +158,7 @@ def changed_bytes(filename: str, place: str) -> DaliforgeError:
 
 def _flavour(filename: str, maker: str | None) -> str:
     """Whose build it is (`ppu` for `+ppu2.0.0`), and what it was slimmed to."""
-    version = version_of(filename)
+    version = WheelName.parse(filename).version
     mark = vendor_mark(version)
     slim = version.partition("+")[2].removeprefix(mark).strip(".")
     vendor = re.sub(r"[\d.].*", "", mark) or mark or maker or ""

@@ -28,7 +28,7 @@ __all__ = [
 def load() -> None:
     """Check the installed variant against DALI and this host, then load its plugin, once.
 
-    Raises `LoadError`, whose message has the command that mends the fault.
+    Raises `LoadError`, whose message has the command that fixes the problem.
     """
     from . import loader
 

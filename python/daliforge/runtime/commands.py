@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 
-from .contract.errors import CommandError, LoadError
+from .contract.errors import DaliforgeError
 from .contract.matrix import Matrix, read_matrix
 from .diagnose.doctor import examine, host_rows
 from .diagnose.environment import Environment, inspect_environment
@@ -48,9 +48,9 @@ def main(
     except BrokenPipeError:  # As with `| head`. Python's last flush must not complain either.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (CommandError, LoadError, OSError) as error:
+    except (DaliforgeError, OSError) as error:
         _say(f"error: {error}")
-        return error.exit_code if isinstance(error, CommandError) else 1
+        return error.exit_code if isinstance(error, DaliforgeError) else 1
     except KeyboardInterrupt:
         return 130
 

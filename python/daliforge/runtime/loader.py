@@ -1,20 +1,22 @@
-"""Check, then load. A failure is not remembered, so a notebook can mend it and try again."""
+"""Check, then load. A failure is not remembered, so a notebook can fix it and try again."""
 
-import copy
 import importlib
+import json
 import os
 import threading
 import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from .contract.errors import HostError, LoadError, MismatchError, NotInstalledError
-from .contract.matrix import Variant, read_matrix
+from .contract.gpu_apis import APIS
+from .contract.manifest import MANIFEST_FILE
+from .contract.matrix import Variant, Vendor, read_matrix
 from .diagnose.environment import Native, inspect_environment
 from .diagnose.faults import (
     HOST_KINDS,
-    Fault,
     InstallState,
     dali_faults,
     diagnose,
@@ -22,8 +24,8 @@ from .diagnose.faults import (
     native_faults,
 )
 from .diagnose.in_use import install_state
-from .host import Host, detect
-from .host.sysfs import glance
+from .host import Host, Problem, detect
+from .host.sysfs import find_sdk, glance
 
 
 class _State:
@@ -66,9 +68,13 @@ def native() -> ModuleType:
 
 
 def installed_manifest() -> dict[str, Any]:
+    return dict(json.loads((in_use().folder / MANIFEST_FILE).read_bytes()))
+
+
+def in_use() -> Native:
     state = _install_state(ask_driver=False)
     absent = [] if state.native else native_faults(state)
-    return copy.deepcopy(_sound(state, absent).manifest)
+    return _sound(state, absent)
 
 
 def _install_state(*, ask_driver: bool) -> InstallState:
@@ -85,34 +91,33 @@ def _install_state(*, ask_driver: bool) -> InstallState:
     return state
 
 
-def _sound(state: InstallState, faults: Iterable[Fault]) -> Native:
+def _sound(state: InstallState, faults: Iterable[Problem]) -> Native:
     found = list(faults)
     if found or state.native is None:
         raise _error(state, found)
     return state.native
 
 
-def _error(state: InstallState, faults: Sequence[Fault]) -> LoadError:
+def _error(state: InstallState, faults: Sequence[Problem]) -> LoadError:
     from .diagnose.fixes import fix  # Only a failure pays for this import.
 
     kind = faults[0].kind
     absent = kind in ("not-installed", "no-dali")
     error = HostError if kind in HOST_KINDS else NotInstalledError if absent else MismatchError
     causes = "\n".join(fault.cause for fault in faults)
-    return error(f"{causes}\n{fix(state, faults)}", name=state.matrix.package)
+    return error(causes, str(fix(state, faults)), name=state.matrix.package)
 
 
 def _import_module() -> ModuleType:
     state = _install_state(ask_driver=False)
     chosen = _sound(state, native_faults(state))
-    if not chosen.file("module"):
+    if not chosen.module:
         raise NotInstalledError(f"{chosen.variant.id} has a DALI plugin, but no pybind11 module.")
     # Arrays on the CPU work on any host, so here a fault of the host is only a warning.
     faults = [one for one in host_faults(state) if not one.kind.endswith("-dali")]
     if faults:
         warnings.warn(str(_error(state, faults)), RuntimeWarning, stacklevel=4)
-    if chosen.variant.api == "rocm":
-        _preload_hip(chosen.variant)
+    _preload_runtime(chosen.variant, state.matrix.vendors.get(chosen.variant.vendor, Vendor("")))
     importlib.invalidate_caches()
     try:
         module = importlib.import_module(f"{chosen.folder.name}._native")
@@ -123,28 +128,32 @@ def _import_module() -> ModuleType:
 
 
 def _plugin(chosen: Native) -> str:
-    if plugin := chosen.file("plugin"):
+    if plugin := chosen.plugin:
         return str(plugin)
     variant = chosen.variant
     why = "" if variant.has_pipeline else f": DALI's pipeline does not exist on {variant.runtime}"
-    raise NotInstalledError(f"{variant.id} has no DALI plugin{why}.\nUse the functions on arrays.")
+    raise NotInstalledError(
+        f"{variant.id} has no DALI plugin{why}.", "Use the functions on arrays."
+    )
 
 
-def _preload_hip(variant: Variant) -> None:
-    """ROCm's folder is often not on the library path."""
+def _preload_runtime(variant: Variant, vendor: Vendor) -> None:
+    """An SDK's folder is often not on the library path."""
+    if not (library := APIS[variant.api].runtime_library):
+        return
     import ctypes
 
-    name = f"libamdhip64.so.{variant.major}"
-    folder = f"{os.environ.get('ROCM_PATH') or '/opt/rocm'}/lib"
-    for file in (name, f"{folder}/{name}"):
+    name, sdk = library.format(major=variant.major), find_sdk(vendor, Path("/"))
+    for file in (name, *([f"{sdk}/lib/{name}"] if sdk else [])):
         try:
             ctypes.CDLL(file)
             return
         except OSError as error:
             reason = str(error)
+    variable = next(iter(vendor.detect.sdk_env), "LD_LIBRARY_PATH")
     raise HostError(
-        f"{variant.id} needs {variant.runtime}, whose runtime cannot be loaded: {reason}.\n"
-        f"Install {variant.runtime}, or name its folder in ROCM_PATH."
+        f"{variant.id} needs {variant.runtime}, whose runtime cannot be loaded: {reason}.",
+        f"Install {variant.runtime}, or name its folder in {variable}.",
     )
 
 
@@ -154,20 +163,20 @@ def _load_plugin(state: InstallState, chosen: Native) -> None:
         backend = importlib.import_module("nvidia.dali.backend")
         manager = importlib.import_module("nvidia.dali.plugin_manager")
     except ImportError as error:
-        unknown = Fault("gutted-dali", f"DALI cannot be imported: {error}.")
+        unknown = Problem("gutted-dali", f"DALI cannot be imported: {error}.")
         raise _error(state, [*dali_faults(state, thorough=True)] or [unknown]) from error
-    found, built = int(backend.GetCxx11AbiFlag()), chosen.manifest["dali"]["cxx11_abi"]
+    found, built = int(backend.GetCxx11AbiFlag()), chosen.manifest.dali.cxx11_abi
     if found != built:
         cause = f"DALI has _GLIBCXX_USE_CXX11_ABI={found}, but {chosen.variant.id} has {built}."
-        raise _error(state, [Fault("other-build", cause)])
+        raise _error(state, [Problem("other-build", cause)])
     try:
         manager.load_library(plugin)
     except RuntimeError as error:
         raise _error(state, [_refused(chosen, error)]) from error
 
 
-def _refused(chosen: Native, error: Exception) -> Fault:
+def _refused(chosen: Native, error: Exception) -> Problem:
     cause = f"The system's loader refused {chosen.variant.id}: {str(error).strip()}"
-    if chosen.variant.vendor != "nvidia" and "cannot open shared object" in cause:
-        return Fault("damaged", cause, "Put the libraries of the vendor's SDK on LD_LIBRARY_PATH.")
-    return Fault("damaged", cause)
+    if chosen.variant.vendor != "nvidia":
+        cause += "\nIf a library of the vendor's SDK is missing, put its folder on LD_LIBRARY_PATH."
+    return Problem("damaged", cause)

@@ -1,7 +1,7 @@
 """Read TOML that users write into frozen models, with errors that name the setting."""
 
-import codecs
 import difflib
+import json
 import re
 import sys
 import typing
@@ -44,8 +44,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     """Parse `path`, also as Windows editors save it (a BOM, UTF-16)."""
     try:
         raw = path.read_bytes()
-        utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
+        text = raw.decode(json.detect_encoding(raw))
         document: dict[str, Any] = tomllib.loads(text)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
@@ -67,11 +66,16 @@ def _paste_damage(text: str) -> str:
     return ""
 
 
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The one of `known` that `word` may be a misspelling of."""
+    return next(iter(difflib.get_close_matches(word.lower().replace("_", "-"), list(known))), None)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of `known`, or lists them all."""
     choices = sorted(known)
-    near = difflib.get_close_matches(word.lower().replace("_", "-"), choices, n=1)
-    return f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(choices)}."
+    near = nearest(word, choices)
+    return f"Did you mean {near!r}?" if near else f"Choose from: {', '.join(choices)}."
 
 
 def check_format(document: Mapping[str, Any], newest: int, path: Path) -> None:

@@ -6,10 +6,11 @@ from itertools import islice
 from pathlib import Path
 
 from daliforge.errors import DaliforgeError
+from daliforge.runtime.contract.gpu_apis import Arch
 from daliforge.support.paths import cache_root
 from daliforge.wheel import linking, manylinux, naming
 from daliforge.wheel.contents import BuildRoots, Contents, read_contents
-from daliforge.wheel.fatbin import Arch, in_order
+from daliforge.wheel.fatbin import in_order
 from daliforge.wheel.reader import BadWheelError
 
 USUAL_ROOTS = ("/home", "/root", "/tmp", "/var/tmp", "/builds", "/__w", "/workspace", "/work")
@@ -51,7 +52,7 @@ def audit(
     folder, notes = _dali_folder(contents, dali_libs)
     notes += manylinux.notes(contents)
     leaks = list(linking.leaks(contents))
-    if contents.is_dali:  # NVIDIA's own wheels have dozens, which their users cannot mend.
+    if contents.is_dali:  # NVIDIA's own wheels have dozens, which their users cannot fix.
         notes += _first(leaks, 3)
     findings = (
         contents.damage,
@@ -93,7 +94,7 @@ def _dali_folder(
 
 
 def _damaged_code(contents: Contents) -> Iterator[str]:
-    is_nvidia = contents.manifest is not None and contents.manifest["vendor"] == "nvidia"
+    is_nvidia = contents.manifest is not None and contents.manifest.vendor == "nvidia"
     for library in contents.libraries:
         if library.code_error and (is_nvidia or not library.has_foreign_code):
             yield f"The fatbin of {library.name} is damaged: {library.code_error}."

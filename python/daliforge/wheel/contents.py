@@ -3,23 +3,23 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.tags import Tag
 from packaging.version import Version
 
+from daliforge.runtime.contract.gpu_apis import APIS
+from daliforge.runtime.contract.manifest import MANIFEST_FILE, Manifest
 from daliforge.wheel import fatbin
 from daliforge.wheel.elf import Elf, ElfError, is_elf, mapped, read_elf
 from daliforge.wheel.fatbin import FatbinError, GpuCode, UnknownFormatError
 from daliforge.wheel.reader import BadWheelError, Wheel
 
-MANIFEST_FORMAT = 1
 CODE_READERS = {".nv_fatbin": fatbin.nvidia_code, ".hip_fatbin": fatbin.amd_code}
 DALI_DISTRIBUTION = re.compile(r"nvidia-dali(?:-nightly|-weekly)?-cuda(\d+)\d")
 PATH = re.compile(rb"[^\0-\x1f\"'<>|]{0,400}")
@@ -62,7 +62,7 @@ class Contents:
     dist_info: str
     metadata: Message
     wheel_file: Message
-    manifest: Mapping[str, Any] | None
+    manifest: Manifest | None
     files: frozenset[str]
     libraries: tuple[Library, ...]
     damage: tuple[str, ...]
@@ -126,35 +126,17 @@ def read_contents(path: Path, roots: BuildRoots) -> Contents:
         )
 
 
-def read_manifest(wheel: Wheel) -> dict[str, Any] | None:
+def read_manifest(wheel: Wheel) -> Manifest | None:
     """The manifest of a native wheel that daliforge built; None for any other wheel."""
     for name in wheel.members:
-        if not re.fullmatch(r"\w+_(cuda|rocm)\d+/manifest\.json", name):
+        if not re.fullmatch(rf"\w+_({'|'.join(APIS)})\d+/{MANIFEST_FILE}", name):
             continue
         try:
-            manifest = json.loads(wheel.text(name))
+            document = json.loads(wheel.text(name))
+            if isinstance(document, dict) and "daliforge" in document:
+                return Manifest.from_json(document)
         except (ValueError, RecursionError) as error:
-            raise BadWheelError(wheel.path, f"{name} is not JSON ({error}).") from None
-        if isinstance(manifest, dict) and "daliforge" in manifest:
-            if fault := _manifest_fault(manifest):
-                raise BadWheelError(wheel.path, f"{name} {fault}.")
-            return manifest
-    return None
-
-
-def _manifest_fault(manifest: Mapping[str, Any]) -> str | None:
-    if manifest.get("format") != MANIFEST_FORMAT:
-        return f"has format {manifest.get('format')!r}, which needs another release of daliforge"
-    texts = "name package shim_version distribution version variant platform vendor api python"
-    kinds: dict[str, type] = dict.fromkeys([*texts.split(), "processor"], str)
-    kinds |= dict.fromkeys(["dali.distribution", "dali.version", "dali.source"], str)
-    kinds |= {"major": int, "architectures.cubins": list, "architectures.ptx": list}
-    for key, kind in kinds.items():
-        value: Any = manifest
-        for part in key.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
-        if not isinstance(value, kind):
-            return f"lacks a valid {key}"
+            raise BadWheelError(wheel.path, f"{name} cannot be read: {error}.") from None
     return None
 
 

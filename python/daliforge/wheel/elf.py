@@ -18,7 +18,7 @@ MAGIC = b"\x7fELF"
 PROCESSORS = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")
 MAX_RECORDS = 4096
-"""The most sections, dynamic tags, versions or notes in one file."""
+"""The most sections, dynamic tags or versions in one file."""
 MAX_NAME_BYTES = 256 << 20
 """The most that the names of one file's dynamic symbols add up to."""
 SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
@@ -53,18 +53,11 @@ class Elf:
     imports: frozenset[str]
     """The symbols without which it cannot run."""
     exports: frozenset[str]
-    build_id: str | None
 
 
 def is_elf(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(len(MAGIC)) == MAGIC
-
-
-def build_id(path: Path) -> str | None:
-    """The GNU build id, in hex."""
-    with path.open("rb") as file, _damage_reported(path.name):
-        return _build_id(_limited(ELFFile(file).iter_sections()))
 
 
 def read_elf(path: Path, name: str | None = None) -> Elf:
@@ -134,7 +127,6 @@ def _parse(file: BinaryIO, size: int) -> Elf:
         ),
         imports=imports,
         exports=exports,
-        build_id=_build_id(sections),
     )
 
 
@@ -180,13 +172,3 @@ def _symbols(file: BinaryIO, table: Any) -> tuple[frozenset[str], frozenset[str]
 def _contents(file: BinaryIO, section: Any) -> bytes:
     file.seek(section["sh_offset"])
     return file.read(section["sh_size"])
-
-
-def _build_id(sections: Iterable[Any]) -> str | None:
-    notes = (note for one in sections if one["sh_type"] == "SHT_NOTE" for note in one.iter_notes())
-    ids = (
-        str(note["n_desc"])
-        for note in islice(notes, MAX_RECORDS)
-        if (note["n_name"], note["n_type"]) == ("GNU", "NT_GNU_BUILD_ID")
-    )
-    return next(ids, None)

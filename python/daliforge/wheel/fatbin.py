@@ -11,10 +11,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from daliforge.errors import DaliforgeError
-from daliforge.project.values import arch_order
+from daliforge.runtime.contract.gpu_apis import Arch, arch_order
 
 Buffer = bytes | bytearray | mmap.mmap
-Arch = int | str
 
 PTX, CUBIN = 1, 2
 CONTAINER = struct.Struct("<4sHHQ")  # magic, version, header size, body size

@@ -15,19 +15,18 @@ from auditwheel.libc import Libc
 from auditwheel.policy import WheelPolicies
 from packaging.utils import canonicalize_name
 
+from daliforge.project.vendors import load_vendors
+from daliforge.support.paths import toolkit_root
 from daliforge.wheel.contents import Contents
 from daliforge.wheel.elf import PROCESSORS
 
-# What DALI, the driver or a vendor's runtime brings on the training node.
+# What DALI or NVIDIA's driver brings on the training node.
 PROVIDED = (
     "ld-linux*",
     "libdali*.so",
     "libcuda.so.1",
     "libnvidia-*",
     "libnvcuvid.so*",
-    "libamdhip64.so*",
-    "libhsa-runtime64.so*",
-    "libhggc*",
 )
 # What other distributions ship for the wheels that require them. {} is the name's group.
 SHIPPED_BY = {
@@ -129,15 +128,24 @@ def _from_requirements(contents: Contents) -> dict[str, set[str]]:
 
 def _unshipped(contents: Contents) -> dict[str, str]:
     inside = {name for one in contents.libraries for name in (one.file_name, one.elf.soname)}
-    # Another vendor's CUDA runtime is part of its SDK.
-    from_sdk = contents.manifest and contents.manifest["vendor"] != "nvidia"
-    provided = (*PROVIDED, "libcudart.so*") if from_sdk else PROVIDED
+    from_sdk = _shipped_vendors_libraries()
+    if contents.manifest and contents.manifest.vendor != "nvidia":
+        # Another vendor's CUDA runtime is part of its SDK.
+        from_sdk += (*contents.manifest.sdk_libraries, "libcudart.so")
+    provided = (*PROVIDED, *(f"{start}*" for start in from_sdk))
     return {
         name: library.name
         for library in contents.libraries
         for name in library.elf.needed
         if name not in inside and not any(fnmatchcase(name, pattern) for pattern in provided)
     }
+
+
+@functools.cache
+def _shipped_vendors_libraries() -> tuple[str, ...]:
+    """A vendor's DALI needs them too, and has no manifest that would say so."""
+    vendors = load_vendors([toolkit_root() / "patches"]).values()
+    return tuple(start for vendor in vendors for start in vendor.data.toolchain.libraries)
 
 
 def _glibc(platform: str) -> tuple[int, int] | None:

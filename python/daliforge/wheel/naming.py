@@ -1,12 +1,13 @@
 """Checks that a wheel's name, tags, requirements and manifest agree with what is in it."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from daliforge.runtime.contract.manifest import Manifest
+from daliforge.runtime.contract.wheel_name import python_tag
 from daliforge.wheel.contents import DALI_DISTRIBUTION, Contents
 from daliforge.wheel.fatbin import in_order
 from daliforge.wheel.linking import uses_dali
@@ -36,7 +37,7 @@ def required_dali(contents: Contents) -> tuple[str, str | None] | None:
 
 
 def _same(one: object, other: object) -> bool:
-    """Whether two versions are equal, also when one is no valid version."""
+    """Whether two versions are equal, also when one is not a valid version."""
     return canonicalize_version(str(one)) == canonicalize_version(str(other))
 
 
@@ -60,7 +61,7 @@ def _identity(contents: Contents) -> Iterator[str]:
     if tags != contents.tags:
         yield f"The tags in the file's name are not those in WHEEL ({', '.join(lines)})."
     if len(contents.requirements) != len(contents.metadata.get_all("Requires-Dist", [])):
-        yield "METADATA has a Requires-Dist line that is no valid requirement."
+        yield "METADATA has a Requires-Dist line that is not a valid requirement."
 
 
 def _pythons(contents: Contents) -> Iterator[str]:
@@ -86,7 +87,7 @@ def _cuda_major(contents: Contents) -> Iterator[str]:
     for found in filter(None, map(re.compile(r"libcudart\.so\.(\d+)").match, needed)):
         claims[f"its link to {found[0]}"] = int(found[1])
     # Only NVIDIA's compilers are known to number PTX by their CUDA major.
-    from_nvidia = not contents.manifest or contents.manifest["vendor"] == "nvidia"
+    from_nvidia = not contents.manifest or contents.manifest.vendor == "nvidia"
     if from_nvidia and contents.code.cuda_majors:
         claims["its PTX"] = max(contents.code.cuda_majors)
     if len(set(claims.values())) > 1:
@@ -96,7 +97,7 @@ def _cuda_major(contents: Contents) -> Iterator[str]:
 
 def _dali_requirement(contents: Contents) -> Iterator[str]:
     required = required_dali(contents)
-    source = contents.manifest["dali"]["source"] if contents.manifest else "index"
+    source = contents.manifest.dali.source if contents.manifest else "index"
     if required and source != "index":
         yield f"The requirement {required[0]} would replace the vendor's DALI with NVIDIA's."
     if source == "index" and uses_dali(contents) and not (required and required[1]):
@@ -110,7 +111,7 @@ def _dali_requirement(contents: Contents) -> Iterator[str]:
     if found := re.match(r"dali\.(\d+\.\d+\.\d+)", contents.version.local or ""):
         claims["its version"] = found[1]
     if contents.manifest:
-        claims["its manifest"] = contents.manifest["dali"]["version"]
+        claims["its manifest"] = contents.manifest.dali.version
     for library in contents.libraries:
         for version in library.elf.versions_needed.get("libdali.so", ()):
             if found := re.match(r"DALI_(\d+\.\d+\.\d+)", version):
@@ -120,29 +121,28 @@ def _dali_requirement(contents: Contents) -> Iterator[str]:
         yield f"The wheel's DALI version is in doubt: {said}. Rebuild it against one DALI."
 
 
-def _manifest(contents: Contents, manifest: Mapping[str, Any]) -> Iterator[str]:
-    distribution, version = manifest["distribution"], manifest["version"]
+def _manifest(contents: Contents, manifest: Manifest) -> Iterator[str]:
+    distribution, version = manifest.distribution, manifest.version
     if canonicalize_name(distribution) != contents.name or not _same(version, contents.version):
         yield f"The manifest is that of {distribution} {version}, not of this wheel."
-    python = "cp" + manifest["python"].replace(".", "")
-    if python not in {tag.interpreter for tag in contents.tags}:
-        yield f"The manifest is for Python {manifest['python']}, which the tags are not."
+    if python_tag(manifest.python) not in {tag.interpreter for tag in contents.tags}:
+        yield f"The manifest is for Python {manifest.python}, which the tags are not."
     present = {library.file_name for library in contents.libraries}
-    for part in ("plugin", "module"):
-        if manifest.get(part) and str(manifest[part]) not in present:
-            yield f"The manifest names the {part} {manifest[part]}, which is not in the wheel."
-    shim = f"{canonicalize_name(manifest['name'])}=={manifest['shim_version']}"
+    for part, name in (("plugin", manifest.plugin), ("module", manifest.module)):
+        if name and name not in present:
+            yield f"The manifest names the {part} {name}, which is not in the wheel."
+    shim = f"{canonicalize_name(manifest.name)}=={manifest.shim_version}"
     needs = (f"{canonicalize_name(one.name)}{one.specifier}" for one in contents.requirements)
     if shim not in needs:
         yield f"The wheel lacks the requirement {shim}, for its shim."
 
 
-def _architectures(contents: Contents, manifest: Mapping[str, Any]) -> Iterator[str]:
+def _architectures(contents: Contents, manifest: Manifest) -> Iterator[str]:
     code = contents.code
     if not code.cubins and not code.ptx:
         return  # Operators for the CPU alone, or a vendor's own format.
-    for kind, found in (("cubins", code.cubins), ("ptx", code.ptx)):
-        listed = manifest["architectures"][kind]
+    cubins, ptx = manifest.architectures
+    for kind, listed, found in (("cubins", cubins, code.cubins), ("ptx", ptx, code.ptx)):
         # A static library of NVIDIA's may add architectures, so more is no fault.
         if lacking := [one for one in listed if str(one) not in map(str, found)]:
             yield (

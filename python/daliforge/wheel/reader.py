@@ -1,6 +1,5 @@
 """Read a wheel that anyone may have made. What cannot be unpacked safely is refused at once."""
 
-import base64
 import csv
 import email.parser
 import hashlib
@@ -18,6 +17,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.contract.wheel_writer import record_hash
 
 MAX_MEMBERS = 100_000
 MAX_BYTES = 8 << 30
@@ -30,7 +30,7 @@ ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError
 
 
 class BadWheelError(DaliforgeError):
-    """A file is no wheel, is damaged, or is unsafe to unpack."""
+    """A file is not a wheel, is damaged, or is unsafe to unpack."""
 
     def __init__(self, wheel: Path, reason: str) -> None:
         super().__init__(f"{wheel.name}: {reason}", "Build or download it again.")
@@ -90,7 +90,8 @@ class Wheel:
 
     def extract(self, name: str, target: Path) -> bool:
         """Write a member to `target`, and say whether it is as RECORD has it."""
-        algorithm, _, expected = self.record.get(name, "").partition("=")
+        recorded = self.record.get(name, "")
+        algorithm = recorded.partition("=")[0]
         digest = hashlib.new(algorithm if algorithm in ("sha384", "sha512") else "sha256")
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("wb") as file:
@@ -100,7 +101,7 @@ class Wheel:
         target.chmod(0o755 if self.members[name].external_attr >> 16 & 0o111 else 0o644)
         if name in (f"{self.dist_info}/RECORD{suffix}" for suffix in ("", ".jws", ".p7s")):
             return True
-        return base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=") == expected
+        return record_hash(digest.digest(), digest.name) == recorded
 
     @contextmanager
     def _damage_reported(self, what: str) -> Iterator[None]:
@@ -144,7 +145,7 @@ class Wheel:
 def _fault(entry: zipfile.ZipInfo) -> str | None:
     parts = entry.filename.removesuffix("/").split("/")
     if {"", ".", ".."} & set(parts) or "\\" in entry.filename or parts[0].endswith(":"):
-        return "leaves the archive, or is no plain path"
+        return "leaves the archive, or is not a plain path"
     if len(entry.filename) > 1024 or any(len(part.encode()) > 255 for part in parts):
         return "is too long a path"
     if stat.S_ISLNK(entry.external_attr >> 16):

@@ -2,9 +2,10 @@
 
 import json
 import uuid
-from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
+
+from daliforge.runtime.contract.manifest import AppliedPatch, LinkedDali, Manifest, UsedToolchain
 
 Component = dict[str, Any]
 PURL_FORMS = {
@@ -14,18 +15,18 @@ PURL_FORMS = {
 }
 
 
-def render(manifest: Mapping[str, Any]) -> bytes:
+def render(manifest: Manifest) -> bytes:
     """The document. It has no time, and its serial number comes from the manifest."""
-    wheel = _package("wheel", manifest["distribution"], manifest["version"], "pypi")
+    wheel = _package("wheel", manifest.distribution, manifest.version, "pypi")
     wheel["properties"] = _properties(
-        variant=manifest["variant"],
-        cubins=",".join(map(str, manifest["architectures"]["cubins"])),
-        ptx=",".join(map(str, manifest["architectures"]["ptx"])),
+        variant=manifest.variant,
+        cubins=",".join(map(str, manifest.architectures.cubins)),
+        ptx=",".join(map(str, manifest.architectures.ptx)),
     )
-    parts = [_dali(manifest["dali"]), *map(_patch, manifest["patches"])]
-    tools = _toolchain(manifest["toolchain"])
-    serial = uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(manifest, sort_keys=True))
-    forge = {"type": "application", "name": "daliforge", "version": manifest["daliforge"]}
+    parts = [_dali(manifest.dali), *map(_patch, manifest.patches)]
+    tools = _toolchain(manifest.toolchain)
+    serial = uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(manifest.as_json(), sort_keys=True))
+    forge = {"type": "application", "name": "daliforge", "version": manifest.daliforge}
     document = {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -45,41 +46,41 @@ def _package(ref: str, name: str, version: str, source: str | None) -> Component
     return component
 
 
-def _dali(dali: Mapping[str, Any]) -> Component:
+def _dali(dali: LinkedDali) -> Component:
     # A vendor's DALI has NVIDIA's name, but is not the package that NVIDIA publishes.
-    source = None if dali["source"] == "vendor" else "pypi"
+    source = None if dali.source == "vendor" else "pypi"
     return {
-        **_package("dali", dali["distribution"], dali["version"], source),
-        "hashes": [{"alg": "SHA-256", "content": dali["sha256"]}],
+        **_package("dali", dali.distribution, dali.version, source),
+        "hashes": [{"alg": "SHA-256", "content": dali.sha256}],
         "licenses": [{"license": {"id": "Apache-2.0"}}],
         "properties": _properties(
-            **{key: dali.get(key) for key in ("source", "file", "git_sha", "build_id")}
+            source=dali.source, file=dali.file, git_sha=dali.git_sha, build_id=dali.build_id
         ),
     }
 
 
-def _patch(patch: Mapping[str, str]) -> Component:
+def _patch(patch: AppliedPatch) -> Component:
     return {
         "type": "file",
-        "bom-ref": f"patch:{patch['name']}",
-        "name": patch["name"],
+        "bom-ref": f"patch:{patch.name}",
+        "name": patch.name,
         "description": "A patch to DALI's headers",
-        "hashes": [{"alg": "SHA-256", "content": patch["sha256"]}],
-        "properties": _properties(status=patch["status"]),
+        "hashes": [{"alg": "SHA-256", "content": patch.sha256}],
+        "properties": _properties(status=patch.status),
     }
 
 
-def _toolchain(toolchain: Mapping[str, Any]) -> list[Component]:
-    host, _, host_version = str(toolchain["host_compiler"]).partition(" ")
+def _toolchain(toolchain: UsedToolchain) -> list[Component]:
+    host, _, host_version = toolchain.host_compiler.partition(" ")
     compilers = [
-        _package("compiler", toolchain["compiler"], toolchain["version"], None),
+        _package("compiler", toolchain.compiler, toolchain.version, None),
         _package("host-compiler", host, host_version, None),
     ]
     packages = {
-        (ref := f"{one['source']}:{one['name']}@{one['version']}"): _package(
-            ref, one["name"], one["version"], one["source"]
+        (ref := f"{one.source}:{one.name}@{one.version}"): _package(
+            ref, one.name, one.version, one.source
         )
-        for one in toolchain["packages"]
+        for one in toolchain.packages
     }
     return [*({**one, "type": "application"} for one in compilers), *packages.values()]
 

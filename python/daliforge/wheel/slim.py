@@ -14,7 +14,8 @@ from packaging.tags import Tag
 from packaging.version import Version
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.values import api_of, arch_order
+from daliforge.runtime.contract.gpu_apis import CUDA, Arch, api_of_arch, arch_order
+from daliforge.runtime.contract.wheel_name import WheelName, python_tag
 from daliforge.runtime.diagnose.environment import SLIM_MARKER
 from daliforge.support.files import file_sha256
 from daliforge.wheel.archive import write_wheel
@@ -23,7 +24,6 @@ from daliforge.wheel.elf import is_elf, mapped, read_elf
 from daliforge.wheel.fatbin import (
     CUBIN,
     PTX,
-    Arch,
     Entry,
     FatbinError,
     GpuCode,
@@ -105,7 +105,7 @@ def entries_for(entries: Sequence[Entry], gpu: int) -> list[Entry]:
 def _capabilities(arch: Sequence[Arch]) -> list[int]:
     if not arch:
         raise UsageError("--arch names no architecture.", "Try --arch 80,90.")
-    if any(api_of(one) == "rocm" for one in arch):
+    if any(api_of_arch(one) is not CUDA for one in arch):
         raise UsageError("DALI has code for NVIDIA's architectures only.", "Try --arch 80,90.")
     return sorted({arch_order(one)[0] for one in arch})
 
@@ -194,15 +194,15 @@ def _rename(wheel: Wheel, folder: Path, gpus: Sequence[int], pythons: Sequence[s
     stem = f"{wheel.name.replace('-', '_')}-{version}"
     for old in [dist_info, *folder.glob("*.data")]:
         old.rename(folder / f"{stem}{old.suffix}")
-    parts = zip(*(str(tag).split("-") for tag in tags), strict=True)
-    return "-".join([stem, *(".".join(sorted(set(part))) for part in parts)]) + ".whl"
+    parts = zip(*((tag.interpreter, tag.abi, tag.platform) for tag in tags), strict=True)
+    return str(WheelName(wheel.name, version, "", *(".".join(sorted(set(one))) for one in parts)))
 
 
 def _tags(tags: frozenset[Tag], pythons: Sequence[str]) -> frozenset[Tag]:
     """Tags with which an installer refuses the Pythons that were cut."""
     if not pythons:
         return tags
-    abis = [f"cp{python.replace('.', '')}" for python in pythons]
+    abis = [python_tag(python) for python in pythons]
     return frozenset(
         Tag(abi.rstrip("t"), abi if len(abis) == 1 else "none", tag.platform)
         for abi in abis

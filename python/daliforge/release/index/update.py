@@ -20,10 +20,10 @@ from daliforge.release.wheels import (
     check_one_flavour,
     identity,
     in_publishing_order,
-    project_of,
     read_wheel,
     vendors_dalis,
 )
+from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import file_sha256, key_of, locked, replacing
 from daliforge.support.paths import cache_root, require_out
 
@@ -101,11 +101,11 @@ def add_to_index(wheels: Sequence[Path], out: Path) -> list[Entry]:
     simple = out / "simple"
     with locked(out / ".index"):
         pages.check_ours(simple)
-        names = dict.fromkeys(project_of(path.name) for path in wheels)
+        names = dict.fromkeys(WheelName.parse(path.name).project for path in wheels)
         projects = {name: _Project(simple / name) for name in names}
         hashes = _Hashes(out)
         for path in wheels:
-            _offer(path, projects[project_of(path.name)], hashes)
+            _offer(path, projects[WheelName.parse(path.name).project], hashes)
         pending = in_publishing_order([one for its in projects.values() for one in its.pending])
         _check_flavours(projects.values(), pending, out)
         for wheel in pending:

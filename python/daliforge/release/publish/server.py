@@ -15,7 +15,6 @@ from twine.package import PackageFile
 from twine.repository import Repository
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.runtime.contract.errors import CommandError
 from daliforge.runtime.install.index_client import Index, Link, RefusedError
 
 # Where a server lists its files, below the upload URL: most do so at the first, devpi the second.
@@ -35,7 +34,7 @@ class Server:
                 "For a folder, use `daliforge index`.",
             )
         logging.getLogger("twine").setLevel(logging.CRITICAL)
-        with self._as_toolkit_error():
+        with self._refusal_explained():
             given = Index(repository_url)
             self.url = given.url if repository_url.endswith("/") else given.url.rstrip("/")
             section = _pypirc_section(self.url)
@@ -52,7 +51,7 @@ class Server:
         self._repository.set_client_certificate(section.get("client_cert"))
 
     def files(self, project: str) -> list[Link]:
-        with self._as_toolkit_error():
+        with self._refusal_explained():
             for listing in self._listings:
                 if links := listing.links(project):
                     self._listings = [listing]
@@ -61,7 +60,7 @@ class Server:
 
     def sha256(self, link: Link) -> str:
         """Older servers list MD5 or no hash at all; then the file itself must tell."""
-        with self._as_toolkit_error(), tempfile.TemporaryDirectory() as folder:
+        with self._refusal_explained(), tempfile.TemporaryDirectory() as folder:
             return link.sha256 or self._listings[0].fetch(link, Path(folder))[1]
 
     def upload(self, wheel: Path) -> None:
@@ -107,14 +106,11 @@ class Server:
         return DaliforgeError(cause, CREDENTIALS)
 
     @contextlib.contextmanager
-    def _as_toolkit_error(self) -> Iterator[None]:
+    def _refusal_explained(self) -> Iterator[None]:
         try:
             yield
         except RefusedError as error:
             raise self._not_admitted(error.status) from None
-        except CommandError as error:
-            kind = UsageError if error.exit_code == 2 else DaliforgeError
-            raise kind(error.cause, error.fix) from None
 
 
 def _pypirc_section(url: str) -> Mapping[str, str | None]:
@@ -123,7 +119,7 @@ def _pypirc_section(url: str) -> Mapping[str, str | None]:
         sections = utils.get_config(utils.DEFAULT_CONFIG_FILE).values()
     except (configparser.Error, exceptions.TwineException, UnicodeError):
         # The parser's own message quotes the faulty line, which may be the password's.
-        raise UsageError("~/.pypirc is not a valid INI file.", "Mend it.") from None
+        raise UsageError("~/.pypirc is not a valid INI file.", "Fix it.") from None
     same = (one for one in sections if (one.get("repository") or "").rstrip("/") == url.rstrip("/"))
     return next(same, {})
 

@@ -50,7 +50,7 @@ def publish(
 
 
 def _check_declared(wheel: LocalWheel) -> None:
-    if wheel.manifest and (overrides := wheel.manifest.get("overrides")):
+    if wheel.manifest and (overrides := wheel.manifest.overrides):
         flags = " ".join(f"{flag} {value}" for flag, value in overrides.items())
         raise DaliforgeError(
             f"{wheel.path.name} was built with the override {flags}, so it is not the variant "

@@ -1,5 +1,6 @@
 """A folder that installs and tests wheels on a host without a network."""
 
+import inspect
 import json
 import shutil
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
 from daliforge.release.verify.test_wheels import Native, kit
+from daliforge.runtime.contract import variant_glob
 from daliforge.support.files import ensure_folder, file_sha256
 from daliforge.support.paths import cache_root, require_out
 from daliforge.support.pip import OLDEST_PYTHON, pip
@@ -84,7 +86,11 @@ def _fill(
     document = {"format": FORMAT, "pip": add(_pip_wheel()), "variants": variants, "sha256": hashes}
     (folder / "bundle.json").write_text(json.dumps(document, indent=2) + "\n")
     shutil.copyfile(TEMPLATE / "README.txt", folder / "README.txt")
-    shutil.copyfile(TEMPLATE / "run.py", folder / "run")
+    script, glob_import = (
+        (TEMPLATE / "run.py").read_text(),
+        f"from {variant_glob.__name__} import matches\n",
+    )
+    (folder / "run").write_text(script.replace(glob_import, inspect.getsource(variant_glob)))
     (folder / "run").chmod(0o755)
 
 

@@ -1,74 +1,31 @@
 """The publish gate: every native wheel needs a passing device report for its very bytes."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
-
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.contract.documents import LaterFormatError, from_document
+from daliforge.runtime.contract.manifest import Manifest
+from daliforge.runtime.contract.report import FORMAT, DeviceReport
 from daliforge.runtime.testing.binding import package_digest
-from daliforge.runtime.testing.report import FORMAT
 from daliforge.support.files import file_sha256
-from daliforge.support.toml import check_format
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True)
-
-
-class TestedWheel(_Part):
-    file: str
-    sha256: str
-    bound_by: str
-
-
-class Device(_Part):
-    name: str
-
-
-class Counts(_Part):
-    passed: int
-    failed: int
-    skipped: int
-
-
-class DeviceReport(_Part):
-    """What the toolkit reads of the report that `python -m <package> test` writes."""
-
-    passed: bool
-    complete: bool
-    wheel: TestedWheel
-    shim_digest: str
-    vendor: str | None
-    devices: list[Device]
-    driver: str | None
-    tests: Counts
-    gpu_tests: Counts
-
-    @property
-    def failed(self) -> bool:
-        return not self.passed or self.tests.failed > 0
 
 
 def read_report(path: Path) -> DeviceReport:
     fix = "Name a file that `python -m <package> test --report` or `daliforge test` wrote."
     try:
-        document = json.loads(path.read_bytes())
-        if isinstance(document, dict):
-            check_format(document, FORMAT, path)
-        return DeviceReport.model_validate(document)
+        return from_document(DeviceReport, json.loads(path.read_bytes()), FORMAT)
     except OSError as error:
         raise UsageError(f"Cannot read the report {path}: {error.strerror}.", fix) from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the document"
-        raise UsageError(f"{path} is no test report: {place}: {first['msg']}.", fix) from None
-    except (ValueError, RecursionError) as error:
+    except LaterFormatError as error:
+        raise UsageError(f"Cannot read the report {path}: {error}.", "Upgrade daliforge.") from None
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise UsageError(f"{path} is not JSON: {error}.", fix) from None
+    except ValueError as error:
+        raise UsageError(f"{path} is not a test report: {error}.", fix) from None
 
 
 def require_reports(wheels: Sequence[Path], reports: Sequence[Path]) -> None:
@@ -109,7 +66,7 @@ def _objections(
     if failed := [file for file, report in own.items() if report.failed]:
         yield from (f"its tests failed, by {file}." for file in failed)
         return
-    vendor = manifest["vendor"] if manifest else None
+    vendor = manifest.vendor if manifest else None
     shims = set(_shim_digests(manifest, wheels)) if manifest else set()
     gaps = {file: _gap(report, vendor, shims) for file, report in own.items()}
     if all(gaps.values()):
@@ -128,12 +85,12 @@ def _why_none(path: Path, sha256: str, reports: dict[Path, DeviceReport]) -> str
     return f"no report is for its sha256 {sha256[:12]}."
 
 
-def _shim_digests(manifest: Mapping[str, Any], wheels: Sequence[Path]) -> Iterator[str]:
+def _shim_digests(manifest: Manifest, wheels: Sequence[Path]) -> Iterator[str]:
     """Of the shims that would be published for the native wheel with this manifest."""
     for path in wheels:
         with Wheel(path) as wheel:
-            if (wheel.name, str(wheel.version)) == (manifest["name"], manifest["shim_version"]):
-                names = [one for one in wheel.members if one.startswith(f"{manifest['package']}/")]
+            if (wheel.name, str(wheel.version)) == (manifest.name, manifest.shim_version):
+                names = [one for one in wheel.members if one.startswith(f"{manifest.package}/")]
                 yield package_digest((name, b"".join(wheel.blocks(name))) for name in names)
 
 

@@ -10,8 +10,9 @@ from typing import TextIO
 
 from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
-from daliforge.release.verify.reports import DeviceReport, read_report
+from daliforge.release.verify.reports import read_report
 from daliforge.release.verify.test_wheels import Native, kit
+from daliforge.runtime.contract.report import DeviceReport
 from daliforge.support.paths import cache_root
 from daliforge.support.process import Command, CommandError, run
 from daliforge.toolchain.python import interpreter

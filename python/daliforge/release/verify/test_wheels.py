@@ -5,17 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.project.choose import matches
 from daliforge.project.config import Project
 from daliforge.project.values import processor
 from daliforge.release.offline_deps import offline_wheels
-from daliforge.release.wheels import (
-    find_wheels,
-    is_for_python,
-    of_release,
-    project_of,
-)
+from daliforge.release.wheels import find_wheels, of_release
+from daliforge.runtime.contract.variant_glob import matches
 from daliforge.runtime.contract.versions import is_dali
+from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.toml import suggestion
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
@@ -65,29 +61,29 @@ def kit(native: Native, project: Project) -> list[Path]:
         )
     own = [max(shims, key=_build_tag), native.path]
     others = offline_wheels([*own, *dalis], project)
-    pinned_is_used = any(is_dali(project_of(wheel.name)) for wheel in others)
+    pinned_is_used = any(is_dali(WheelName.parse(wheel.name).project) for wheel in others)
     return [*own, *([] if pinned_is_used else dalis), *others]
 
 
 def _native(path: Path) -> Native | None:
     with Wheel(path) as wheel:
         manifest = read_manifest(wheel)
-    if not manifest or manifest["processor"] != processor():
+    if not manifest or manifest.processor != processor():
         return None
-    dali = manifest["dali"]
+    dali = manifest.dali
     return Native(
         path=path.absolute(),
-        variant=manifest["variant"],
-        python=manifest["python"],
-        package=manifest["package"],
-        shim=(manifest["name"], manifest["shim_version"]),
-        dali=None if dali["source"] == "headers" else (dali["distribution"], dali["version"]),
+        variant=manifest.variant,
+        python=manifest.python,
+        package=manifest.package,
+        shim=(manifest.name, manifest.shim_version),
+        dali=None if dali.source == "headers" else (dali.distribution, dali.version),
     )
 
 
 def _beside(native: Native, name: str, version: str) -> list[Path]:
     wheels = of_release(find_wheels(native.path.parent), name, version)
-    return [wheel for wheel in wheels if is_for_python(wheel, native.python)]
+    return [wheel for wheel in wheels if WheelName.parse(wheel.name).is_for_python(native.python)]
 
 
 def _build_tag(path: Path) -> tuple[()] | tuple[int, str]:

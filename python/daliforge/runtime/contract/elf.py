@@ -13,12 +13,12 @@ def build_id(path: Path) -> str | None:
     """The build id in hex. None if the file has none, or is missing or damaged."""
     try:
         with path.open("rb") as file:
-            return read_build_id(file)
+            return _read_build_id(file)
     except OSError:
         return None
 
 
-def read_build_id(file: IO[bytes]) -> str | None:
+def _read_build_id(file: IO[bytes]) -> str | None:
     header = file.read(64)
     if not header.startswith(ELF64_LITTLE_ENDIAN):
         return None

@@ -1,8 +1,31 @@
-"""The shim's errors. Each message names the cause, and then the fix."""
+"""The errors of the toolkit and the shim. Each command line catches them once."""
 
 
-class LoadError(ImportError):
+class DaliforgeError(Exception):
+    """A build, a check or a command failed. The message names the cause; `fix` says what to do."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(f"{cause}\n{fix}" if fix else cause)
+        self.cause = cause
+        self.fix = fix
+
+
+class UsageError(DaliforgeError):
+    """A flag, a variable, a setting or a file that the user gave is wrong."""
+
+    exit_code = 2
+
+
+class LoadError(DaliforgeError, ImportError):
     """The operators cannot be loaded."""
+
+    def __init__(
+        self, cause: str = "", fix: str = "", *, name: str | None = None, path: str | None = None
+    ) -> None:
+        super().__init__(cause, fix)
+        self.name, self.path = name, path
 
 
 class NotInstalledError(LoadError):
@@ -15,20 +38,3 @@ class MismatchError(LoadError):
 
 class HostError(LoadError):
     """What is installed cannot run on this machine's GPUs or driver."""
-
-
-class CommandError(Exception):
-    """A command of the shim could not do its job."""
-
-    exit_code = 1
-
-    def __init__(self, cause: str, fix: str = "") -> None:
-        super().__init__(f"{cause}\n{fix}" if fix else cause)
-        self.cause = cause
-        self.fix = fix
-
-
-class UsageError(CommandError):
-    """A flag, a variable or a file that the user gave is wrong."""
-
-    exit_code = 2

@@ -5,11 +5,13 @@ import importlib.machinery
 import os
 import re
 import site
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
+from ..contract.manifest import Manifest
+from ..contract.matrix import Matrix
 from ..contract.versions import vendor_mark
+from ..contract.wheel_name import WheelName
 from .environment import Dali, read_text
 
 VITAL = ("__init__.py", "libdali.so", "libdali_core.so", "libdali_operators.so")
@@ -24,12 +26,12 @@ def shared_files(dali: Dali) -> str | None:
     return f"{names} are installed together. They share the same files, and overwrite each other."
 
 
-def gutted(dali: Dali, *, thorough: bool) -> str | None:
+def missing_files(dali: Dali, *, thorough: bool) -> str | None:
     """`thorough` looks for every file in RECORD, rather than for the vital ones."""
     if thorough and is_half_installed(dali):
         return (
-            f"{dali.folder} has files of DALI {dali.version}, but no installed distribution has "
-            "them. An interrupted install leaves that."
+            f"{dali.folder} has files of DALI {dali.version}, but no installed distribution owns "
+            "them. An interrupted install can cause this."
         )
     if dali.folder is None or not dali.owners:
         return None
@@ -41,8 +43,8 @@ def gutted(dali: Dali, *, thorough: bool) -> str | None:
     files = list(dict.fromkeys(missing))
     more = f" and {len(files) - 2} more" if len(files) > 2 else ""
     return (
-        f"{dali.distribution} {dali.version} is gutted: {dali.folder} lacks "
-        f"{', '.join(files[:2])}{more}. Uninstalling a second DALI distribution does that."
+        f"{dali.distribution} {dali.version} is missing files: {dali.folder} lacks "
+        f"{', '.join(files[:2])}{more}. Uninstalling a second DALI distribution can cause this."
     )
 
 
@@ -55,36 +57,38 @@ def is_half_installed(dali: Dali) -> bool:
     return home in installers and not any(home.glob("nvidia_dali*.egg-info"))
 
 
-def other_build(dali: Dali, manifest: Mapping[str, Any]) -> str | None:
+def other_build(dali: Dali, manifest: Manifest) -> str | None:
     """For a DALI of the right version and CUDA major."""
     for key, label in (("build_id", "build id of libdali.so"), ("git_sha", "commit")):
-        found, linked = getattr(dali, key), manifest["dali"].get(key)
+        found, linked = getattr(dali, key), getattr(manifest.dali, key)
         # A libdali.so whose build id cannot be read is damaged, or another.
         if linked and found != linked and (found or key == "build_id"):
             return (
                 f"The installed {dali.distribution} {dali.version} is not the build that "
-                f"{manifest['variant']} was linked to, {manifest['dali'].get('file')}: the "
+                f"{manifest.variant} was linked to, {manifest.dali.file}: the "
                 f"{label} is {found or 'unreadable'}, not {linked}."
             )
     return None
 
 
-def is_nvidias(dali: Dali, vendor: str, manifests: Iterable[Mapping[str, Any]]) -> bool:
+def is_nvidias(dali: Dali, vendor: str, matrix: Matrix, manifests: Iterable[Manifest]) -> bool:
     """Whether nothing shows `dali` to be `vendor`'s, who may publish under NVIDIA's very names.
 
-    A vendor's build has a local version, or is what one of its variants was linked to; T-Head's
-    also names its runtime, HGGC.
+    A vendor's build has a local version, or is what one of its variants was linked to, or names
+    one of the vendor's runtime libraries.
     """
     if dali.mark or dali.folder is None:
         return False
     for manifest in manifests:
-        linked = manifest["dali"]
-        version = [*str(linked.get("file")).split("-"), ""][1]
-        is_that = linked.get("build_id") == dali.build_id and not vendor_mark(version)
-        if manifest["vendor"] == vendor and is_that:
+        linked = manifest.dali
+        is_marked = vendor_mark(WheelName.parse(linked.file).version)
+        if manifest.vendor == vendor and linked.build_id == dali.build_id and not is_marked:
             return False
+    libraries = matrix.vendors[vendor].libraries if vendor in matrix.vendors else ()
     try:
-        return vendor != "ppu" or b"libhggc" not in (dali.folder / "libdali.so").read_bytes()
+        return not any(
+            one.encode() in (dali.folder / "libdali.so").read_bytes() for one in libraries
+        )
     except OSError:
         return False
 

@@ -2,18 +2,20 @@
 
 from typing import Any, NamedTuple
 
-from ..contract.matrix import FORMAT, GpuCode, Matrix, arch_names
+from ..contract.gpu_apis import GpuCode, arch_names
+from ..contract.matrix import Matrix
 from ..host import Host, detect
 from ..host.known import vendor_title
+from ..host.model import DOCTOR_FORMAT, Problem
 from .environment import Dali, inspect_environment
-from .faults import Fault, InstallState, diagnose
+from .faults import InstallState, diagnose
 from .fixes import Fix, fix
 from .in_use import install_state
 
 
 class Report(NamedTuple):
     state: InstallState
-    faults: list[Fault]
+    faults: list[Problem]
     fix: Fix
 
     def as_json(self) -> dict[str, Any]:
@@ -21,7 +23,7 @@ class Report(NamedTuple):
         matrix, environment, host, native, _ = self.state
         keys = ("python", "processor", "glibc", "torch")
         return {
-            "format": FORMAT,
+            "format": DOCTOR_FORMAT,
             "ok": not self.faults,
             "shim": {"name": matrix.name, "version": matrix.version},
             "host": host.as_json(),
@@ -39,7 +41,7 @@ class Report(NamedTuple):
         system = f"{environment.processor}, glibc {environment.glibc or 'absent'}"
         variant = "none"
         if native:
-            code = next(iter(native.variant.builds.values())).code
+            code = native.variant.code(native.manifest.processor)
             variant = f"{native.variant.id} ({native.variant.requirement}), {_code(code)}"
         others = [one.variant.id for one in environment.natives if one is not native]
         torch = f", PyTorch for {environment.torch}" if environment.torch else ""
@@ -57,7 +59,7 @@ class Report(NamedTuple):
     def _notes(self) -> list[str]:
         host = self.state.host
         notes = list(host.notes)
-        if host.trouble and all(fault.cause != host.trouble.cause for fault in self.faults):
+        if host.trouble and host.trouble not in self.faults:
             notes.append(host.trouble.cause)
         if host.vendor is None or host.cpu_only:
             notes.append("No GPU is visible, so the operators can run only on the CPU.")

@@ -6,10 +6,12 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..contract.elf import build_id
-from ..contract.matrix import FORMAT, Build, GpuCode, Variant
+from ..contract.gpu_apis import APIS, GpuCode
+from ..contract.manifest import MANIFEST_FILE, Manifest
+from ..contract.matrix import Variant
 from ..contract.versions import canonical, is_dali, major_of, public, vendor_mark
 
 SLIM_MARKER = "daliforge-slim.json"
@@ -52,7 +54,7 @@ class Dali(NamedTuple):
 
     def is_release_of(self, variant: Variant) -> bool:
         """Whether it has the version and CUDA major that `variant` was compiled against."""
-        wanted = (public(variant.dali_version), variant.major)
+        wanted = (public(variant.dali.version), variant.major)
         return variant.has_pipeline and (public(self.version), self.major) == wanted
 
 
@@ -60,13 +62,16 @@ class Native(NamedTuple):
     """An installed native wheel of this project."""
 
     folder: Path
-    manifest: dict[str, Any]
+    manifest: Manifest
     variant: Variant
 
-    def file(self, part: str) -> Path | None:
-        """Its `plugin` or its `module`, if it was built with one."""
-        name = self.manifest.get(part)
-        return self.folder / name if name else None
+    @property
+    def plugin(self) -> Path | None:
+        return self.folder / self.manifest.plugin if self.manifest.plugin else None
+
+    @property
+    def module(self) -> Path | None:
+        return self.folder / self.manifest.module if self.manifest.module else None
 
 
 class Environment(NamedTuple):
@@ -114,28 +119,6 @@ def read_text(path: Path) -> str:
         return ""
 
 
-def manifest_variant(manifest: Mapping[str, Any]) -> Variant:
-    """The variant as it was really built, which flags such as `--arch` can change."""
-    if manifest["format"] > FORMAT:
-        raise ValueError(f"it has format {manifest['format']}, which is of a later release")
-    toolchain, code = manifest["toolchain"], manifest["architectures"]
-    toolkit = toolchain["version"] if toolchain["compiler"] == "nvcc" else None
-    build = Build(GpuCode(tuple(code["cubins"]), tuple(code["ptx"]), toolkit))
-    return Variant(
-        id=manifest["variant"],
-        vendor=manifest["vendor"],
-        api=manifest["api"],
-        major=manifest["major"],
-        python=manifest["python"],
-        distribution=manifest["distribution"],
-        version=manifest["version"],
-        dali_distribution=manifest["dali"]["distribution"],
-        dali_version=manifest["dali"]["version"],
-        dali_source=manifest["dali"]["source"],
-        builds={manifest["processor"]: build},
-    )
-
-
 def _listings(path: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
     for entry in path:
         try:
@@ -157,14 +140,15 @@ def _natives(
     files: dict[str, Path] = {}
     for folder, names in listings.items():
         for name in sorted(name for name in names if name.startswith(f"{package}_")):
-            if os.access(folder / name / "manifest.json", os.F_OK):
-                files.setdefault(name, folder / name / "manifest.json")
+            if os.access(folder / name / MANIFEST_FILE, os.F_OK):
+                files.setdefault(name, folder / name / MANIFEST_FILE)
     natives, unreadable = [], []
     for file in files.values():
         try:
-            manifest = json.loads(file.read_bytes())
-            if manifest["package"] == package:
-                natives.append(Native(file.parent, manifest, manifest_variant(manifest)))
+            document = json.loads(file.read_bytes())
+            if document["package"] == package:
+                manifest = Manifest.from_json(document)
+                natives.append(Native(file.parent, manifest, manifest.as_variant()))
         except (OSError, ValueError, KeyError, TypeError) as error:
             unreadable.append((file.parent, str(error)))
     return tuple(natives), tuple(unreadable)
@@ -229,6 +213,8 @@ def _slim_code(marker: Path, cuda: str | None) -> GpuCode | None:
 def _torch(listings: Mapping[Path, list[str]]) -> str | None:
     for site, names in listings.items():
         if "torch" in names and (source := read_text(site / "torch" / "version.py")):
-            found = re.search(r"(?m)^(cuda|hip)\b[^=\n]*= *['\"](\d+)", source)
-            return f"{found[1].replace('hip', 'rocm')}{found[2]}" if found else None
+            for api in APIS.values():
+                if found := re.search(rf"(?m)^{api.torch_name}\b[^=\n]*= *['\"](\d+)", source):
+                    return f"{api.name}{found[1]}"
+            break
     return None

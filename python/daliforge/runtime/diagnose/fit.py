@@ -1,48 +1,44 @@
 """Whether a variant can run on a machine, and if not, why, in plain words."""
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
 
-from ..contract.matrix import Arch, GpuCode, Variant, Vendor, arch_names
+from ..contract.gpu_apis import CUDA, Arch, GpuCode, arch_names
+from ..contract.matrix import Matrix, Variant
 from ..contract.versions import major_of, numbers
 from ..host.known import cuda_of_driver, vendor_title
-from ..host.model import Gpu, Host
+from ..host.model import Gpu, Host, Problem
 from .environment import Environment
 
 
-class Misfit(NamedTuple):
-    kind: str
-    reason: str
-
-
-def environment_misfit(variant: Variant, environment: Environment) -> Misfit | None:
+def environment_problem(variant: Variant, environment: Environment) -> Problem | None:
     if variant.python != environment.python:
-        return Misfit("python", f"it is for Python {variant.python}, not {environment.python}")
-    if environment.processor not in variant.builds:
-        return Misfit("processor", f"it is not built for {environment.processor} processors")
+        return Problem("python", f"it is for Python {variant.python}, not {environment.python}")
+    if environment.processor not in variant.processors:
+        return Problem("processor", f"it is not built for {environment.processor} processors")
     if variant.glibc and numbers(environment.glibc or "") < numbers(variant.glibc):
         found = environment.glibc or "another C library"
-        return Misfit("glibc", f"it needs glibc {variant.glibc}, and this system has {found}")
+        return Problem("glibc", f"it needs glibc {variant.glibc}, and this system has {found}")
     return None
 
 
-def host_misfit(
-    variant: Variant, host: Host, processor: str, vendors: Mapping[str, Vendor]
-) -> Misfit | None:
+def host_problem(variant: Variant, host: Host, processor: str, matrix: Matrix) -> Problem | None:
     """What is unknown counts for nothing here: without a GPU, every variant runs on the CPU."""
     if host.vendor is None:
         return None
     if variant.vendor != host.vendor:
-        its, here = vendor_title(variant.vendor, vendors), vendor_title(host.vendor, vendors)
-        return Misfit("vendor", f"it is for {its}, and this host is {here}")
+        its, here = (vendor_title(one, matrix.vendors) for one in (variant.vendor, host.vendor))
+        return Problem("vendor", f"it is for {its}, and this host is {here}")
+    # A manifest tells neither the oldest driver nor the code in DALI, but the matrix does.
+    declared = next((one for one in matrix.variants if one.id == variant.id), variant)
     is_nvidia = host.vendor == "nvidia"
-    if reason := (_old_driver if is_nvidia else _other_sdk)(variant, host):
-        return Misfit("driver-too-old" if is_nvidia else "sdk", reason)
-    build = variant.builds[processor]
-    for owner, code in (("it", build.code), ("its DALI", build.dali_code)):
+    if reason := (_old_driver if is_nvidia else _other_sdk)(declared, host):
+        return Problem("driver-too-old" if is_nvidia else "sdk", reason)
+    for owner, code in (
+        ("it", variant.code(processor)),
+        ("its DALI", declared.dali_code(processor)),
+    ):
         if code and (reason := missing_code(code, host)):
-            return Misfit("no-gpu-code", f"{owner} {reason}")
+            return Problem("no-gpu-code", f"{owner} {reason}")
     return None
 
 
@@ -105,7 +101,7 @@ def _old_driver(variant: Variant, host: Host) -> str | None:
 
 
 def _other_sdk(variant: Variant, host: Host) -> str | None:
-    version = host.cuda if variant.api == "cuda" else host.toolkit
+    version = host.cuda if variant.api == CUDA.name else host.toolkit
     if major_of(version) in (None, variant.major):
         return None
     return f"it is for {variant.runtime}, and the host's SDK has version {version}"

@@ -1,4 +1,4 @@
-"""The one command that mends all the faults of an environment."""
+"""The one command that fixes all the faults of an environment."""
 
 import importlib.util
 import shlex
@@ -9,11 +9,11 @@ from typing import NamedTuple
 from ..contract.errors import UsageError
 from ..contract.matrix import Variant
 from ..contract.versions import public
-from ..host.model import Host
+from ..host.model import Host, Problem
 from .dali_checks import is_half_installed
 from .environment import Environment
-from .faults import HOST_KINDS, Fault, InstallState, as_installed
-from .fit import host_misfit
+from .faults import HOST_KINDS, InstallState
+from .fit import host_problem
 from .selection import select
 
 BAD_DALI = {"two-dalis", "gutted-dali", "other-build", "nvidia-dali", "slim-dali"}
@@ -29,9 +29,9 @@ class Fix(NamedTuple):
         return "\n".join([*self.advice, *(["Run:", f"  {self.command}"] if self.command else [])])
 
 
-def fix(state: InstallState, faults: Sequence[Fault]) -> Fix:
-    advice = [fault.advice for fault in faults if fault.advice]
-    kinds = {fault.kind for fault in faults if not fault.advice}
+def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
+    advice = [fault.fix for fault in faults if fault.fix]
+    kinds = {fault.kind for fault in faults if not fault.fix}
     if any(fault.kind in HOST_KINDS for fault in faults):
         advice.append("To use only the CPU, hide the GPUs: CUDA_VISIBLE_DEVICES=''.")
     if not kinds:
@@ -48,7 +48,7 @@ def fix(state: InstallState, faults: Sequence[Fault]) -> Fix:
     by_hand = dali and not dali.owners and not is_half_installed(dali)
     if dali and by_hand and (kinds & BAD_DALI or not dali.is_release_of(target)):
         advice.append(f"First take {dali.folder}, which pip did not install, off Python's path.")
-    if target.dali_source == "vendor":  # pip would fetch NVIDIA's wheel of the same name.
+    if target.dali.source == "vendor":  # pip would fetch NVIDIA's wheel of the same name.
         command = shim_command(state.matrix.package, "install", "--variant", target.id)
     else:
         if native and ".override." in native.variant.version and kinds <= OTHER_RELEASE:
@@ -57,7 +57,7 @@ def fix(state: InstallState, faults: Sequence[Fault]) -> Fix:
         command = _pip_commands(state.environment, target, kinds)
     index = "If your index is not in the installer's settings, add --index-url URL"
     # There, --index-url alone would hide NVIDIA's DALI, perhaps after the old one is removed.
-    needs_public = target.dali_source == "index"
+    needs_public = target.dali.source == "index"
     advice.append(f"{index}{', or --extra-index-url URL if it has no DALI' * needs_public}.")
     return Fix(command, tuple(advice))
 
@@ -104,20 +104,19 @@ def _target(state: InstallState, kinds: set[str]) -> tuple[Variant | None, str]:
         if kinds & BAD_NATIVE:
             named = select(matrix, host, environment, "*").ranked
             best = next((one for one in named if one.id == native.variant.id), best)
-        else:
-            own = as_installed(native.variant, matrix, environment)
-            best = best if host_misfit(own, host, environment.processor, matrix.vendors) else own
+        elif not host_problem(native.variant, host, environment.processor, matrix):
+            best = native.variant
     return best, selection.reason
 
 
 def _pip_commands(environment: Environment, target: Variant, kinds: set[str]) -> str:
     dali, remove, add = environment.dali, [], [target.requirement]
     if target.has_pipeline:
-        if not dali or kinds & BAD_DALI or dali.distribution != target.dali_distribution:
+        if not dali or kinds & BAD_DALI or dali.distribution != target.dali.distribution:
             remove += leaving_with_dali(environment, target)
         # `===` passes over a slimmed or a vendor's wheel, which `==` would prefer.
         exact = "===" if kinds & {"slim-dali", "other-build"} else "=="
-        add.append(target.dali_requirement.replace("==", exact))
+        add.append(target.dali.requirement.replace("==", exact))
     if "damaged" in kinds:
         remove.append(target.distribution)
     commands = [[*pip_words("uninstall"), *remove]] if remove else []

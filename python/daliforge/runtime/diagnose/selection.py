@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from ..contract.errors import UsageError
 from ..contract.matrix import Matrix, Variant
+from ..contract.variant_glob import matches
 from ..contract.versions import numbers
 from ..host.known import vendor_title
-from ..host.model import Host
+from ..host.model import Host, Problem
 from .environment import Dali, Environment
-from .fit import environment_misfit, host_misfit, missing_code
-from .in_use import is_named
+from .fit import environment_problem, host_problem, missing_code
 
 NO_HINT = "Choose for the target machine with --host FILE, or name a variant with --variant GLOB."
 
@@ -23,6 +23,8 @@ class Selection(NamedTuple):
     """Why the first is best, or why there is none."""
     rejected: dict[str, str]
     notes: tuple[str, ...]
+    undecided: tuple[str, ...] = ()
+    """Those rejected only because too little is known to choose among them."""
 
     @property
     def variant(self) -> Variant | None:
@@ -52,7 +54,7 @@ class Rank(NamedTuple):
     dali_version: tuple[int, ...]
 
 
-# For each field of Merit: why the best variant wins, and why another loses.
+# For each field of Rank: why the best variant wins, and why another loses.
 VERDICTS = (
     ("it matches the installed DALI", "the installed DALI is another"),
     ("it has the installed DALI's CUDA major", "the installed DALI is for another CUDA major"),
@@ -67,8 +69,8 @@ def select(
     matrix: Matrix, host: Host, environment: Environment, glob: str | None = None
 ) -> Selection:
     """`glob` is an explicit choice. It narrows the field, but admits nothing that cannot run."""
-    if glob and not any(is_named(variant, glob) for variant in matrix.variants):
-        targets = dict.fromkeys(variant.id.rpartition("-")[0] for variant in matrix.variants)
+    if glob and not any(matches(variant.id, glob) for variant in matrix.variants):
+        targets = dict.fromkeys(f"{one.platform}-dali{one.dali.version}" for one in matrix.variants)
         raise UsageError(f"No variant matches {glob!r}.", f"Choose from: {', '.join(targets)}.")
     without_gpu = host.cpu_only or host.vendor is None
     binding = Host() if glob and without_gpu else host
@@ -84,9 +86,11 @@ def select(
     }
     fitting = (variant for variant in matrix.variants if variant.id in ranks)
     ranked = tuple(sorted(fitting, key=lambda variant: ranks[variant.id], reverse=True))
-    if cause := _undecidable(binding, [ranks[variant.id] for variant in ranked], glob):
-        rejected.update(dict.fromkeys(ranks, cause.partition("\n")[0]))
-        return Selection(host, (), cause, rejected, host.notes)
+    if doubt := _undecidable(binding, [ranks[variant.id] for variant in ranked], glob):
+        rejected.update(dict.fromkeys(ranks, doubt.cause))
+        return Selection(
+            host, (), f"{doubt.cause}\n{doubt.fix}", rejected, host.notes, tuple(ranks)
+        )
     if not ranked:
         cause = _nothing_fits(matrix, host, environment, glob)
         return Selection(host, (), cause, rejected, host.notes)
@@ -111,7 +115,7 @@ def rank(matrix: Matrix, variant: Variant, host: Host, environment: Environment)
         has_torchs_major=environment.torch == f"{variant.api}{variant.major}",
         is_nvidias=variant.vendor == "nvidia",
         major=variant.major,
-        dali_version=numbers(variant.dali_version),
+        dali_version=numbers(variant.dali.version),
     )
 
 
@@ -125,29 +129,31 @@ def _could_be_for(variant: Variant, dali: Dali, matrix: Matrix, host: Host) -> b
 def _objection(
     matrix: Matrix, variant: Variant, host: Host, environment: Environment, glob: str | None
 ) -> str | None:
-    misfit = environment_misfit(variant, environment) or host_misfit(
-        variant, host, environment.processor, matrix.vendors
+    problem = environment_problem(variant, environment) or host_problem(
+        variant, host, environment.processor, matrix
     )
-    if misfit:
-        return misfit.reason
-    return f"it does not match {glob!r}" if glob and not is_named(variant, glob) else None
+    if problem:
+        return problem.cause
+    return f"it does not match {glob!r}" if glob and not matches(variant.id, glob) else None
 
 
-def _undecidable(host: Host, ranks: list[Rank], glob: str | None) -> str | None:
+def _undecidable(host: Host, ranks: list[Rank], glob: str | None) -> Problem | None:
     """Why choosing would be a guess. A wrong guess in `docker build` fails only on the cluster."""
     hinted = bool(glob) or any(any(one[:3]) for one in ranks)
     trouble = host.trouble
     if trouble and host.cpu_only and not hinted:
-        return f"{trouble.cause}\n{trouble.cure} {NO_HINT}"
+        return trouble._replace(fix=f"{trouble.fix} {NO_HINT}")
     if trouble and not host.cpu_only and not (trouble.kind == "driver-silent" and host.cuda):
-        return f"{trouble.cause}\n{trouble.cure}"
+        return trouble
     if hinted or not ranks:
         return None
     if host.vendor is None:
-        return f"No GPU was found, and no installed DALI or PyTorch points to a variant.\n{NO_HINT}"
+        cause = "No GPU was found, and no installed DALI or PyTorch points to a variant."
+        return Problem("too-little", cause, NO_HINT)
     sdk_known = host.vendor == "nvidia" or host.cuda or host.toolkit
     if not sdk_known and len({one.major for one in ranks}) > 1:
-        return f"The version of the vendor's SDK is not known.\nSet up the SDK. {NO_HINT}"
+        cause = "The version of the vendor's SDK is not known."
+        return Problem("too-little", cause, f"Set up the SDK. {NO_HINT}")
     return None
 
 
@@ -155,7 +161,7 @@ def _nothing_fits(matrix: Matrix, host: Host, environment: Environment, glob: st
     if host.vendor and all(variant.vendor != host.vendor for variant in matrix.variants):
         title = vendor_title(host.vendor, matrix.vendors)
         return f"This host is {title}, for which {matrix.name} has no variant."
-    pythons = dict.fromkeys(one.python for one in matrix.variants if is_named(one, glob or "*"))
+    pythons = dict.fromkeys(one.python for one in matrix.variants if matches(one.id, glob or "*"))
     if environment.python not in pythons:
         named = f"that matches {glob!r}" if glob else f"of {matrix.name}"
         return (
@@ -175,7 +181,7 @@ def _caveats(best: Variant, its: Rank, host: Host, environment: Environment) -> 
         yield host.trouble.cause
     if host.vendor == "nvidia" and not host.cpu_only:
         unknown = dict.fromkeys(gpu.name for gpu in host.gpus if gpu.arch is None)
-        cubins = best.builds[environment.processor].code.cubins
+        cubins = best.code(environment.processor).cubins
         if unknown or not host.gpus:
             what = ", ".join(map(repr, unknown)) or "the GPU, which is not named"
             yield (

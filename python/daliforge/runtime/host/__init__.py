@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..contract.matrix import Vendor
-from .model import Gpu, Host, Trouble
+from .model import Gpu, Host, Problem
 
-__all__ = ["Gpu", "Host", "Trouble", "detect"]
+__all__ = ["Gpu", "Host", "Problem", "detect"]
 
 
 def detect(vendors: Mapping[str, Vendor], root: Path = Path("/")) -> Host:

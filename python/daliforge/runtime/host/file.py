@@ -1,6 +1,5 @@
 """`--host FILE`: another machine, from its `doctor --json` or from pasted text."""
 
-import codecs
 import json
 import re
 import sys
@@ -10,14 +9,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..contract.errors import UsageError
-from ..contract.matrix import FORMAT, GpuCode, Vendor
+from ..contract.gpu_apis import GpuCode
+from ..contract.matrix import Vendor
 from ..diagnose.environment import Dali, Environment
-from .model import Gpu, Host, Trouble
+from .model import DOCTOR_FORMAT, TROUBLE_KEYS, Gpu, Host, Problem
 from .text import parse_text, tidied
 
 LARGEST = 1 << 20
 REPORT_START = re.compile(r'\{\s{0,200}"(?:format|host|environment|faults)"\s?:')
-CURE = (
+FIX = (
     "Give the output of `doctor --json`, nvidia-smi, ppu-smi or rocminfo, or the text of "
     "/proc/driver/nvidia/version."
 )
@@ -37,13 +37,14 @@ def read_host_file(name: str, vendors: Mapping[str, Vendor]) -> Machine:
         with Path(name).open("rb") as file:
             return parse_host(file.read(LARGEST + 1), vendors, name)
     except OSError as error:
-        raise UsageError(f"Cannot read {name}: {error.strerror}.", CURE) from None
+        raise UsageError(f"Cannot read {name}: {error.strerror}.", FIX) from None
 
 
 def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
     if len(raw) > LARGEST:
-        raise UsageError(f"{name} is larger than {LARGEST >> 20} MiB.", CURE)
-    text = tidied(_decoded(raw))
+        raise UsageError(f"{name} is larger than {LARGEST >> 20} MiB.", FIX)
+    decoded = raw.decode(json.detect_encoding(raw), errors="replace")
+    text = tidied(unicodedata.normalize("NFKC", decoded))  # Chat programs add wide characters.
     if machines := set(_reports(re.sub(r"(?m)^[ >]+", "", text), name)):
         if len(machines) > 1:
             raise UsageError(
@@ -53,21 +54,7 @@ def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
         return machines.pop()
     if host := parse_text(text, vendors):
         return Machine(host._replace(source=name))
-    raise UsageError(f"{name} {'describes no host' if text.strip() else 'is empty'}.", CURE)
-
-
-def _decoded(raw: bytes) -> str:
-    """Windows shells write UTF-16, with or without a mark; chat programs add wide characters."""
-    even, odd = raw[0::2].count(0), raw[1::2].count(0)
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif max(even, odd) > len(raw) // 4:
-        encoding = "utf-16-le" if odd > even else "utf-16-be"
-    else:
-        encoding = "utf-8-sig"
-    return unicodedata.normalize("NFKC", raw.decode(encoding, errors="replace"))
+    raise UsageError(f"{name} {'describes no host' if text.strip() else 'is empty'}.", FIX)
 
 
 def _reports(text: str, name: str) -> Iterator[Machine]:
@@ -82,9 +69,10 @@ def _from_report(text: str, start: int, name: str) -> tuple[Machine, int]:
     """The machine, and where its report ends."""
     try:
         report, end = json.JSONDecoder().raw_decode(text, start)
-        if _field(report, "format", int) > FORMAT:
+        if _field(report, "format", int) > DOCTOR_FORMAT:
             raise UsageError(
-                f"{name} has format {report['format']}; this shim reads up to format {FORMAT}.",
+                f"{name} has format {report['format']}; "
+                f"this shim reads up to format {DOCTOR_FORMAT}.",
                 "Use the same release of the shim on both machines.",
             )
         host = _host(_field(report, "host", dict))._replace(source=name)
@@ -112,9 +100,7 @@ def _host(table: dict[str, Any]) -> Host:
             for gpu in _field(table, "gpus", list)
         ),
         cpu_only=bool(table.get("cpu_only")),
-        trouble=Trouble(*(_field(trouble, key, str) for key in Trouble._fields))
-        if trouble
-        else None,
+        trouble=Problem(*(_field(trouble, key, str) for key in TROUBLE_KEYS)) if trouble else None,
     )
 
 

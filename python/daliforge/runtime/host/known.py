@@ -3,39 +3,33 @@
 import re
 from collections.abc import Mapping
 
-from ..contract.matrix import Vendor
+from ..contract.matrix import Detect, Vendor
 from ..contract.versions import major_of
 
-# Recognised even if the project builds nothing for them, lest they pass for NVIDIA or AMD.
-VENDORS = {
-    "ppu": Vendor(
-        "T-Head PPU",
-        pci="1ded",
-        tool="ppu-smi",
-        devices=("/dev/alixpu*",),
-        sdk_env=("PPU_SDK", "PPU_HOME", "PPU_PATH"),
-        sdk_default=("/usr/local/PPU_SDK",),
-        toolkit_root="{sdk}/CUDA_SDK",
-    ),
-    "hygon": Vendor("Hygon DCU", pci="1d94", tool="hy-smi"),
-    "iluvatar": Vendor("Iluvatar", pci="1e3e", tool="ixsmi"),
-    "metax": Vendor("MetaX", pci="9999", tool="mx-smi"),
-    "moore-threads": Vendor("Moore Threads", pci="1ed5", tool="mthreads-gmi"),
-    "jetson": Vendor("NVIDIA Jetson"),
-    "nvidia": Vendor("NVIDIA", pci="10de", tool="nvidia-smi"),
-    "rocm": Vendor("AMD ROCm", pci="1002", tool="rocminfo"),
-}
 
-# Words in a tool's output or a device's name that only this vendor uses.
-MARKS = {
-    "ppu": r"PPU-SMI +\d|HGGC Version|\bPPU-ZW|\d:? (?:PPU )?ZW-?M?\d{3}",
-    "hygon": r"(?i:Vendor Name: +(?:Chengdu )?HYGON)|\bDCU +Temp|\bHCU +Temp|\bgfx9(?:26|28|36)\b",
-    "iluvatar": r"IX-ML|\d:? Iluvatar ",
-    "metax": r"\bMX-SMI +\d|\bmx-smi +version|MACA Version|\d:? MetaX ",
-    "moore-threads": r"mthreads-gmi: ?\d|\bMTT [SX]\d",
-    "jetson": r"\(nvgpu\)|\(release\), REVISION|NVIDIA (?:Tegra|Thor)"
-    r"|(?<![\w.:-])\d{1,2}:? (?:Orin|Xavier)\b",
-}
+def _vendor(title: str, pci: str | None, tool: str | None, *marks: str) -> Vendor:
+    return Vendor(title, Detect(pci, tool, marks=marks))
+
+
+# Vendors without a `vendor.toml`. They are recognised so that they do not pass for NVIDIA or AMD.
+VENDORS = {
+    "hygon": _vendor(
+        "Hygon DCU", "1d94", "hy-smi",
+        r"(?i:Vendor Name: +(?:Chengdu )?HYGON)|\bDCU +Temp|\bHCU +Temp|\bgfx9(?:26|28|36)\b",
+    ),
+    "iluvatar": _vendor("Iluvatar", "1e3e", "ixsmi", r"IX-ML|\d:? Iluvatar "),
+    "metax": _vendor(
+        "MetaX", "9999", "mx-smi", r"\bMX-SMI +\d|\bmx-smi +version|MACA Version|\d:? MetaX "
+    ),
+    "moore-threads": _vendor(
+        "Moore Threads", "1ed5", "mthreads-gmi", r"mthreads-gmi: ?\d|\bMTT [SX]\d"
+    ),
+    "jetson": _vendor(
+        "NVIDIA Jetson", None, None,
+        r"\(nvgpu\)|\(release\), REVISION|NVIDIA (?:Tegra|Thor)",
+        r"(?<![\w.:-])\d{1,2}:? (?:Orin|Xavier)\b",
+    ),
+}  # fmt: skip
 
 # The newest CUDA release that each driver series runs, from NVIDIA's CUDA release notes.
 CUDA_BY_DRIVER = (
@@ -75,29 +69,40 @@ GENERATIONS = (
 
 
 def all_vendors(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
-    """The vendors above and the project's, which replace those with the same PCI id or tool."""
-    vendors = {vendor_name(name, declared): vendor for name, vendor in VENDORS.items()}
-    for name, vendor in declared.items():
-        given = {key: value for key, value in vendor._asdict().items() if value}
-        vendors[name] = Vendor(**{**vendors.get(name, vendor)._asdict(), **given})
+    """The project's vendors, then those above. One with the same PCI id or tool gets their keys."""
+    vendors = dict(declared)
+    for name, known in VENDORS.items():
+        own = vendors.get(name := vendor_name(name, declared), known)
+        keys = (given or usual for given, usual in zip(own.detect, known.detect, strict=True))
+        vendors[name] = own._replace(detect=Detect._make(keys))
     return vendors
+
+
+def imitators(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
+    """The vendors to look for before NVIDIA and AMD, whom they may pass for."""
+    last = ("jetson", "nvidia", "rocm")
+    return {name: vendor for name, vendor in all_vendors(declared).items() if name not in last}
 
 
 def vendor_name(name: str, declared: Mapping[str, Vendor]) -> str:
     """What the project calls the vendor that is `name` here."""
     if name in declared or name not in VENDORS:
         return name
-    signs = {VENDORS[name].pci, VENDORS[name].tool} - {None}
-    return next((own for own, its in declared.items() if signs & {its.pci, its.tool}), name)
+    signs = {VENDORS[name].detect.pci_id, VENDORS[name].detect.tool} - {None}
+    same = (own for own, its in declared.items() if signs & {its.detect.pci_id, its.detect.tool})
+    return next(same, name)
 
 
 def vendor_title(name: str, declared: Mapping[str, Vendor]) -> str:
     return (declared.get(name) or VENDORS.get(name) or Vendor(name)).title
 
 
-def marked_vendor(text: str) -> str | None:
+def marked_vendor(text: str, declared: Mapping[str, Vendor]) -> str | None:
     """The vendor that gives itself away in `text`, however much the rest looks like NVIDIA's."""
-    return next((name for name, mark in MARKS.items() if re.search(mark, text, re.M)), None)
+    marks = (
+        (name, mark) for name, its in all_vendors(declared).items() for mark in its.detect.marks
+    )
+    return next((name for name, mark in marks if re.search(mark, text, re.M)), None)
 
 
 def cuda_of_driver(driver: str | None) -> str | None:

@@ -2,7 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from ..contract.matrix import Arch
+from ..contract.gpu_apis import Arch
+
+DOCTOR_FORMAT = 1
+TROUBLE_KEYS = ("kind", "cause", "cure")
+"""How JSON documents spell the fields of a host's `Problem`."""
 
 
 class Gpu(NamedTuple):
@@ -16,13 +20,14 @@ class Gpu(NamedTuple):
         return f"{self.name} ({arch})" if arch and arch != self.name else self.name
 
 
-class Trouble(NamedTuple):
-    """Why the driver cannot be used, or why too little is known of it."""
+class Problem(NamedTuple):
+    """Something that keeps a variant from being chosen, or from running, on a machine."""
 
     kind: str
-    """`driver-mismatch`, `driver-failed`, `driver-silent`, `no-driver`, `too-little` or `mixed`."""
+    """A name for programs to go by, such as `driver-mismatch`. `doctor --json` has it."""
     cause: str
-    cure: str
+    fix: str = ""
+    """What to do, unless installing something fixes it."""
 
 
 class Host(NamedTuple):
@@ -36,7 +41,8 @@ class Host(NamedTuple):
     """The version of the installed CUDA toolkit or ROCm."""
     cpu_only: bool = False
     """There is a sign of GPUs or of their software, but none is visible."""
-    trouble: Trouble | None = None
+    trouble: Problem | None = None
+    """Why the driver cannot be used, or why too little is known of it."""
     notes: tuple[str, ...] = ()
     source: str | None = None
     """What was asked or read."""
@@ -48,16 +54,16 @@ class Host(NamedTuple):
         return {
             **self._asdict(),
             "gpus": [{"name": gpu.name, "arch": gpu.arch} for gpu in self.gpus],
-            "trouble": self.trouble._asdict() if self.trouble else None,
+            "trouble": self.trouble and dict(zip(TROUBLE_KEYS, self.trouble, strict=True)),
             "notes": list(self.notes),
         }
 
 
-def driver_mismatch(library: str | None = None, module: str | None = None) -> Trouble:
+def driver_mismatch(library: str | None = None, module: str | None = None) -> Problem:
     def aside(version: str | None) -> str:
         return f" ({version})" if version else ""
 
-    return Trouble(
+    return Problem(
         "driver-mismatch",
         f"Driver/library version mismatch: NVIDIA's libraries{aside(library)} are not those of "
         f"the loaded kernel module{aside(module)}, as happens after a driver upgrade.",
@@ -66,7 +72,7 @@ def driver_mismatch(library: str | None = None, module: str | None = None) -> Tr
     )
 
 
-NO_DRIVER = Trouble(
+NO_DRIVER = Problem(
     "no-driver",
     "No NVIDIA driver is running: it is not installed or not loaded, or there is no NVIDIA GPU.",
     "Install or load the driver; start a container with --gpus all.",

@@ -10,9 +10,9 @@ from typing import Any
 from ..contract.matrix import Vendor
 from ..contract.versions import numbers
 from .child import TIMEOUT_VARIABLE, Runner
-from .known import cuda_of_driver, marked_vendor, vendor_name
+from .known import cuda_of_driver, marked_vendor
 from .listings import queried_gpus
-from .model import NO_DRIVER, Gpu, Host, Trouble, driver_mismatch
+from .model import NO_DRIVER, Gpu, Host, Problem, driver_mismatch
 from .sysfs import find_tool, libcuda, proc_host, visible
 from .text import parse_text
 
@@ -25,13 +25,13 @@ QUERY = ("--query-gpu=name,compute_cap,uuid", "--format=csv")
 
 def probe_nvidia(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Host | None:
     """None if there is no sign of NVIDIA. A host without a vendor has only a trouble to tell."""
-    troubles: list[Trouble] = []
+    troubles: list[Problem] = []
     for host in _answers(declared, root, runner):
         if host.trouble:
             troubles.append(host.trouble)
         if host.vendor:
-            imitator = marked_vendor("\n".join(f"GPU 0: {gpu.name}" for gpu in host.gpus))
-            vendor = vendor_name(imitator, declared) if imitator else host.vendor
+            names = "\n".join(f"GPU 0: {gpu.name}" for gpu in host.gpus)
+            vendor = marked_vendor(names, declared) or host.vendor
             kinds = ("driver-mismatch", "driver-failed", "driver-silent", "no-driver")
             worst = (trouble for kind in kinds for trouble in troubles if trouble.kind == kind)
             return _noting_compat(host._replace(vendor=vendor, trouble=next(worst, None)))
@@ -81,7 +81,7 @@ def _from_libcuda(answer: dict[str, Any], module: str | None, root: Path, runner
     elif status and status != CUDA_STUB_LIBRARY:
         cause = f"NVIDIA's driver does not start: cuInit returned error {status}."
         fix = "See the kernel's log (dmesg). NVSwitch machines also need nvidia-fabricmanager."
-        return Host(trouble=Trouble("driver-failed", cause, fix))
+        return Host(trouble=Problem("driver-failed", cause, fix))
     if "gpus" not in answer:
         return Host(trouble=answer.get("trouble"))
     driver = module or _ask("NVML", runner).get("driver")
@@ -132,8 +132,8 @@ def _noting_compat(host: Host) -> Host:
     return host
 
 
-def _silent(what: str, failure: str) -> Trouble:
-    return Trouble(
+def _silent(what: str, failure: str) -> Problem:
+    return Problem(
         "driver-silent",
         f"NVIDIA's driver does not respond: {what} {failure}.",
         f"See the kernel's log (dmesg). If it is only slow to start, raise {TIMEOUT_VARIABLE}.",

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..contract.matrix import Vendor
 from ..diagnose.environment import read_text
 from .child import Runner
-from .known import all_vendors, vendor_name
+from .known import all_vendors, imitators
 from .model import NO_DRIVER, Host
 from .nvidia import probe_nvidia
 from .sysfs import (
@@ -16,7 +16,6 @@ from .sysfs import (
     find_sdk,
     find_tool,
     has_device_node,
-    imitators,
     libcuda,
     pci_vendors,
     visible,
@@ -27,8 +26,8 @@ from .text import other_vendor, parse_text, tidied, toolkit_version
 def probe(declared: Mapping[str, Vendor], root: Path) -> Host:
     runner, pci = Runner(), pci_vendors(root)
     host = _find(declared, root, pci, runner)
-    if host.vendor == vendor_name("rocm", declared):
-        return host._replace(toolkit=_rocm_version(root))
+    if host.vendor == "rocm":
+        return host._replace(toolkit=_rocm_version(_rocm_root(declared, root)))
     if all_hidden() and (host.vendor or host.trouble):
         host = host._replace(gpus=(), cpu_only=True)
     if host.vendor in imitators(declared):
@@ -43,7 +42,7 @@ def _find(declared: Mapping[str, Vendor], root: Path, pci: set[str], runner: Run
         if host := _imitator(name, vendor, root, pci, runner):
             return host
     if tegra := read_text(root / "etc/nv_tegra_release"):
-        jetson = other_vendor(vendor_name("jetson", declared), tegra)
+        jetson = other_vendor("jetson", all_vendors(declared)["jetson"], tegra)
         return jetson._replace(source="/etc/nv_tegra_release")
     nvidia = probe_nvidia(declared, root, runner)
     if nvidia and nvidia.vendor:
@@ -56,7 +55,8 @@ def _find(declared: Mapping[str, Vendor], root: Path, pci: set[str], runner: Run
             return Host(name, cpu_only=True, notes=(note,), source=str(sdk))
     if nvidia and nvidia.trouble != NO_DRIVER:
         return nvidia
-    return Host(cpu_only=True, trouble=NO_DRIVER) if nvidia or "10de" in pci else Host()
+    has_card = "nvidia" in declared and declared["nvidia"].detect.pci_id in pci
+    return Host(cpu_only=True, trouble=NO_DRIVER) if nvidia or has_card else Host()
 
 
 def _behind_nvidia(declared: Mapping[str, Vendor], root: Path) -> str | None:
@@ -71,16 +71,16 @@ def _behind_nvidia(declared: Mapping[str, Vendor], root: Path) -> str | None:
 
 def _imitator(name: str, vendor: Vendor, root: Path, pci: set[str], runner: Runner) -> Host | None:
     """A tool alone proves nothing, since build machines have SDKs too. It must also succeed."""
-    if tool := find_tool(vendor.tool, find_sdk(vendor, root)):
+    if tool := find_tool(vendor.detect.tool, find_sdk(vendor, root)):
         output = runner.run([tool])
-        host = other_vendor(name, tidied(output.text))._replace(source=vendor.tool)
+        host = other_vendor(name, vendor, tidied(output.text))._replace(source=vendor.detect.tool)
         failed = re.search(r"(?i)\bfail|\bno \w+ (were )?found", output.text) and not host.gpus
         hung = output.failure and output.status is None  # Without a device it would fail at once.
         if hung or (output.status == 0 and output.text.strip() and not failed):
             return host._replace(gpus=visible(host.gpus))
     if has_device_node(vendor, root):
         return Host(name, source="/dev")
-    return Host(name, source="PCI") if vendor.pci in pci else None
+    return Host(name, source="PCI") if vendor.detect.pci_id in pci else None
 
 
 def _amd(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Host | None:
@@ -89,7 +89,7 @@ def _amd(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Host | N
     host, source = parse_text("\n".join(map(read_text, in_order)), declared), "KFD"
     if host and host.gpus:
         host = host._replace(gpus=visible(host.gpus, "ROCR_VISIBLE_DEVICES"))
-    elif tool := find_tool("rocminfo", _rocm_root(root)):
+    elif tool := find_tool("rocminfo", _rocm_root(declared, root)):
         host, source = parse_text(runner.run([tool]).text, declared), "rocminfo"
     if not host or not host.vendor:
         return None
@@ -98,12 +98,12 @@ def _amd(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Host | N
     return host._replace(gpus=gpus, cpu_only=not gpus, source=source)
 
 
-def _rocm_root(root: Path) -> Path:
-    return Path(os.environ.get("ROCM_PATH") or root / "opt/rocm")
+def _rocm_root(declared: Mapping[str, Vendor], root: Path) -> Path | None:
+    return find_sdk(declared["rocm"], root) if "rocm" in declared else None
 
 
-def _rocm_version(root: Path) -> str | None:
-    found = re.match(r"\d+\.\d+", read_text(_rocm_root(root) / ".info/version"))
+def _rocm_version(sdk: Path | None) -> str | None:
+    found = re.match(r"\d+\.\d+", read_text(sdk / ".info/version")) if sdk else None
     return found[0] if found else None
 
 

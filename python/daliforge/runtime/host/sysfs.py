@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..contract.matrix import Vendor
 from ..diagnose.environment import read_text
-from .known import all_vendors, cuda_of_driver, generation, vendor_name
+from .known import cuda_of_driver, generation, imitators
 from .model import Gpu, Host
 
 # Displays, co-processors and accelerators. The same vendors also make network cards and bridges.
@@ -22,15 +22,9 @@ LIBRARY_FOLDERS = (
 )
 
 
-def imitators(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
-    """The vendors to look for before NVIDIA and AMD, whom they may pass for. The PPU is first."""
-    last = {vendor_name(name, declared) for name in ("jetson", "nvidia", "rocm")}
-    return {name: vendor for name, vendor in all_vendors(declared).items() if name not in last}
-
-
 def find_sdk(vendor: Vendor, root: Path) -> Path | None:
-    named = [Path(os.environ[name]) for name in vendor.sdk_env if os.environ.get(name)]
-    usual = [root / folder.lstrip("/") for folder in vendor.sdk_default]
+    named = [Path(os.environ[name]) for name in vendor.detect.sdk_env if os.environ.get(name)]
+    usual = [root / folder.lstrip("/") for folder in vendor.detect.sdk_default]
     return next((folder for folder in [*named, *usual] if os.access(folder, os.X_OK)), None)
 
 
@@ -43,7 +37,7 @@ def find_tool(tool: str | None, sdk: Path | None = None) -> str | None:
 
 
 def has_device_node(vendor: Vendor, root: Path) -> bool:
-    return any(any(root.glob(pattern.lstrip("/"))) for pattern in vendor.devices)
+    return any(any(root.glob(pattern.lstrip("/"))) for pattern in vendor.detect.devices)
 
 
 def pci_vendors(root: Path) -> set[str]:
@@ -110,7 +104,7 @@ def glance(declared: Mapping[str, Vendor], root: Path = Path("/")) -> Host | Non
     for name, vendor in imitators(declared).items():
         if has_device_node(vendor, root):
             return Host(name)
-        if find_tool(vendor.tool, find_sdk(vendor, root)):
+        if find_tool(vendor.detect.tool, find_sdk(vendor, root)):
             return None
     host, library = proc_host(root), libcuda(root)
     if host is None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from ..contract.matrix import Vendor
 from ..contract.versions import major_of, numbers
-from .known import VENDORS, all_vendors, cuda_of_driver, marked_vendor, vendor_name
+from .known import VENDORS, all_vendors, cuda_of_driver, imitators, marked_vendor, vendor_name
 from .listings import csv_rows, listed_gpus, mentioned_gpus, queried_gpus, table_names
-from .model import NO_DRIVER, Gpu, Host, Trouble, driver_mismatch
+from .model import NO_DRIVER, Gpu, Host, Problem, driver_mismatch
 from .sysfs import kernel_module_version
 
 LONGEST_LINE = 4096
@@ -16,42 +16,42 @@ DRIVER = r"([0-9]{1,4}\.[0-9][\w.-]{0,30})"
 CUDA = rf"CUDA (?:UMD )?Version ?: ?{RELEASE}"
 GFX = r"gfx[0-9a-f]{3,4}\b"
 TOOL_FAILED = (
-    r"Failed to initialize (?:NVML|HGML)\b.*|No devices (?:were )?found|No PPUs? (?:were )?found"
+    r"Failed to initialize [A-Z]{2}ML\b.*|No (?:devices|[A-Z]PUs?) (?:were )?found"
     r"|Unable to determine the device handle.*|NVIDIA-SMI couldn.t find libnvidia-ml.*"
     r"|ROCk module is NOT (?:loaded|live).*|Unable to open /dev/kfd.*|HSA_STATUS_ERROR\w*"
-    r"|(?:nvidia-smi|ppu-smi|rocminfo)\W{0,3} (?:command )?not found"
-    r"|command not found: (?:nvidia-smi|ppu-smi|rocminfo)"
-    r"|/proc/driver/nvidia/version: No such file.*|(?i:PPU-SMI has failed).*"
+    r"|/proc/driver/nvidia/version: No such file.*|(?i:\b[A-Z]{2,9}-SMI has failed).*"
 )
 
 
 def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
-    """The host that `text` describes, or None if it is no output that is known here."""
+    """The host that `text` describes, or None if it is not the output of a known tool."""
     text = tidied(re.sub(r"(?:\\r)?\\n", "\n", text))  # Logs in JSON spell their line ends.
-    vendor = _own_vendor(text, declared) or marked_vendor(text)
+    vendor = _own_vendor(text, declared) or marked_vendor(text, declared)
     if vendor:
-        host: Host | None = other_vendor(vendor_name(vendor, declared), text)
-        if differ := _differences(vendor, text):
+        host: Host | None = other_vendor(vendor, all_vendors(declared)[vendor], text)
+        if differ := _differences(vendor, declared, text):
             fix = "No variant serves them all: choose for each kind of machine by itself."
             cause = f"The text describes machines with {differ}."
-            host = Host(trouble=Trouble("mixed", cause, fix))
+            host = Host(trouble=Problem("mixed", cause, fix))
     else:
-        host = _nvidia(text) or _amd(text, declared) or _failure(text) or _without_gpu(text)
+        host = (
+            _nvidia(text) or _amd(text, declared) or _failure(text, declared) or _without_gpu(text)
+        )
     return host._replace(toolkit=toolkit_version(text)) if host else None
 
 
-def other_vendor(vendor: str, text: str) -> Host:
+def other_vendor(name: str, vendor: Vendor, text: str) -> Host:
     """A host of a vendor whose tools imitate NVIDIA's or AMD's."""
     tegra = re.search(r"\bR(\d{1,3}) \(release\), REVISION: ([\d.]{1,9})", text)
     driver = _first(rf"Driver Version ?: ?{DRIVER}", text)
     # Names such as BI-V100 have nothing to do with NVIDIA's generations.
-    listed = (gpu if vendor == "jetson" else Gpu(gpu.name) for gpu in listed_gpus(text))
+    listed = (gpu if name == "jetson" else Gpu(gpu.name) for gpu in listed_gpus(text))
     gpus = tuple(listed) or tuple(_agents(text)) or kfd_gpus(text)
-    cuda = _first(rf"(?:HGGC|CUDA) Version ?: ?{RELEASE}", text)
+    cuda = _first(rf"(?:{_version_label(vendor)}|CUDA Version) ?: ?{RELEASE}", text)
     return Host(
-        vendor=vendor,
+        vendor=name,
         driver=f"L4T {tegra[1]}.{tegra[2]}" if tegra else driver,
-        cuda=(vendor == "ppu" and toolkit_version(text)) or cuda,
+        cuda=(vendor.toolkit_root and toolkit_version(text)) or cuda,
         gpus=gpus,
     )
 
@@ -88,26 +88,30 @@ def _oldest(pattern: str, text: str) -> str | None:
     return min(re.findall(pattern, text), key=numbers, default=None)
 
 
+def _version_label(vendor: Vendor) -> str:
+    return re.escape(vendor.detect.version_label or "CUDA Version")
+
+
 def _own_vendor(text: str, declared: Mapping[str, Vendor]) -> str | None:
-    """A vendor that the project added, if its tool names itself at the start of a line or cell."""
-    for name, vendor in all_vendors(declared).items():
-        if name not in VENDORS and vendor.tool:
-            title = (
-                rf"(?im)(?:^|\| ?){re.escape(vendor.tool)}:? v?\d|[$#] {re.escape(vendor.tool)}$"
-            )
-            if re.search(title, text):
+    """A declared vendor without marks, if its tool names itself at the start of a line or cell."""
+    for name, vendor in imitators(declared).items():
+        if name not in VENDORS and vendor.detect.tool and not declared[name].detect.marks:
+            tool = re.escape(vendor.detect.tool)
+            if re.search(rf"(?im)(?:^|\| ?){tool}:? v?\d|[$#] {tool}$", text):
                 return name
     return None
 
 
-def _differences(vendor: str, text: str) -> str | None:
+def _differences(name: str, declared: Mapping[str, Vendor], text: str) -> str | None:
     """What keeps the machines in another vendor's text from sharing a variant."""
-    listed = "\n".join(gpu.name for gpu in listed_gpus(text) if not marked_vendor(gpu.name))
-    if vendor != "jetson" and (nvidias := mentioned_gpus(listed)):
-        return f"GPUs of two vendors, {vendor} and NVIDIA ({nvidias[0].name})"
+    others = (gpu.name for gpu in listed_gpus(text) if not marked_vendor(gpu.name, declared))
+    if name != "jetson" and (nvidias := mentioned_gpus("\n".join(others))):
+        return f"GPUs of two vendors, {name} and NVIDIA ({nvidias[0].name})"
+    vendor = all_vendors(declared)[name]
     sdks = re.findall(rf"Cuda compilation tools, release {RELEASE}", text)
-    releases = sorted(set(sdks or re.findall(rf"HGGC Version ?: ?{RELEASE}", text)), key=numbers)
-    if vendor == "ppu" and len(set(map(major_of, releases))) > 1:
+    stated = re.findall(rf"{_version_label(vendor)} ?: ?{RELEASE}", text)
+    releases = sorted(set(sdks or stated), key=numbers)
+    if vendor.toolkit_root and len(set(map(major_of, releases))) > 1:
         return f"SDKs for CUDA {' and '.join(releases)}"
     return None
 
@@ -128,7 +132,7 @@ def _nvidia(text: str) -> Host | None:
     if not driver and not cuda:
         cause = "The text names GPUs, but no driver version."
         fix = "Include the first lines of nvidia-smi's table."
-        return host._replace(trouble=Trouble("too-little", cause, fix))
+        return host._replace(trouble=Problem("too-little", cause, fix))
     if any(table_names(text)) and "Processes" not in text:
         host = host.noting("The table is cut off; GPUs below the cut could not count.")
     if host.cuda and not cuda:
@@ -160,13 +164,15 @@ def _amd(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     return Host(vendor_name(vendor, declared), gpus=gpus) if gpus else None
 
 
-def _failure(text: str) -> Host | None:
+def _failure(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     if re.search(r"NVIDIA-SMI has failed|Failed to initialize NVML: Driver Not Loaded", text):
         return Host(trouble=NO_DRIVER)
-    if said := re.search(TOOL_FAILED, text):
+    tools = "|".join(re.escape(one.detect.tool) for one in declared.values() if one.detect.tool)
+    absent = rf"(?:{tools})\W{{0,3}} (?:command )?not found|command not found: (?:{tools})"
+    if said := re.search(f"{TOOL_FAILED}|{absent}", text):
         cause = f"The tool found no usable GPU or driver: {said[0][:200].rstrip('.')}."
         fix = "Install or load the driver, and give the container or user access to the device."
-        return Host(trouble=Trouble("no-driver", cause, fix))
+        return Host(trouble=Problem("no-driver", cause, fix))
     return None
 
 
@@ -180,7 +186,7 @@ def _without_gpu(text: str) -> Host | None:
     else:
         return None
     fix = "Give the whole output of nvidia-smi, ppu-smi or rocminfo on that machine."
-    return Host(trouble=Trouble("too-little", cause, fix))
+    return Host(trouble=Problem("too-little", cause, fix))
 
 
 def _agents(text: str) -> Iterator[Gpu]:

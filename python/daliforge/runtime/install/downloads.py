@@ -5,21 +5,22 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..contract.errors import CommandError
-from ..contract.matrix import GpuCode, Matrix, Variant
+from ..contract.errors import DaliforgeError
+from ..contract.gpu_apis import GpuCode
+from ..contract.manifest import MANIFEST_FILE, LinkedDali, Manifest
+from ..contract.matrix import Matrix, Variant
 from ..contract.versions import numbers, public, vendor_mark
+from ..contract.wheel_name import WheelName
 from ..diagnose.dali_checks import other_build
-from ..diagnose.environment import SLIM_MARKER, Environment, manifest_variant
-from ..diagnose.fit import host_misfit, missing_code
+from ..diagnose.environment import SLIM_MARKER, Environment
+from ..diagnose.fit import host_problem, missing_code
 from ..host.model import Host
 from .index_client import Index, Link
-
-Manifest = Mapping[str, Any]
 
 
 class Download(NamedTuple):
@@ -44,7 +45,7 @@ class Downloader(NamedTuple):
 
     def is_for_another_build(self, manifest: Manifest) -> bool:
         dali = self.environment.dali
-        same_release = dali and dali.is_release_of(manifest_variant(manifest))
+        same_release = dali and dali.is_release_of(manifest.as_variant())
         return bool(dali and same_release and other_build(dali, manifest))
 
     def _builds(self, variant: Variant, index: Index) -> Iterator[tuple[Path, Manifest]]:
@@ -52,77 +53,71 @@ class Downloader(NamedTuple):
         links = [
             link
             for link in self._installable(index.links(variant.distribution) or ())
-            if link.version == variant.version
-            or link.version.startswith(f"{variant.version}.override.")
+            if link.name.version == variant.version
+            or link.name.version.startswith(f"{variant.version}.override.")
         ]
-        for link in sorted(links, key=lambda link: link.version != variant.version):
+        for link in sorted(links, key=lambda link: link.name.version != variant.version):
             wheel = index.fetch(link, self.scratch)[0]
             manifest = _read_manifest(wheel, variant, self.matrix)
-            built, processor = manifest_variant(manifest), self.environment.processor
-            misfit = host_misfit(built, self.host, processor, self.matrix.vendors)
-            if misfit:
-                self.say(f"Passing over {link.filename}: {misfit.reason}.")
+            built, processor = manifest.as_variant(), self.environment.processor
+            problem = host_problem(built, self.host, processor, self.matrix)
+            if problem:
+                self.say(f"Passing over {link.filename}: {problem.cause}.")
             else:
                 yield wheel, manifest
 
     def dali(self, manifest: Manifest, index: Index | None) -> Download | None:
         """None means that the installer fetches it by name, which only NVIDIA's may be."""
-        linked = manifest["dali"]
+        linked = manifest.dali
         if index and (wheel := self._dali_from(index, linked)):
             return Download(wheel, index)
-        if linked["source"] != "vendor":
+        if linked.source != "vendor":
             return None
-        vendor = manifest["vendor"]
+        vendor = manifest.vendor
         variable = f"DALIFORGE_{vendor.upper().replace('-', '_')}_INDEX"
-        url = os.environ.get(variable) or self.matrix.vendors[vendor].index_url
+        url = os.environ.get(variable) or self.matrix.vendors[vendor].index
         theirs = Index(url) if url else None
         if theirs and (wheel := self._dali_from(theirs, linked)):
             return Download(wheel, theirs)
         places = " or ".join(one.url for one in (index, theirs) if one)
-        raise CommandError(
-            f"{linked['file']} with the locked sha256 {linked['sha256']} is not on "
+        raise DaliforgeError(
+            f"{linked.file} with the locked sha256 {linked.sha256} is not on "
             f"{places or 'any known index'}.",
             f"Carry it in your index (`daliforge index --with-dali`), or name a mirror in "
             f"{variable}. If the vendor has rebuilt it, rebuild the operators against the new one.",
         )
 
-    def _dali_from(self, index: Index, linked: Manifest) -> Path | None:
-        mark = vendor_mark(linked["file"].split("-")[1])
-        for link in self._installable(index.links(linked["distribution"]) or ()):
-            is_slim = "slim" in link.version and vendor_mark(link.version) == mark
-            is_it = link.sha256 == linked["sha256"] or (
-                link.sha256 is None and link.filename == linked["file"]
+    def _dali_from(self, index: Index, linked: LinkedDali) -> Path | None:
+        mark = vendor_mark(WheelName.parse(linked.file).version)
+        for link in self._installable(index.links(linked.distribution) or ()):
+            is_slim = "slim" in link.name.version and vendor_mark(link.name.version) == mark
+            is_it = link.sha256 == linked.sha256 or (
+                link.sha256 is None and link.filename == linked.file
             )
-            if public(link.version) != public(linked["version"]) or not (is_it or is_slim):
+            if public(link.name.version) != public(linked.version) or not (is_it or is_slim):
                 continue
             self.say(f"Fetching {link.filename} from {index.url}")
             wheel, sha256 = index.fetch(link, self.scratch)
-            objection = None if sha256 == linked["sha256"] else self._unlike(wheel, linked)
+            objection = None if sha256 == linked.sha256 else self._unlike(wheel, linked)
             if not objection:
                 return wheel
             self.say(f"Passing over {link.filename}: it {objection}.")
         return None
 
-    def _unlike(self, wheel: Path, linked: Manifest) -> str | None:
-        """Why a wheel without the locked hash is no slimmed copy that serves this host."""
+    def _unlike(self, wheel: Path, linked: LinkedDali) -> str | None:
+        """Why a wheel without the locked hash is not a slimmed copy that serves this host."""
         with _opened(wheel) as archive:
             marker = json.loads(_member(archive, rf"[^/]+\.dist-info/{SLIM_MARKER}") or "{}")
-            if marker.get("source", {}).get("sha256") != linked["sha256"]:
+            if marker.get("source", {}).get("sha256") != linked.sha256:
                 return "is not the build that the plugin was linked to, nor slimmed from it"
             return missing_code(GpuCode(tuple(marker["cubins"]), tuple(marker["ptx"])), self.host)
 
     def _installable(self, links: Sequence[Link]) -> list[Link]:
         """Those for this Python and system, the highest build number first."""
+        usable = (link for link in links if not link.yanked and self._has_our_tags(link.name))
+        return sorted(usable, key=lambda link: numbers(link.name.build), reverse=True)
 
-        def build_number(link: Link) -> tuple[int, ...]:
-            parts = link.filename.split("-")
-            return numbers(parts[2]) if len(parts) == 6 else ()
-
-        usable = (link for link in links if not link.yanked and self._has_our_tags(link.filename))
-        return sorted(usable, key=build_number, reverse=True)
-
-    def _has_our_tags(self, filename: str) -> bool:
-        pythons, _, platforms = (tag.split(".") for tag in filename[:-4].split("-")[-3:])
+    def _has_our_tags(self, name: WheelName) -> bool:
         environment = self.environment
 
         def runs(platform: str) -> bool:
@@ -130,8 +125,7 @@ class Downloader(NamedTuple):
             new_enough = glibc <= numbers(environment.glibc or "")
             return platform == "any" or (platform.endswith(environment.processor) and new_enough)
 
-        ours = {"py3", f"cp{environment.python.replace('.', '')}"}
-        return bool(ours & set(pythons)) and any(map(runs, platforms))
+        return name.is_for_python(environment.python) and any(map(runs, name.platform.split(".")))
 
 
 def requirements_of(wheel: Path) -> list[str]:
@@ -144,8 +138,8 @@ def requirements_of(wheel: Path) -> list[str]:
 
 def _read_manifest(wheel: Path, variant: Variant, matrix: Matrix) -> Manifest:
     with _opened(wheel) as archive:
-        manifest: Manifest = json.loads(_member(archive, r"\w+/manifest\.json") or "{}")
-        if (manifest["package"], manifest_variant(manifest).id) != (matrix.package, variant.id):
+        manifest = Manifest.from_json(json.loads(_member(archive, rf"\w+/{MANIFEST_FILE}") or "{}"))
+        if (manifest.package, manifest.variant) != (matrix.package, variant.id):
             raise ValueError(f"it is not {variant.id} of {matrix.name}")
     return manifest
 
@@ -156,7 +150,7 @@ def _opened(wheel: Path) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(wheel) as archive:
             yield archive
     except (zipfile.BadZipFile, ValueError, KeyError, TypeError) as error:
-        raise CommandError(
+        raise DaliforgeError(
             f"{wheel.name} is damaged, or is not what its name says ({error}).",
             "Check what is on the index.",
         ) from None

@@ -17,8 +17,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
-from ..contract.errors import CommandError, UsageError
+from ..contract.errors import DaliforgeError, UsageError
 from ..contract.versions import canonical
+from ..contract.wheel_name import WheelName
 
 TIMEOUT = 60
 LARGEST_PAGE = 64 << 20
@@ -26,7 +27,7 @@ ACCEPT = "text/html, application/vnd.pypi.simple.v1+html, application/vnd.pypi.s
 CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "PIP_CERT", "SSL_CERT_FILE")
 
 
-class RefusedError(CommandError):
+class RefusedError(DaliforgeError):
     """The index did not accept the user's name and password."""
 
     def __init__(self, url: str, status: int, *, had_login: bool) -> None:
@@ -50,8 +51,8 @@ class Link(NamedTuple):
         return unquote(urlsplit(self.url).path).rpartition("/")[2]
 
     @property
-    def version(self) -> str:
-        return self.filename.split("-")[1]
+    def name(self) -> WheelName:
+        return WheelName.parse(self.filename)
 
 
 class Index:
@@ -82,14 +83,8 @@ class Index:
         """The project's wheels. None if the index has no page for it."""
         page = f"{self.url}{canonical(project)}/"
         links = _in_folder(self.folder, page) if self.folder else self._fetch_links(page)
-        wheels = [
-            link
-            for link in links or ()
-            if link.filename.endswith(".whl")
-            and link.filename.count("-") in (4, 5)
-            and canonical(link.filename.partition("-")[0]) == canonical(project)
-        ]
-        return wheels or None
+        wheels = (link for link in links or () if link.name.version)
+        return [link for link in wheels if link.name.project == canonical(project)] or None
 
     def fetch(self, link: Link, folder: Path) -> tuple[Path, str]:
         """The wheel and its hash, checked against the page's. A local file stays where it is."""
@@ -106,7 +101,7 @@ class Index:
                     digest.update(block)
                     target.write(block)
         if link.sha256 not in (None, digest.hexdigest()):
-            raise CommandError(
+            raise DaliforgeError(
                 f"{link.filename} has sha256 {digest.hexdigest()}, but {self.url} lists "
                 f"{link.sha256}.",
                 "Run again; if it stays so, the file on the index is damaged.",
@@ -165,21 +160,23 @@ class Index:
             error.close()
             if error.code in (401, 403):
                 raise RefusedError(self.url, error.code, had_login=bool(self.login)) from None
-            raise CommandError(
+            raise DaliforgeError(
                 f"{shown} answered HTTP {error.code} ({error.reason}).", "Check the URL and server."
             ) from None
         except urllib.error.URLError as error:
             untrusted = isinstance(error.reason, ssl.SSLError)
             fix = "Name your authority's certificate in REQUESTS_CA_BUNDLE." if untrusted else ""
-            raise CommandError(
+            raise DaliforgeError(
                 f"No connection to {shown}: {error.reason}.", fix or "Check the URL and network."
             ) from None
         except (http.client.HTTPException, ConnectionError, TimeoutError, ssl.SSLError) as error:
-            raise CommandError(
+            raise DaliforgeError(
                 f"The connection to {shown} was dropped ({type(error).__name__}).", "Run again."
             ) from None
         except (ValueError, KeyError, TypeError) as error:
-            raise CommandError(f"{shown} is no package index: {error}.", "Check the URL.") from None
+            raise DaliforgeError(
+                f"{shown} is not a package index: {error}.", "Check the URL."
+            ) from None
 
 
 class _Login(urllib.request.HTTPRedirectHandler):
@@ -271,7 +268,7 @@ def _local_path(url: str) -> Path | None:
 def _in_folder(folder: Path, page: str) -> list[Link]:
     if not folder.is_dir():
         state = "is not a folder" if folder.exists() else "does not exist"
-        raise CommandError(f"The index {folder} {state}.", "Name a folder of wheels, or a URL.")
+        raise DaliforgeError(f"The index {folder} {state}.", "Name a folder of wheels, or a URL.")
     project = _local_path(page) or folder
     if (project / "index.html").is_file():
         return _parse_page((project / "index.html").read_text("utf-8", "replace"), page)

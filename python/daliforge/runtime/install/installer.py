@@ -8,7 +8,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..contract.errors import CommandError
+from ..contract.errors import DaliforgeError
+from ..contract.wheel_name import WheelName
 from ..diagnose.fixes import has_pip, pip_words
 from .index_client import Index
 
@@ -38,12 +39,12 @@ class Installer(abc.ABC):
         for source, settings in {**sources, f"{self.name}'s own indexes": {}}.items():
             try:
                 self._download(requirements, settings)
-            except CommandError as error:
+            except DaliforgeError as error:
                 failures.append(f"From {source}, {error}")
             else:
                 self._staged = (requirements, settings)
                 return
-        raise CommandError("\n".join(failures), "Nothing was changed.")
+        raise DaliforgeError("\n".join(failures), "Nothing was changed.")
 
     def uninstall(self, names: Sequence[str]) -> None:
         if names:
@@ -52,7 +53,9 @@ class Installer(abc.ABC):
     def install_wheels(self, wheels: Sequence[Path]) -> None:
         """Exactly these files. Those in `scratch` go by name, for the sake of `pip freeze`."""
         names = [
-            "===".join(wheel.name.split("-")[:2]) if wheel.parent == self.scratch else str(wheel)
+            "===".join(WheelName.parse(wheel.name)[:2])
+            if wheel.parent == self.scratch
+            else str(wheel)
             for wheel in wheels
         ]
         for passed_over in set(self.scratch.glob("*.whl")) - set(wheels):
@@ -68,7 +71,7 @@ class Installer(abc.ABC):
     def _are_installed(self, requirements: Sequence[str]) -> bool:
         try:
             self._run("install", ["--dry-run", "--no-index", *requirements], self._only_scratch())
-        except CommandError:
+        except DaliforgeError:
             return False
         return True
 
@@ -84,7 +87,7 @@ class Installer(abc.ABC):
         )
         if done.returncode:
             tail = "\n".join(done.stdout.strip().splitlines()[-8:])
-            raise CommandError(f"{self.name} {verb} failed:\n{tail}")
+            raise DaliforgeError(f"{self.name} {verb} failed:\n{tail}")
 
     def _words(self, verb: str) -> list[str]:
         return pip_words(verb)
@@ -159,7 +162,7 @@ class Uv(Installer):
         arguments = ["--only-binary=:all:", *requirements]
         try:
             self._run("install", ["--offline", *arguments], settings)
-        except CommandError:  # A server may forbid caching its pages.
+        except DaliforgeError:  # A server may forbid caching its pages.
             self._run("install", arguments, settings)
 
 
@@ -169,7 +172,7 @@ def find_installer(scratch: Path) -> Installer:
     beside = str(Path(sys.executable).parent)
     if uv := os.environ.get("UV") or shutil.which("uv") or shutil.which("uv", path=beside):
         return Uv(scratch, uv)
-    raise CommandError(
+    raise DaliforgeError(
         "This environment has no pip, and uv is not on PATH.",
         f"Install uv, or run: {sys.executable} -m ensurepip",
     )

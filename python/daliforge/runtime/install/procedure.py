@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..contract.errors import CommandError, UsageError
+from ..contract.errors import DaliforgeError, UsageError
+from ..contract.manifest import Manifest
 from ..contract.matrix import Matrix, Variant
 from ..diagnose import dali_checks
 from ..diagnose.environment import Dali, Environment, inspect_environment
@@ -18,7 +19,7 @@ from ..diagnose.fit import missing_code
 from ..diagnose.fixes import fix, leaving_with_dali, shim_command
 from ..diagnose.selection import rank, select
 from ..host.model import Host
-from .downloads import Downloader, Manifest, requirements_of
+from .downloads import Downloader, requirements_of
 from .index_client import CERTIFICATE_VARIABLES, Index
 from .installer import find_installer, pip_setting
 
@@ -52,9 +53,9 @@ def install(
     selection = select(matrix, host, environment, glob)
     if not selection.variant:
         own = [one.id for one in matrix.variants if one.python == environment.python]
-        reasons = [f"  {one}: {selection.rejected[one]}" for one in own or selection.rejected]
-        informative = [line for line in reasons if selection.reason[:20] not in line]
-        raise CommandError("\n".join([selection.reason, *informative]))
+        shown = (one for one in own or selection.rejected if one not in selection.undecided)
+        reasons = [f"  {one}: {selection.rejected[one]}" for one in shown]
+        raise DaliforgeError("\n".join([selection.reason, *reasons]))
     for note in selection.notes:
         say(f"note: {note}")
     host = Host() if host.cpu_only else host
@@ -81,7 +82,7 @@ def _named_index(flag: str | None) -> Index | None:
 
 
 def _is_intact(dali: Dali) -> bool:
-    return not dali_checks.shared_files(dali) and not dali_checks.gutted(dali, thorough=True)
+    return not dali_checks.shared_files(dali) and not dali_checks.missing_files(dali, thorough=True)
 
 
 def _dali_to_keep(
@@ -93,7 +94,7 @@ def _dali_to_keep(
         return None
     if host.vendor and has_own_dali(matrix, host.vendor):
         manifests = (native.manifest for native in environment.natives)
-        if dali_checks.is_nvidias(dali, host.vendor, manifests):
+        if dali_checks.is_nvidias(dali, host.vendor, matrix, manifests):
             return None
     is_known = any(one.has_pipeline and one.major == dali.major for one in matrix.variants)
     runs = any(rank(matrix, one, host, environment).has_dalis_major for one in ranked)
@@ -123,10 +124,12 @@ def _plan(
             wheel, manifest = found
         if manifest is None:
             continue
-        serves = dali is not None and _serves(dali, variant, manifest, downloader.host)
+        serves = dali is not None and _serves(
+            dali, variant, manifest, downloader.matrix, downloader.host
+        )
         if kept and not serves:
             cause = dali_checks.other_build(kept, manifest) or f"{variant.id} cannot use its DALI."
-            raise CommandError(cause, _how_to_replace(downloader.matrix, variant))
+            raise DaliforgeError(cause, _how_to_replace(downloader.matrix, variant))
         if variant is not allowed[0]:
             downloader.say(f"The index lacks {allowed[0].id}; the next that fits is {variant.id}.")
         return Plan(variant, manifest, wheel, keeps_dali=serves)
@@ -142,9 +145,9 @@ def _installed(downloader: Downloader, variant: Variant) -> Manifest | None:
     return None
 
 
-def _serves(dali: Dali, variant: Variant, manifest: Manifest, host: Host) -> bool:
-    foreign = variant.dali_source == "vendor" and dali_checks.is_nvidias(
-        dali, variant.vendor, [manifest]
+def _serves(dali: Dali, variant: Variant, manifest: Manifest, matrix: Matrix, host: Host) -> bool:
+    foreign = variant.dali.source == "vendor" and dali_checks.is_nvidias(
+        dali, variant.vendor, matrix, [manifest]
     )
     return (
         dali.is_release_of(variant)
@@ -166,24 +169,24 @@ def _nothing_found(
     allowed: Sequence[Variant],
     index: Index | None,
     kept: Dali | None,
-) -> CommandError:
+) -> DaliforgeError:
     if kept and not allowed:
         cause = (
             f"{matrix.name} has no variant for the installed {kept.distribution} {kept.version}."
         )
-        return CommandError(cause, _how_to_replace(matrix, ranked[0]))
+        return DaliforgeError(cause, _how_to_replace(matrix, ranked[0]))
     if index is None:
         return NO_INDEX
     projects = dict.fromkeys([matrix.name, *(one.distribution for one in ranked)])
     if not any(map(index.links, projects)):
         answer = "" if index.folder else " (HTTP 404, or a redirect to another index)"
-        return CommandError(
+        return DaliforgeError(
             f"{index.url} has no wheels of {matrix.name}{answer}.",
             "Check the URL, which usually ends in /simple, and that the wheels were published.",
         )
     others = [variant for variant in ranked if variant not in allowed]
     build = f"Build one with `daliforge build --only {allowed[0].id}`, and publish it."
-    return CommandError(
+    return DaliforgeError(
         f"{index.url} has none of the variants of {matrix.name} {matrix.version} that fit: "
         f"{', '.join(variant.id for variant in allowed)}.",
         _how_to_replace(matrix, others[0]) if others else build,
@@ -205,9 +208,9 @@ def _carry_out(plan: Plan, downloader: Downloader, index: Index | None) -> None:
     wheels = [plan.wheel] if plan.wheel else []
     if needs_dali and plan.manifest:
         dali = downloader.dali(plan.manifest, index)
-        say(f"Fetching {'what DALI needs' if dali else plan.variant.dali_requirement}")
+        say(f"Fetching {'what DALI needs' if dali else plan.variant.dali.requirement}")
         # `===` passes over a slimmed or a vendor's wheel, which `==` would prefer.
-        by_name = plan.variant.dali_requirement.replace("==", "===")
+        by_name = plan.variant.dali.requirement.replace("==", "===")
         needs = requirements_of(dali.wheel) if dali else [by_name]
         afresh = not dali or any(one.name in leaving for one in environment.companions)
         installer.stage(needs, dali.origin if dali else None, afresh=afresh)
@@ -226,14 +229,14 @@ def _verified(matrix: Matrix, variant: Variant) -> Environment:
     native = next((one for one in environment.natives if one.variant.id == variant.id), None)
     state = InstallState(matrix, environment, Host(), native, variant.id)
     if faults := [*native_faults(state), *dali_faults(state, thorough=True)]:
-        raise CommandError(f"Installed, but: {faults[0].cause}", str(fix(state, faults)))
+        raise DaliforgeError(f"Installed, but: {faults[0].cause}", str(fix(state, faults)))
     return environment
 
 
 def _summary(plan: Plan, before: Environment, after: Environment | None) -> str:
     """`after` is None in a dry run."""
     variant, dali = plan.variant, (after or before).dali
-    version = plan.manifest["version"] if plan.manifest else variant.version
+    version = plan.manifest.version if plan.manifest else variant.version
     native = f"{variant.distribution}=={version} ({variant.id})"
     steps = [("remove", name) for name in _leaving(plan, before)]
     steps.append(("install" if plan.wheel or not plan.manifest else "keep", native))
@@ -241,7 +244,7 @@ def _summary(plan: Plan, before: Environment, after: Environment | None) -> str:
         verb = "keep" if plan.keeps_dali else "install"
         steps.append((verb, f"{dali.distribution}=={dali.version}"))
     elif variant.has_pipeline:
-        whose = " (the vendor's build)" if variant.dali_source == "vendor" else ""
-        steps.append(("install", f"{variant.dali_requirement}{whose}"))
+        whose = " (the vendor's build)" if variant.dali.source == "vendor" else ""
+        steps.append(("install", f"{variant.dali.requirement}{whose}"))
     done = {"remove": "Removed", "install": "Installed", "keep": "Kept"}
     return "\n".join(f"{done[verb] if after else f'Would {verb}'} {what}" for verb, what in steps)

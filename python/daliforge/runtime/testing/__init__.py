@@ -6,12 +6,12 @@ import os
 import shlex
 from pathlib import Path
 
-from .. import installed_manifest
-from ..contract.errors import CommandError, UsageError
+from ..contract.errors import DaliforgeError, UsageError
 from ..contract.matrix import Matrix, read_matrix
 from ..diagnose.fixes import pip_words
+from ..loader import in_use
 from .binding import bind
-from .report import Outcome, describe, write_report
+from .report import unfinished_report, write_report
 from .target import PACKAGE_FOLDER
 
 
@@ -24,15 +24,18 @@ def main(argv: list[str]) -> int:
     for output in filter(None, (options.report, options.junit)):
         _clear(output)
     _require_tests(matrix)
-    manifest = installed_manifest()
-    wheel = bind(manifest["distribution"], options.wheel) if options.report or options.wheel else {}
-    subject = describe(matrix, manifest, wheel)
-    if options.report:
-        write_report(options.report, subject, Outcome())  # It stands if the process dies.
-    outcome = _run_pytest(options, argv[split + 1 :])
-    if options.report:
-        write_report(options.report, subject, outcome)
-    return outcome.status
+    from .recorder import Recorder  # It imports pytest.
+
+    manifest = in_use().manifest
+    wheel = bind(manifest.distribution, options.wheel) if options.report or options.wheel else None
+    report = unfinished_report(manifest, wheel) if wheel and options.report else None
+    if report:
+        write_report(options.report, report)  # It stands if the process dies.
+    recorder, extra = Recorder(), argv[split + 1 :]
+    status = _run_pytest(options, extra, recorder)
+    if report:
+        write_report(options.report, recorder.finish(report, status, extra))
+    return status
 
 
 def _parser(matrix: Matrix) -> argparse.ArgumentParser:
@@ -61,18 +64,16 @@ def _clear(output: Path) -> None:
 
 def _require_tests(matrix: Matrix) -> None:
     if not (PACKAGE_FOLDER / "tests").is_dir():
-        raise CommandError(
+        raise DaliforgeError(
             f"{matrix.name} has no tests.", f"Put them in {matrix.package}/tests, and build again."
         )
     if importlib.util.find_spec("pytest") is None:
         command = shlex.join([*pip_words("install"), f"{matrix.name}[test]=={matrix.version}"])
-        raise CommandError("The tests need pytest.", f"Run:\n  {command}")
+        raise DaliforgeError("The tests need pytest.", f"Run:\n  {command}")
 
 
-def _run_pytest(options: argparse.Namespace, extra: list[str]) -> Outcome:
+def _run_pytest(options: argparse.Namespace, extra: list[str], recorder: object) -> int:
     import pytest
-
-    from .recorder import Recorder
 
     # No settings of the host's, or of a project in the current folder, may narrow the run.
     os.environ.pop("PYTEST_ADDOPTS", None)
@@ -81,7 +82,6 @@ def _run_pytest(options: argparse.Namespace, extra: list[str]) -> Outcome:
     arguments += ["-p", f"{__name__}.plugin", "-p", "no:cacheprovider"]
     arguments += ["--require-gpu"] * options.require_gpu
     arguments += [f"--junitxml={options.junit.absolute()}"] if options.junit else []
-    recorder = Recorder()
     status = pytest.main([*arguments, *extra], plugins=[recorder])
     codes: dict[int, int] = {pytest.ExitCode.OK: 0, pytest.ExitCode.USAGE_ERROR: 2}
-    return recorder.outcome(codes.get(status, 1), extra)
+    return codes.get(status, 1)

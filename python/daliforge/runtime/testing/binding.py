@@ -1,11 +1,9 @@
 """Find the sha256 of the wheel that is installed, and prove that its files are unchanged."""
 
-import base64
 import csv
 import hashlib
 import io
 import json
-import stat
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -14,19 +12,21 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ..contract.errors import CommandError, UsageError
+from ..contract.errors import DaliforgeError, UsageError
+from ..contract.report import TestedWheel
+from ..contract.wheel_name import WheelName
+from ..contract.wheel_writer import is_dist_info, pack, record_hash
 
 # Installers add these to .dist-info.
 ADDED = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json")
 REINSTALL = "Install the wheel again, with --force-reinstall."
 
 
-def bind(name: str, wheel: Path | None) -> dict[str, str]:
-    """The wheel's `file` and `sha256`, and in `bound_by`, how they are known."""
+def bind(name: str, wheel: Path | None) -> TestedWheel:
     try:
         installed = metadata.distribution(name)
     except metadata.PackageNotFoundError:
-        raise CommandError(f"{name} was not installed from a wheel.", REINSTALL) from None
+        raise DaliforgeError(f"{name} was not installed from a wheel.", REINSTALL) from None
     site = Path(str(installed.locate_file("")))
     if wheel:
         return _from_file(wheel, site, installed)
@@ -35,16 +35,19 @@ def bind(name: str, wheel: Path | None) -> dict[str, str]:
     url = urlsplit(origin.get("url", ""))
     source = Path(unquote(url.path))
     if sha256 := origin.get("archive_info", {}).get("hashes", {}).get("sha256"):
-        return {"file": source.name, "sha256": sha256, "bound_by": "installer"}
+        return TestedWheel(source.name, sha256, "installer")
     if url.scheme == "file" and source.is_file():
         return _from_file(source, site, installed)
-    sha256 = hashlib.sha256(_repack(files, site)).hexdigest()
-    return {"file": _file_name(installed), "sha256": sha256, "bound_by": "repacking"}
+    # An install from an index records no hash. If this host's zlib compresses differently, the
+    # result matches no wheel, and `publish` asks for a run with --wheel.
+    pack(site, files, packed := io.BytesIO())
+    sha256 = hashlib.sha256(packed.getvalue()).hexdigest()
+    return TestedWheel(_file_name(installed), sha256, "repacking")
 
 
 def package_digest(files: Iterable[tuple[str, bytes]]) -> str:
     """One hash for the shim's code and tests, from the path and content of each file."""
-    hashes = {name: _record_hash(content) for name, content in files if "__pycache__" not in name}
+    hashes = {name: _hash(content) for name, content in files if "__pycache__" not in name}
     return hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
 
 
@@ -53,7 +56,7 @@ def installed_digest(package: Path) -> str:
     return package_digest((str(one.relative_to(package.parent)), one.read_bytes()) for one in files)
 
 
-def _from_file(wheel: Path, site: Path, installed: metadata.Distribution) -> dict[str, str]:
+def _from_file(wheel: Path, site: Path, installed: metadata.Distribution) -> TestedWheel:
     try:
         content = wheel.read_bytes()
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -63,11 +66,11 @@ def _from_file(wheel: Path, site: Path, installed: metadata.Distribution) -> dic
         raise UsageError(f"Cannot read the wheel {wheel}: {error}.") from None
     differing += _verified_files(installed, site).keys() - {one.filename for one in members}
     if differing:
-        raise CommandError(
+        raise DaliforgeError(
             f"{wheel} is not the native wheel that is installed: {differing[0]} differs.",
             "Name the wheel that was installed, or install this one with --force-reinstall.",
         )
-    return {"file": wheel.name, "sha256": hashlib.sha256(content).hexdigest(), "bound_by": "file"}
+    return TestedWheel(wheel.name, hashlib.sha256(content).hexdigest(), "file")
 
 
 def _differs(archive: zipfile.ZipFile, member: zipfile.ZipInfo, site: Path) -> bool:
@@ -83,11 +86,11 @@ def _verified_files(installed: metadata.Distribution, site: Path) -> dict[str, s
     files = {}
     for name, recorded, *_ in filter(None, csv.reader(io.StringIO(_record(installed)))):
         folder, _, base = name.partition("/")
-        if not recorded or "__pycache__" in name or (_is_dist_info(folder) and base in ADDED):
+        if not recorded or "__pycache__" in name or (is_dist_info(folder) and base in ADDED):
             continue
         path = site / name
-        if not path.is_file() or _record_hash(path.read_bytes()) != recorded:
-            raise CommandError(f"{path} has changed since it was installed.", REINSTALL)
+        if not path.is_file() or _hash(path.read_bytes()) != recorded:
+            raise DaliforgeError(f"{path} has changed since it was installed.", REINSTALL)
         files[name] = recorded
     return files
 
@@ -95,45 +98,13 @@ def _verified_files(installed: metadata.Distribution, site: Path) -> dict[str, s
 def _record(installed: metadata.Distribution) -> str:
     if record := installed.read_text("RECORD"):
         return record
-    raise CommandError(f"{installed.name} has no RECORD to check its files by.", REINSTALL)
+    raise DaliforgeError(f"{installed.name} has no RECORD to check its files by.", REINSTALL)
 
 
-def _is_dist_info(name: str) -> bool:
-    return name.partition("/")[0].endswith(".dist-info")
-
-
-def _record_hash(content: bytes) -> str:
-    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest())
-    return "sha256=" + digest.rstrip(b"=").decode()
-
-
-def _repack(files: dict[str, str], site: Path) -> bytes:
-    """The wheel as the build wrote it, whose bytes depend on its files alone.
-
-    An install from an index records no hash. If this host's zlib compresses differently, the
-    result matches no wheel, and `publish` asks for a run with --wheel.
-    """
-    names = sorted(files, key=lambda name: (_is_dist_info(name), name))
-    record_name = names[-1].partition("/")[0] + "/RECORD"
-    packed, record = io.BytesIO(), io.StringIO()
-    rows = csv.writer(record, lineterminator="\n")
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name in names:
-            status = (site / name).stat()
-            _add(archive, name, (site / name).read_bytes(), bool(status.st_mode & stat.S_IXUSR))
-            rows.writerow([name, files[name], status.st_size])
-        rows.writerow([record_name, "", ""])
-        _add(archive, record_name, record.getvalue().encode(), False)
-    return packed.getvalue()
-
-
-def _add(archive: zipfile.ZipFile, name: str, content: bytes, executable: bool) -> None:
-    entry = zipfile.ZipInfo(name)
-    entry.external_attr = (stat.S_IFREG | (0o755 if executable else 0o644)) << 16
-    archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+def _hash(content: bytes) -> str:
+    return record_hash(hashlib.sha256(content).digest())
 
 
 def _file_name(installed: metadata.Distribution) -> str:
     headers = HeaderParser().parsestr(installed.read_text("WHEEL") or "")
-    parts = [installed.name.replace("-", "_"), installed.version, headers["Build"], headers["Tag"]]
-    return "-".join(filter(None, parts)) + ".whl"
+    return str(WheelName(installed.name, installed.version, headers["Build"], headers["Tag"]))

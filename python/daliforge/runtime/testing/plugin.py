@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import pytest
 
-from .. import installed_manifest
+from ..loader import in_use
 from .target import lacking_features, why_no_device
 
 MARKERS = (
@@ -24,8 +24,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_report_header() -> str:
-    manifest = installed_manifest()
-    return f"variant: {manifest['variant']} ({why_no_device(manifest) or 'with a device'})"
+    manifest = in_use().manifest
+    return f"variant: {manifest.variant} ({why_no_device(manifest) or 'with a device'})"
 
 
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -36,7 +36,7 @@ def device(request: pytest.FixtureRequest) -> str:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    manifest = installed_manifest()
+    manifest = in_use().manifest
     lacking = lacking_features(manifest)
     items[:] = [item for item in items if not any(map(item.get_closest_marker, lacking))]
     if reason := why_no_device(manifest):

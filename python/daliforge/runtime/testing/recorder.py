@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pytest
 
-from .report import RESULTS, Outcome
+from ..contract.report import Counts, DeviceReport
 
 # pytest's options that keep tests from being collected, so that no count would show them.
 HIDING_OPTIONS = ("ignore", "ignore_glob", "override_ini", "noconftest")
@@ -38,16 +38,16 @@ class Recorder:
             expected = report.skipped and hasattr(report, "wasxfail")
             self._results[report.nodeid] = "xfailed" if expected else report.outcome
 
-    def outcome(self, status: int, arguments: Sequence[str]) -> Outcome:
+    def finish(self, report: DeviceReport, status: int, arguments: Sequence[str]) -> DeviceReport:
         everywhere = Counter(self._results.values())
         on_device = Counter(self._results[test] for test in self._on_device)
-        return Outcome(
-            status=status,
+        return report._replace(
+            passed=status == 0,
             complete=not self._hidden and not everywhere["not_run"],
-            tests={result: everywhere[result] for result in RESULTS},
-            gpu_tests={result: on_device[result] for result in RESULTS},
-            failures=[test for test, result in self._results.items() if result == "failed"],
-            pytest_arguments=arguments,
+            tests=Counts._make(everywhere[result] for result in Counts._fields),
+            gpu_tests=Counts._make(on_device[result] for result in Counts._fields),
+            failures=tuple(test for test, result in self._results.items() if result == "failed"),
+            pytest_arguments=tuple(arguments),
         )
 
     def _expect(self, items: Sequence[pytest.Item]) -> None:

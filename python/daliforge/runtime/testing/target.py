@@ -1,11 +1,9 @@
 """What the installed variant can be tested on, and for."""
 
 import functools
-import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from ..contract.manifest import Manifest
 from ..contract.matrix import read_matrix
 from ..contract.versions import numbers
 from ..host import Host, detect
@@ -18,22 +16,22 @@ def this_host() -> Host:
     return detect(read_matrix().vendors)
 
 
-def why_no_device(manifest: Mapping[str, Any]) -> str | None:
+def why_no_device(manifest: Manifest) -> str | None:
     """None if this host has a device of the variant's vendor."""
     host = this_host()
     if host.cpu_only or not host.gpus:
         return f"no GPU is visible{f': {host.trouble.cause}' if host.trouble else ''}"
-    if host.vendor != manifest["vendor"]:
-        return f"the variant is for {manifest['vendor']}, and the device is {host.vendor}'s"
+    if host.vendor != manifest.vendor:
+        return f"the variant is for {manifest.vendor}, and the device is {host.vendor}'s"
     return None
 
 
-def lacking_features(manifest: Mapping[str, Any]) -> set[str]:
+def lacking_features(manifest: Manifest) -> set[str]:
     """The markers of tests that do not apply to the variant."""
-    dali = manifest["dali"]
-    if dali["source"] == "headers":
+    dali = manifest.dali
+    if dali.source == "headers":
         return {"dali", "video"}
-    matrix = json.loads((Path(__file__).parents[1] / "matrix.json").read_bytes())
-    since = matrix["vendors"].get(manifest["vendor"], {}).get("video_since")
-    has_video = numbers(dali["version"]) >= numbers(since) if since else dali["source"] == "index"
+    vendor = read_matrix().vendors.get(manifest.vendor)
+    since = vendor and vendor.video_since
+    has_video = numbers(dali.version) >= numbers(since) if since else dali.source == "index"
     return set() if has_video else {"video"}

@@ -4,7 +4,6 @@
 # Any Python 3.6 or later can start this: it looks for the one that each variant needs.
 
 import argparse
-import fnmatch
 import hashlib
 import json
 import os
@@ -12,6 +11,9 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+# In a bundle, the module's source stands in place of this import.
+from daliforge.runtime.contract.variant_glob import matches
 
 HERE = Path(__file__).resolve().parent
 FOREIGN_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", "DALIFORGE_VARIANT")
@@ -99,19 +101,17 @@ def read_bundle():
     return bundle
 
 
-def matches(variant, glob):
-    return any(fnmatch.fnmatchcase(variant["id"], glob + rest) for rest in ("", "-cp*", "-dali*"))
-
-
 def main():
     options, bundle = parse_arguments(), read_bundle()
     variants, globs = bundle["variants"], options.only or ["*"]
     for glob in globs:
-        if not any(matches(variant, glob) for variant in variants):
+        if not any(matches(variant["id"], glob) for variant in variants):
             known = ", ".join(variant["id"] for variant in variants)
             print(f"error: --only {glob!r} matches none of {known}.", file=sys.stderr)
             return 2
-    chosen = [variant for variant in variants if any(matches(variant, glob) for glob in globs)]
+    chosen = [
+        variant for variant in variants if any(matches(variant["id"], glob) for glob in globs)
+    ]
     status, summary = 0, []
     for variant in chosen:
         print(f"[{variant['id']}] installing and testing", file=sys.stderr, flush=True)

@@ -1,0 +1,75 @@
+"""The GPU programming interfaces that a variant can be built for, and their architectures."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+Arch = int | str
+
+
+class GpuApi(NamedTuple):
+    name: str
+    """As in a platform's name: `cuda` in `cuda12`."""
+    title: str
+    compilers: tuple[str, ...]
+    arch_pattern: str
+    """A regular expression for its architectures. The group is the number that orders them."""
+    arch_base: int
+    """The base in which that number is written."""
+    arch_example: str
+    torch_name: str
+    """The variable in PyTorch's `version.py` that has its version."""
+    arch_prefix: str = ""
+    """What messages put before an architecture."""
+    has_ptx: bool = False
+    runtime_library: str | None = None
+    """A library of the vendor's SDK that must be loaded before a variant is."""
+
+
+CUDA = GpuApi(
+    name="cuda",
+    title="CUDA",
+    compilers=("nvcc", "clang"),
+    arch_pattern=r"([0-9]+)[af]?",
+    arch_base=10,
+    arch_example="90",
+    torch_name="cuda",
+    arch_prefix="sm_",
+    has_ptx=True,
+)
+ROCM = GpuApi(
+    name="rocm",
+    title="ROCm",
+    compilers=("hip",),
+    arch_pattern=r"gfx([0-9a-f]{3,4})",
+    arch_base=16,
+    arch_example="gfx90a",
+    torch_name="hip",
+    runtime_library="libamdhip64.so.{major}",
+)
+APIS = {api.name: api for api in (CUDA, ROCM)}
+
+
+class GpuCode(NamedTuple):
+    """The GPU code in a binary."""
+
+    cubins: tuple[Arch, ...] = ()
+    ptx: tuple[Arch, ...] = ()
+    toolkit: str | None = None
+    """The CUDA release that wrote the PTX."""
+
+
+def api_of_arch(arch: Arch) -> GpuApi | None:
+    return next((api for api in APIS.values() if re.fullmatch(api.arch_pattern, str(arch))), None)
+
+
+def arch_order(arch: Arch) -> tuple[int, str]:
+    """Sort key: oldest architecture first."""
+    for api in APIS.values():
+        if found := re.fullmatch(api.arch_pattern, str(arch)):
+            return int(found[1], api.arch_base), str(arch)
+    return 0, str(arch)
+
+
+def arch_names(archs: Iterable[Arch]) -> str:
+    return ", ".join(f"{api.arch_prefix if (api := api_of_arch(a)) else ''}{a}" for a in archs)

@@ -1,0 +1,38 @@
+"""The parts of a wheel's file name."""
+
+from typing import NamedTuple
+
+from .versions import canonical
+
+
+class WheelName(NamedTuple):
+    distribution: str
+    version: str = ""
+    """Empty if the file's name is not that of a wheel."""
+    build: str = ""
+    python: str = ""
+    abi: str = ""
+    platform: str = ""
+
+    @staticmethod
+    def parse(filename: str) -> "WheelName":
+        parts = filename.removesuffix(".whl").split("-")
+        if len(parts) == 5:
+            parts.insert(2, "")
+        return WheelName(*parts[: 6 if len(parts) == 6 and filename.endswith(".whl") else 1])
+
+    def __str__(self) -> str:
+        return "-".join(filter(None, [self.distribution.replace("-", "_"), *self[1:]])) + ".whl"
+
+    @property
+    def project(self) -> str:
+        """The distribution's name as indexes spell it."""
+        return canonical(self.distribution)
+
+    def is_for_python(self, python: str) -> bool:
+        return bool({"py3", python_tag(python)} & set(self.python.split(".")))
+
+
+def python_tag(python: str) -> str:
+    """`cp312` for `3.12`."""
+    return "cp" + python.replace(".", "")

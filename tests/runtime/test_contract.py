@@ -1,0 +1,93 @@
+"""The formats and names that the toolkit and the shim share."""
+
+import json
+import pickle
+import zipfile
+
+import pytest
+from support import ROOT
+
+from daliforge import errors
+from daliforge.project.choose import matching
+from daliforge.project.config import load_project
+from daliforge.project.variants import declared_variants
+from daliforge.runtime import HostError
+from daliforge.runtime.contract.documents import from_document, to_document
+from daliforge.runtime.contract.manifest import Manifest
+from daliforge.runtime.contract.matrix import Matrix
+from daliforge.runtime.contract.report import DeviceReport
+from daliforge.runtime.contract.wheel_name import WheelName
+from daliforge.runtime.diagnose.environment import Environment
+from daliforge.runtime.diagnose.selection import select
+from daliforge.runtime.host import Host
+
+RELEASED = ROOT / "tests" / "released" / "389d501"
+
+
+def released_member(project, name):
+    (wheel,) = (RELEASED / "index" / "simple" / project).glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        return json.loads(archive.read(name))
+
+
+@pytest.fixture
+def manifest():
+    return released_member("old-ops-cuda13", "old_ops_cuda13/manifest.json")
+
+
+def test_released_documents_are_written_back_as_they_were_read(manifest):
+    assert Manifest.from_json(manifest).as_json().items() >= manifest.items()
+    report = json.loads((RELEASED / "report.json").read_text())
+    assert to_document(from_document(DeviceReport, report, 1), 1) == report
+    matrix = released_member("old-ops", "old_ops/_runtime/matrix.json")
+    assert to_document(from_document(Matrix, matrix, 1), 1)["variants"] == matrix["variants"]
+
+
+def test_the_shim_reads_the_matrix_that_the_toolkit_writes(matrix):
+    assert from_document(Matrix, json.loads(json.dumps(to_document(matrix, 1))), 1) == matrix
+
+
+def test_unknown_keys_pass_and_optional_ones_have_defaults(manifest):
+    del manifest["plugin"]
+    read = Manifest.from_json({**manifest, "added_later": [1]})
+    assert (read.plugin, read.dali.version) == (None, "2.4.0")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"major": True}, "major is missing or has the wrong type"),
+        ({"dali": {"distribution": "dali"}}, "dali.version is missing"),
+        ({"architectures": {"cubins": [None], "ptx": []}}, "architectures.cubins"),
+        ({"overrides": {"--arch": 80}}, "overrides.--arch"),
+        ({"format": "1"}, "format is missing"),
+        ({"format": 2}, "it has format 2, and this release reads up to 1"),
+    ],
+)
+def test_a_wrong_key_is_named(manifest, change, message):
+    with pytest.raises(ValueError, match=message):
+        Manifest.from_json({**manifest, **change})
+
+
+@pytest.mark.parametrize("glob", ["ppu", "cuda12", " cuda13-dali2.4.0", "*-cp312", "rocm?"])
+def test_only_and_variant_take_the_same_globs(glob, matrix):
+    built = matching(declared_variants(load_project(ROOT)), [glob])
+    chosen = select(matrix, Host(), Environment("3.12", "x86_64", "2.35"), glob).ranked
+    assert {one.id for one in chosen} == {one.id for one in built if one.python == "3.12"} != set()
+
+
+def test_a_wheel_name_is_taken_apart_and_put_together():
+    filename = "My_Ops-1.0+dali.2.4.0-7-cp310.cp312-none-linux_x86_64.whl"
+    name = WheelName.parse(filename)
+    assert (name.project, name.version, name.build) == ("my-ops", "1.0+dali.2.4.0", "7")
+    assert name.is_for_python("3.12") and not name.is_for_python("3.11")
+    assert str(name) == filename
+    assert WheelName.parse("ops-1.0-py3-none-any.whl") == ("ops", "1.0", "", "py3", "none", "any")
+    for other in ("ops-1.0.whl", "ops-1.0-py3-none-any.whl.metadata", "a-b-c-d-e-f-g.whl", ""):
+        assert not WheelName.parse(other).version
+
+
+def test_a_load_error_is_an_import_error_that_survives_a_worker_process():
+    error = pickle.loads(pickle.dumps(HostError("The cause.", "The fix.", name="ops")))
+    assert isinstance(error, ImportError) and isinstance(error, errors.DaliforgeError)
+    assert (str(error), error.fix, error.name) == ("The cause.\nThe fix.", "The fix.", "ops")
