@@ -48,8 +48,9 @@ def commit_all(folder):
 
 
 def snapshot(tree):
-    """Every file's bytes and mode, and every folder."""
-    paths = (path for path in tree.rglob("*") if ".git" not in path.relative_to(tree).parts)
+    """Every file's bytes and mode, and every folder, less git's records and ours."""
+    records = {".git", ".daliforge-patches"}
+    paths = (path for path in tree.rglob("*") if not records & {*path.relative_to(tree).parts})
     return {
         path.relative_to(tree).as_posix(): path.is_file()
         and (path.read_bytes(), path.stat().st_mode)

@@ -4,6 +4,8 @@ import pytest
 from vendor_support import cutlass_headers
 
 from daliforge.patching.series import load_series
+from daliforge.source.fetch import DaliWheel
+from daliforge.source.tree import pristine_tree
 
 FLAGS = (
     'set(CMAKE_CUDA_FLAGS "${CMAKE_CUDA_FLAGS} --compiler-options %s '
@@ -52,3 +54,14 @@ def checkout(tmp_path):
         return folder
 
     return make
+
+
+@pytest.fixture(scope="session")
+def real_headers(dali_wheel):
+    """The include folders of three releases, which tests only read."""
+    platforms = {"1.34.0": "cuda11", "1.53.0": "cuda12", "2.4.0": "cuda13"}
+    wheels = {version: dali_wheel(platform, version) for version, platform in platforms.items()}
+    return {
+        version: pristine_tree(DaliWheel(wheel, wheel.parent.name)) / "include"
+        for version, wheel in wheels.items()
+    }

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from vendor_support import commit_all, git, snapshot
+from vendor_support import commit_all, differences, git, snapshot
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.patching.operations import apply_series, check_series, revert_series, series_diff
@@ -166,3 +166,46 @@ def test_a_new_file_never_overwrites_another(tree, series):
         apply_series(
             tree, series(b"--- /dev/null\n+++ b/dali/core/a.h\n@@ -0,0 +1 @@\n+x\n"), "2.4"
         )
+
+
+def test_a_diff_against_an_edited_copy_changes_the_original(tree, series):
+    apply_series(tree, series(b"--- dali/core/a.h\n+++ dali/core/fixed.h\n" + HUNK), "2.4.0")
+    assert "line 4\nfive\n" in (tree / "dali/core/a.h").read_text()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
+def test_a_diff_in_a_wide_encoding_applies(tree, series, encoding):
+    apply_series(tree, series((NAMES + HUNK).decode().encode(encoding)), "2.4.0")
+    assert "line 4\nfive\n" in (tree / "dali/core/a.h").read_text()
+
+
+def edit_of(name):
+    return f"--- a/{name}\n+++ b/{name}\n".encode() + HUNK
+
+
+def test_on_a_header_tree_a_diffs_other_files_are_listed_as_left_out(tree, series):
+    others = ["dali/core/a_test.cc", "CMakeLists.txt", "third_party/x/y.h", "dali/test/util.h"]
+    new = b"--- /dev/null\n+++ b/dali/core/new.cu\n@@ -0,0 +1 @@\n+x\n"
+    patches = series(b"".join(map(edit_of, others)) + edit_of("include/dali/core/a.h") + new)
+    before = snapshot(tree)
+    for status in ("applied", "already applied"):
+        (outcome,) = apply_series(tree, patches, "2.4.0")
+        listed = [line.split(": ")[1] for line in outcome.detail.splitlines() if "left out" in line]
+        assert (outcome.status, listed) == (status, [*others, "dali/core/new.cu"])
+        assert differences(before, snapshot(tree)) == ["dali/core/a.h"]
+    revert_series(tree, patches, "2.4.0")
+    assert snapshot(tree) == before
+
+
+def test_a_diff_of_sources_alone_is_out_of_scope_on_a_header_tree(tree, series):
+    (outcome,) = apply_series(tree, series(edit_of("dali/core/a.cc")), "2.4.0")
+    assert outcome.status == "out of scope"
+    assert outcome.detail.endswith("dali/core/a.cc")
+
+
+@pytest.mark.parametrize(("name", "is_checkout"), [("dali/core/b.h", False), ("dali/b.cc", True)])
+def test_a_file_that_the_tree_should_have_is_never_left_out(tree, series, name, is_checkout):
+    if is_checkout:
+        (tree / "CMakeLists.txt").touch()
+    with pytest.raises(DaliforgeError, match=f"{name}: there is no such file"):
+        apply_series(tree, series(NAMES + HUNK + edit_of(name)), "2.4.0")

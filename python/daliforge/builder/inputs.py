@@ -48,9 +48,10 @@ def gather(request: Request, variant: Variant, stage: Callable[[str], None], log
     _check_against_pin(variant, dali.path, facts)
 
     stage("patch")
-    tree = patched_tree(pristine, patches, variant.dali.version)
+    tree = patched_tree(pristine, patches, variant.dali)
     for patch in tree.patches:
         print(f"{patch['name']}: {patch['status']}", file=log)
+    log.write(tree.notes)
     return Inputs(request, variant, toolchain, tools, python, dali, facts, tree)
 
 

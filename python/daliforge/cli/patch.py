@@ -10,11 +10,14 @@ import typer
 
 from daliforge.cli.output import JsonFlag, print_json, say
 from daliforge.patching import operations
+from daliforge.patching.plan import CONFLICTS, Outcome
+from daliforge.patching.refresh import Release, refresh_series
 from daliforge.patching.series import Patch, named_series
 from daliforge.project.config import find_project
+from daliforge.source.headers import released_headers
 
 command = typer.Typer(
-    no_args_is_help=True, help="Check, apply, revert or print a vendor's patches on a DALI tree."
+    no_args_is_help=True, help="Check, apply, revert, print or refresh a vendor's patches."
 )
 
 Tree = Annotated[
@@ -29,10 +32,7 @@ Dali = Annotated[str, typer.Option("--dali", metavar="VERSION", help="The tree's
 @command.command()
 def check(tree: Tree, vendor: Vendor, dali: Dali, json: JsonFlag = False) -> None:
     """Say what each patch would do, and change nothing. Exits 1 if one conflicts."""
-    outcomes = operations.check_series(tree, _series(vendor), dali)
-    _report(outcomes, json)
-    if any(outcome.status == operations.CONFLICTS for outcome in outcomes):
-        raise typer.Exit(1)
+    _report(operations.check_series(tree, _series(vendor), dali), json)
 
 
 @command.command()
@@ -56,6 +56,35 @@ def diff(tree: Tree, vendor: Vendor, dali: Dali) -> None:
         say("No patch of the series changes this tree.")
 
 
+@command.command()
+def refresh(
+    vendor: Vendor,
+    old: Annotated[
+        str, typer.Option("--from", metavar="VERSION", help="The release that the diffs fit.")
+    ],
+    dali: Annotated[str, typer.Option(metavar="VERSION", help="The release to carry them to.")],
+    tree: Annotated[
+        Path | None, typer.Argument(help="A tree of that release. Default: NVIDIA's headers.")
+    ] = None,
+    from_tree: Annotated[
+        Path | None, typer.Option(help="A tree of the older release. Default: NVIDIA's headers.")
+    ] = None,
+    patch: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this diff. Repeatable.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Carry the series' diffs to a newer release. Exits 1 if one conflicts."""
+    patches, project = _series(vendor), find_project(Path.cwd())
+    before, after = (
+        Release(version, folder)
+        if folder
+        else Release(version, released_headers(project, version), "pristine")
+        for version, folder in ((old, from_tree), (dali, tree))
+    )
+    _report(list(refresh_series(patches, before, after, patch or ())), json)
+
+
 def _series(vendor: str) -> tuple[Patch, ...]:
     patches = named_series(find_project(Path.cwd()), vendor)
     if not patches:
@@ -63,17 +92,18 @@ def _series(vendor: str) -> tuple[Patch, ...]:
     return patches
 
 
-def _report(outcomes: Sequence[operations.Outcome], json: bool) -> None:
+def _report(outcomes: Sequence[Outcome], json: bool) -> None:
     if json:
         print_json([_document(outcome) for outcome in outcomes])
-        return
-    for outcome in outcomes:
+    for outcome in () if json else outcomes:
         print(f"{outcome.patch.name}: {outcome.status}")
         if outcome.detail:
             print(indent(outcome.detail, "  "))
+    if any(outcome.status == CONFLICTS for outcome in outcomes):
+        raise typer.Exit(1)
 
 
-def _document(outcome: operations.Outcome) -> dict[str, str]:
+def _document(outcome: Outcome) -> dict[str, str]:
     patch = outcome.patch
     about = {"name": patch.name, "why": patch.why, "sha256": patch.sha256}
     return about | {"status": outcome.status, "detail": outcome.detail}

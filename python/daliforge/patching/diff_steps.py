@@ -1,15 +1,22 @@
-"""Find the files that a diff means in a tree, and put its changes in or take them out."""
+"""Find the files that a diff means in a tree, and have `git apply` change them."""
 
+import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from dataclasses import dataclass
 
 from daliforge.errors import UsageError
+from daliforge.patching.conflicts import Conflict, explain_misfit
 from daliforge.patching.diffs import FileDiff
 from daliforge.patching.draft import Draft, File, Files
-from daliforge.patching.hunks import Conflict, Hunk, drift, explain_misfit, git_apply, line_break_of
+from daliforge.patching.git import git
 
-DEEPEST_PREFIX = 4
+
+@dataclass(frozen=True)
+class Fit:
+    git_said: str
+    files: Files  # Empty if the diff does not fit.
+    where: str = ""  # The first line that changes.
 
 
 @dataclass(frozen=True)
@@ -17,125 +24,73 @@ class DiffStep:
     """One file's diff, bound to the tree that it changes."""
 
     diff: FileDiff
-    prefix_length: int
+    prefix: int
     scope: str
     draft: Draft
 
-    def undo(self) -> bool:
-        """Take the change out of the tree, and say whether it was in."""
-        diff = self.located()
-        undone = self._result(diff.reversed())
-        if undone is None or (self._result(diff) is not None and self._fits_better_forward(diff)):
-            return False
-        self.draft.changes.update(undone)
-        return True
+    @property
+    def names(self) -> list[str]:
+        """Without their prefix. For `diff -u x.h x_new.h`, whichever of the two is here."""
+        more = max(self.prefix - self.diff.strip, 0)
+        names = [name.split("/", more)[-1] for name in self.diff.names]
+        first = re.search(r"^--- (\w[\w/+-]*(\.\w+)*)\s", self.diff.text, re.M)
+        if first and "diff --git " not in self.diff.text and not self._has(names[0]):
+            return list(filter(self._has, [first[1].split("/", more)[-1]])) or names
+        return names
 
-    def apply(self) -> bool:
-        diff = self.located()
-        result = self._result(diff)
-        if result is None:
-            raise Conflict(self._explain(diff))
-        self.draft.changes.update(result)
-        return True
+    @property
+    def places(self) -> list[str]:
+        return [self.draft.locate(name, self.scope) for name in self.names]
 
-    def starts_at_link(self) -> bool:
-        name = self.diff.old and _stripped(self.diff.old, self.prefix_length)
-        return bool(name and self.draft.layout.is_link(name, self.scope))
+    def _has(self, name: str) -> bool:
+        return bool(self.draft.read(self.draft.locate(name, self.scope)))
 
-    def located(self) -> FileDiff:
-        """The diff with this tree's own file names."""
-        old, new = (
-            name and self.draft.locate(_stripped(name, self.prefix_length), self.scope)
-            for name in (self.diff.old, self.diff.new)
-        )
-        if old and new and not self.diff.renames:
-            old = new = old if self.draft.read(old) and not self.draft.read(new) else new
-        return replace(self.diff, old=old, new=new)
+    def apply(self) -> None:
+        fit, place = self.fit(), self.places[0]
+        if not fit.files:
+            misfit = explain_misfit(fit.git_said, place, self.draft.read(place))
+            raise Conflict(misfit, result_at=self.fit("-R").where)
+        if not fit.files[place] and self.draft.layout.is_link(self.names[0], self.scope):
+            raise UsageError(f"A patch removes {self.names[0]}, which is a symbolic link.")
+        self.draft.changes.update(fit.files)
 
-    def _result(self, diff: FileDiff) -> Files | None:
-        before = self.draft.read(diff.old) if diff.old else File("")
-        if before is None or (diff.new and diff.new != diff.old and self.draft.read(diff.new)):
-            return None
-        hunks = _fitted(before.text, diff.hunks)
-        text = git_apply(before.text, hunks) if drift(before.text, hunks) is not None else None
-        if text is None or (diff.new is None and text):
-            return None
-        mode = before.mode
-        if diff.executable is not None:
-            mode = mode | (mode & 0o444) >> 2 if diff.executable else mode & ~0o111
-        result: dict[str, File | None] = {diff.old: None} if diff.old else {}
-        return result | ({diff.new: File(text, mode)} if diff.new else {})
-
-    def _fits_better_forward(self, diff: FileDiff) -> bool:
-        """In repetitive code a diff can fit both ways. Its line numbers then decide."""
-        file = self.draft.read(diff.old or "") or File("")
-        if not diff.hunks:
-            return bool(file.mode & 0o100) != diff.executable
-        ways = [_fitted(file.text, way.hunks) for way in (diff, diff.reversed())]
-        forward, backward = ((drift(file.text, way), -len(way[0].old)) for way in ways)
-        return forward <= backward
-
-    def _explain(self, diff: FileDiff) -> str:
-        before = self.draft.read(diff.old) if diff.old else File("")
-        if before is None:
-            headers_only = not self.draft.layout.is_checkout
-            hint = '\nIf only a checkout has that file, set scope = "source".' * headers_only
-            return f"{diff.old}: there is no such file{hint}"
-        if diff.new and diff.new != diff.old and self.draft.read(diff.new):
-            return f"{diff.new}: the patch adds this file, and another of that name is there"
-        if not diff.hunks:
-            return f"{diff.old}: the patch deletes an empty file, and this one is not"
-        return explain_misfit(str(diff.old), before.text, _fitted(before.text, diff.hunks))
+    def fit(self, *options: str) -> Fit:
+        """What `git apply` makes of the file. A second try is for line ends that differ."""
+        files = dict(zip(self.diff.names, map(self.draft.read, self.places), strict=True))
+        old, text, line_end = next(filter(None, files.values()), File("")), self.diff.text, "\n"
+        command = ["apply", "-v", "--whitespace=nowarn", "--unsafe-paths", f"-p{self.diff.strip}"]
+        status, said, after = git(*command, *options, files=files, stdin=text)
+        is_crlf = old.text.count("\r\n") == old.text.count("\n") > 0
+        if status and (is_crlf or ("\r\n" in text and "\r\n" not in old.text)):
+            lf, text = File(old.text.replace("\r\n", "\n"), old.mode), text.replace("\r\n", "\n")
+            files, line_end = {name: files[name] and lf for name in files}, "\r" * is_crlf + "\n"
+            status, said, after = git(*command, *options, files=files, stdin=text)
+        result, where = {}, ""
+        for place, file in zip(self.places, after.values(), strict=True):
+            new = File(file.text.replace("\n", line_end) if file else "", old.mode)
+            result[place] = file and new.with_executable(file.is_executable)
+            if result[place] != self.draft.read(place):
+                line = os.path.commonprefix([old.text, new.text]).count("\n") + 1  # noqa: RUF071
+                where = f"{place}:{line}"
+        return Fit(said, {} if status else result, where)
 
 
 def diff_steps(diffs: Sequence[FileDiff], scope: str, draft: Draft) -> list[DiffStep]:
-    length = _prefix_length(diffs, scope, draft)
-    steps = [DiffStep(diff, length, scope, draft) for diff in diffs]
-    links = [step for step in steps if step.starts_at_link()]
-    for step in links:
-        if step.diff.new is None or step.diff.renames:
-            raise UsageError(
-                f"A patch removes {step.diff.old}, which is a symbolic link.",
-                "Links cannot be patched. Leave that file out of the diff.",
-            )
-        # `diff -r` follows links, and so gives one change under each of a file's names.
-        if any(other is not step and other.located() == step.located() for other in steps):
-            steps.remove(step)
-    return steps
-
-
-def _prefix_length(diffs: Sequence[FileDiff], scope: str, draft: Draft) -> int:
-    """What `patch -p` would be given: the length that leaves most of each path in the tree."""
-    names = [name for diff in diffs for name in (diff.old, diff.new) if name]
-    shown = max(diff.prefix_length for diff in diffs)
-    lengths = list(range(DEEPEST_PREFIX + 1))
-    only_adds = all(diff.old is None for diff in diffs)
-    if only_adds and all(diff.from_git for diff in diffs):
-        return shown
-    if all(name.startswith(("a/", "b/")) for name in names):
-        lengths = [1, max(shown, 1)]
-
-    def found(length: int) -> tuple[int, bool]:
-        places = [draft.locate(_stripped(name, length), scope) for name in names]
-        return sum(map(draft.depth, places)), length == shown
-
-    best = max(lengths, key=found)
+    """The steps, with the `-p` that the headers show, or else the one that best fits the tree."""
+    ways = [[DiffStep(diff, prefix, scope, draft) for diff in diffs] for prefix in range(5)]
+    shown, only_adds = max(diff.prefix for diff in diffs), all(diff.is_new for diff in diffs)
+    if all(diff.names[-1].startswith(("a/", "b/")) for diff in diffs):
+        shown = best = max(shown, 1)
+    elif all(diff.strip or (only_adds and "diff --git " in diff.text) for diff in diffs):
+        best = shown
+    else:
+        found = [sum(draft.depth(step.places[0]) for step in way) for way in ways]
+        best = max(range(5), key=lambda prefix: (found[prefix], prefix == shown))
     if only_adds and shown and best != shown:
-        places = " or ".join(_stripped(names[0], length) for length in (shown, best))
-        raise UsageError(
-            f"A patch adds {names[0]}, which could mean {places}.",
-            "Make it with `git diff`, or name the two trees a and b: diff -urN a b",
-        )
-    return best
-
-
-def _stripped(name: str, length: int) -> str:
-    parts = PurePosixPath(name).parts
-    return "/".join(parts[length:] or parts[-1:]) or name
-
-
-def _fitted(text: str, hunks: Sequence[Hunk]) -> Sequence[Hunk]:
-    """The hunks as they are if they fit so, else with the line breaks of `text`."""
-    if drift(text, hunks) is not None:
-        return hunks
-    return [hunk.with_line_break(line_break_of(text)) for hunk in hunks]
+        places = " or ".join(ways[prefix][0].names[0] for prefix in (shown, best))
+        fix = "Make it with `git diff`, or name the two trees a and b: diff -urN a b"
+        raise UsageError(f"A patch adds {diffs[0].names[0]}, which could mean {places}.", fix)
+    # `diff -r` follows links, and so gives one change under each of a file's names.
+    direct = [step for step in ways[best] if not draft.layout.is_link(step.names[0], scope)]
+    patched = [step.places for step in direct]
+    return [step for step in ways[best] if step in direct or step.places not in patched]

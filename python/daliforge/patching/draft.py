@@ -29,6 +29,17 @@ class File:
     text: str
     mode: int = 0o644
 
+    @property
+    def is_executable(self) -> bool:
+        return bool(self.mode & 0o100)
+
+    def with_executable(self, executable: bool) -> "File":
+        """Of a file's mode, git knows only this."""
+        if executable == self.is_executable:
+            return self
+        mode = self.mode | (self.mode & 0o444) >> 2 if executable else self.mode & ~0o111
+        return File(self.text, mode)
+
 
 Files = Mapping[str, File | None]
 """Contents by path in the tree. None stands for no such file."""
@@ -42,10 +53,7 @@ class Draft:
         self._glob = functools.cache(layout.glob)
 
     def _on_disk(self, name: str) -> File | None:
-        path = self.layout.root / name
-        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
-            return None
-        return File(decode(path.read_bytes()), stat.S_IMODE(path.stat().st_mode))
+        return read_file(self.layout.root / name)
 
     def read(self, name: str) -> File | None:
         return self.changes[name] if name in self.changes else self.original(name)
@@ -82,7 +90,7 @@ class Draft:
         before = {name: self.original(name) for name in self.changes}
         changed = {name: file for name, file in self.changes.items() if file != before[name]}
         try:
-            _write(self.layout.root, changed)
+            write_files(self.layout.root, changed)
             for name, file in changed.items():
                 written = self._on_disk(name)
                 if (written and written.text) != (file and file.text):
@@ -91,7 +99,7 @@ class Draft:
                     )
         except BaseException as error:
             touched = {name: file for name, file in before.items() if self._on_disk(name) != file}
-            _write(self.layout.root, touched)
+            write_files(self.layout.root, touched)
             if isinstance(error, OSError):
                 path = Path(error.filename2 or error.filename or self.layout.root)
                 place = f"in {path.parent}" if path.suffix == ".part" else path
@@ -109,7 +117,13 @@ def _glob_matches(pattern: str, name: str) -> bool:
         return pattern == name
 
 
-def _write(root: Path, files: Files) -> None:
+def read_file(path: Path) -> File | None:
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
+        return None
+    return File(decode(path.read_bytes()), stat.S_IMODE(path.stat().st_mode))
+
+
+def write_files(root: Path, files: Files) -> None:
     """Write every file aside before the first is moved in, so that a full disk changes nothing.
 
     Renaming also leaves alone other hard links to a file, such as a package cache's.

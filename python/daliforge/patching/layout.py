@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -45,6 +46,20 @@ class Layout:
             return [name]
         root = next(folder for folder in HEADER_ROOTS if name.startswith(folder))
         return [folder + name.removeprefix(root) for folder in self.header_roots]
+
+    def lacks(self, name: str, is_new: bool) -> bool:
+        """Whether `name` is a kind of file that a checkout has, and this tree does not.
+
+        A wheel has DALI's own headers, except those of its tests. Any other header that it lacks
+        has been moved or removed, which a patch must not pass over.
+        """
+        path = PurePosixPath(name)
+        if self.is_checkout:
+            return False
+        if path.suffix not in HEADER_SUFFIXES:
+            return bool(path.suffix) or not is_new
+        is_foreign = path.parts[0] in ("third_party", "plugins", "tools", "docs", "qa")
+        return is_foreign or (not is_new and bool(re.search(r"(\b|_)test(\b|_)", name)))
 
     def is_link(self, name: str, scope: str) -> bool:
         paths = (self.root / one for one in self.spellings(name, scope))

@@ -1,12 +1,15 @@
-"""Find patches that no build would read, because a folder or a file is misnamed."""
+"""Find patches that no build would read, because of a wrong name or range of releases."""
 
 import difflib
 import typing
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from daliforge.errors import UsageError
-from daliforge.patching.series import DIFF_SUFFIXES
+from daliforge.patching.series import DIFF_SUFFIXES, load_series
 from daliforge.project.config import Project
+from daliforge.project.variants import declared_variants
 from daliforge.project.vendors import Compiler
 from daliforge.support.paths import toolkit_root
 from daliforge.support.toml import suggestion
@@ -36,6 +39,26 @@ def refuse_unread_patches(project: Project) -> None:
             )
     for path in sorted(root.glob("[!.]*/[!.]*")):
         _check_file(path, known)
+
+
+def stale_patches(project: Project) -> Iterator[str]:
+    """A warning for each of the project's own patches that is for none of its releases."""
+    variants = declared_variants(project)
+    releases: dict[Path, set[str]] = {}
+    for variant in variants:
+        names = (variant.vendor.name, variant.compiler, *variant.vendor.data.toolchain.patches)
+        for folder in project.patch_folders(*names):
+            releases.setdefault(folder, set()).add(variant.dali.version)
+    for series in sorted(project.root.glob("patches/*/series.toml")):
+        declared = sorted(releases.get(series.parent) or {one.dali.version for one in variants})
+        with suppress(UsageError):  # The variants that use a broken series report it.
+            for patch in load_series([series.parent]):
+                if not any(map(patch.covers, declared)):
+                    yield (
+                        f"The patch {patch.name} is for DALI {patch.dali}, which is none of the "
+                        f"declared releases ({', '.join(declared)}), so no wheel has it. "
+                        f"Change its `dali` in {series}, or remove it."
+                    )
 
 
 def _check_file(path: Path, known: set[str]) -> None:

@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from daliforge.errors import DaliforgeError
+from daliforge.patching.conflicts import Conflict, nearest_line
 from daliforge.patching.draft import Draft, File
-from daliforge.patching.hunks import Conflict, git_apply, hunks_between, line_break_of, nearest_line
 
 WILDCARD = "{...}"
 LISTED_MATCHES = 12
@@ -77,8 +76,8 @@ def _pattern(text: str, whole_line: bool) -> re.Pattern[str]:
 
 
 def _filled(template: str, hit: re.Match[str], text: str) -> str:
-    if "\n" in template:
-        template = template.replace("\n", line_break_of(text))
+    if "\n" in template and text.count("\r\n") * 2 > text.count("\n"):
+        template = template.replace("\n", "\r\n")
     return template.replace(WILDCARD, hit.groups()[-1])
 
 
@@ -99,8 +98,7 @@ class RuleStep:
         self._rewrite(files, undo=True)
         return bool(found)
 
-    def apply(self) -> bool:
-        """Put the rule in, and say whether the tree needed it."""
+    def apply(self) -> None:
         files = self.draft.search(self.rule.files, self.scope)
         if not files and (self.scope == "source" or 0 not in self.rule.matches):
             hint = "\nAre the submodules there? Run: git submodule update --init --recursive"
@@ -113,7 +111,6 @@ class RuleStep:
         for name, file in files.items():
             self._check_reversible(name, file.text)
         self._rewrite(files, undo=False)
-        return bool(found)
 
     def _check_reversible(self, name: str, before: str) -> None:
         after = self.rule.rewrite(before, undo=False)
@@ -130,11 +127,8 @@ class RuleStep:
     def _rewrite(self, files: dict[str, File], *, undo: bool) -> None:
         for name, file in files.items():
             wanted = self.rule.rewrite(file.text, undo=undo)
-            if wanted == file.text:
-                continue
-            if git_apply(file.text, hunks_between(file.text, wanted)) != wanted:
-                raise DaliforgeError(f"git apply did not give the rule's result in {name}.")
-            self.draft.changes[name] = File(wanted, file.mode)
+            if wanted != file.text:
+                self.draft.changes[name] = File(wanted, file.mode)
 
     def _miscount(self, files: dict[str, File], found: list[tuple[str, Match]]) -> str:
         expected = " or ".join(map(str, self.rule.matches))

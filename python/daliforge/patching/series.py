@@ -12,7 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from daliforge.errors import UsageError
-from daliforge.patching.diffs import FileDiff, parse_diff, unshown_changes
+from daliforge.patching.diffs import FileDiff, read_diff
 from daliforge.patching.layout import leaves_tree
 from daliforge.patching.rules import WILDCARD, Edit, Rule
 from daliforge.project.config import Project
@@ -118,6 +118,8 @@ class Patch:
     change: Rule | tuple[FileDiff, ...]
     sha256: str
     """Covers all that decides the patch's result."""
+    series: Path
+    """The `series.toml` that lists it."""
     caveat: str = ""
 
     def covers(self, dali_version: str) -> bool:
@@ -161,7 +163,7 @@ def _load_folder(folder: Path) -> list[Patch]:
 
 
 def _patch(entry: PatchEntry, series: Path) -> Patch:
-    content = b"" if entry.diff is None else _read_diff(entry.diff, series)
+    content = b"" if entry.diff is None else _diff_bytes(entry.diff, series)
     settings = entry.model_dump(exclude={"name", "why", "diff"})
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode() + content).hexdigest()
     change: Rule | tuple[FileDiff, ...]
@@ -169,15 +171,16 @@ def _patch(entry: PatchEntry, series: Path) -> Patch:
     if entry.diff is None:
         name, change = f"rule-{digest[:8]}", entry.rule()
     else:
-        name, change = Path(entry.diff).stem, parse_diff(content, str(series.parent / entry.diff))
-        if unshown := unshown_changes(content, entry.diff):
+        name = Path(entry.diff).stem
+        change, unshown = read_diff(content, str(series.parent / entry.diff))
+        if unshown:
             heading = "the diff only names these; if they belong in it, make it with `diff -urN`:"
             caveat = "\n".join([heading, *unshown])
     name = f"{series.parent.name}/{entry.name or name}"
-    return Patch(name, entry.why, entry.scope, entry.dali, change, digest, caveat)
+    return Patch(name, entry.why, entry.scope, entry.dali, change, digest, series, caveat)
 
 
-def _read_diff(name: str, series: Path) -> bytes:
+def _diff_bytes(name: str, series: Path) -> bytes:
     if leaves_tree(name):
         raise UsageError(f"{series}: {name!r} is outside its folder.", "Move the diff in there.")
     try:

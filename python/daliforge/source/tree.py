@@ -12,6 +12,7 @@ from typing import Any
 from daliforge import __version__
 from daliforge.errors import DaliforgeError
 from daliforge.patching.series import Patch
+from daliforge.project.variants import DaliRelease
 from daliforge.source.fetch import DaliWheel
 from daliforge.support.files import ensure_folder, key_of
 from daliforge.support.paths import cache_root
@@ -27,6 +28,8 @@ class PatchedTree:
     lib: Path
     patches: tuple[dict[str, str], ...]
     """Name, hash and outcome of each patch in the series."""
+    notes: str = ""
+    """Lines for the log, such as the files of a diff that were left out."""
 
 
 def pristine_tree(wheel: DaliWheel) -> Path:
@@ -40,25 +43,36 @@ def dali_facts(pristine: Path) -> dict[str, Any]:
     return dict(json.loads((pristine / "facts.json").read_text()))
 
 
-def patched_tree(pristine: Path, patches: Sequence[Patch], dali_version: str) -> PatchedTree:
+def patched_tree(pristine: Path, patches: Sequence[Patch], release: DaliRelease) -> PatchedTree:
     """The headers with `patches` applied, in a copy named by the wheel and the patches."""
     if not patches:
         return PatchedTree(pristine / "include", pristine / "lib", ())
+
+    # A vendor's own build may have its patches already. NVIDIA's has none.
+    is_nvidias = release.source != "vendor" and not release.file
 
     def fill(folder: Path) -> None:
         from daliforge.patching.operations import apply_series
 
         shutil.copytree(pristine / "include", folder / "include", copy_function=shutil.copyfile)
+        applied = apply_series(
+            folder / "include", patches, release.version, "pristine" if is_nvidias else "patched"
+        )
         outcomes = [
             {"name": one.patch.name, "sha256": one.patch.sha256, "status": str(one.status)}
-            for one in apply_series(folder / "include", patches, dali_version)
+            for one in applied
         ]
         (folder / "patches.json").write_text(json.dumps(outcomes))
+        notes = [
+            f"{one.patch.name}: {line}\n" for one in applied for line in one.detail.splitlines()
+        ]
+        (folder / "notes.txt").write_text("".join(notes), encoding="utf-8")
 
-    key = key_of([(patch.name, patch.sha256) for patch in patches], dali_version)
+    key = key_of([(patch.name, patch.sha256) for patch in patches], release.version, is_nvidias)
     folder = ensure_folder(pristine.with_name(f"{pristine.name}-{key}"), fill)
     outcomes = json.loads((folder / "patches.json").read_text())
-    return PatchedTree(folder / "include", pristine / "lib", tuple(outcomes))
+    notes = (folder / "notes.txt").read_text(encoding="utf-8")
+    return PatchedTree(folder / "include", pristine / "lib", tuple(outcomes), notes)
 
 
 def _extract(wheel: Path, folder: Path) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from daliforge.builder.dali_source.job import Job, upstream
 from daliforge.builder.first_error import first_error
-from daliforge.patching.operations import CONFLICTS, check_series
+from daliforge.patching.operations import check_series
+from daliforge.patching.plan import CONFLICTS
 from daliforge.support.process import CommandError, run
 
 

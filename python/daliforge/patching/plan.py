@@ -1,0 +1,165 @@
+"""Work out, in memory, which patches of a series are in a tree and what the rest would do.
+
+Whatever of the series is in the tree is taken out, last first, and then all of it is put in. So
+patches may build on each other, and one that was edited since replaces its earlier form.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from daliforge.errors import UsageError
+from daliforge.patching.conflicts import Conflict
+from daliforge.patching.diff_steps import DiffStep, diff_steps
+from daliforge.patching.draft import Draft, Files, encode
+from daliforge.patching.layout import Layout
+from daliforge.patching.record import FOLDER, Entry, changes_between, read_record
+from daliforge.patching.rules import Rule, RuleStep
+from daliforge.patching.series import Patch
+from daliforge.patching.unrecorded import undo_by_result
+
+APPLIES = "applies"
+ALREADY_APPLIED = "already applied"
+NOT_NEEDED = "not needed"
+OUT_OF_SCOPE = "out of scope"
+CONFLICTS = "conflicts"
+
+History = Literal["pristine", "unknown", "patched"]
+"""What is known of a tree beyond its record: it is as NVIDIA released it; nothing; or the series
+is expected in it."""
+Step = RuleStep | DiffStep
+
+
+@dataclass(frozen=True)
+class Outcome:
+    patch: Patch
+    status: str
+    detail: str = ""
+
+
+@dataclass
+class Plan:
+    draft: Draft
+    """The tree with the whole series."""
+    others: list[Entry]
+    """The record's patches that are not of this series."""
+    unpatched: Files = field(default_factory=dict)
+    """How the tree without the series differs from the one on disk."""
+    taken_out: set[str] = field(default_factory=set)
+    """The names of the patches of which anything was in the tree."""
+    present: dict[str, Entry] = field(default_factory=dict)
+    """The patches that were in the tree whole, and in their present form."""
+    undecided: dict[str, str] = field(default_factory=dict)
+    """The patches that may or may not be in the tree, each with the reason."""
+    outcomes: list[Outcome] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    """The record of `draft`."""
+
+    @property
+    def conflicts(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.status == CONFLICTS]
+
+
+def plan_series(tree: Path, patches: Sequence[Patch], dali_version: str, history: History) -> Plan:
+    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", dali_version, re.ASCII):
+        raise UsageError(f"{dali_version!r} is not a DALI release.", "Write one like 1.44.0.")
+    layout = Layout.of(tree)
+    plan = _attempt(layout, patches, dali_version, history)
+    # A patch that takes back part of an earlier one seems to be in a tree that has neither.
+    if plan.conflicts and plan.taken_out and not plan.undecided and history != "pristine":
+        other = _attempt(layout, patches, dali_version, "pristine")
+        return plan if other.conflicts else other
+    return plan
+
+
+def _attempt(layout: Layout, patches: Sequence[Patch], version: str, history: History) -> Plan:
+    draft = Draft(layout)
+    record, names = read_record(draft), {patch.name for patch in patches}
+    plan = Plan(draft, [entry for entry in record if entry.name not in names])
+    skipped = {patch.name: _skip(patch, layout, version) for patch in patches}
+    steps = {patch.name: steps_of(patch, draft) for patch in patches if not skipped[patch.name]}
+    for patch in reversed(patches):
+        try:
+            _take_out(plan, patch, steps.get(patch.name, ()), record, history)
+        except Conflict as conflict:
+            plan.undecided[patch.name] = str(conflict)
+    plan.unpatched = dict(draft.changes)
+    for patch in patches:
+        try:
+            if patch.name in plan.undecided:
+                raise Conflict(plan.undecided[patch.name])
+            outcome = skipped[patch.name] or _put_in(plan, patch, steps[patch.name])
+        except Conflict as conflict:
+            outcome = Outcome(patch, CONFLICTS, encode(str(conflict)).decode(errors="replace"))
+        if patch.name in plan.taken_out and outcome.status in (NOT_NEEDED, OUT_OF_SCOPE):
+            outcome = replace(outcome, detail=f"{outcome.detail}, so `apply` takes it out again")
+        plan.outcomes.append(outcome)
+    return plan
+
+
+def _take_out(
+    plan: Plan, patch: Patch, steps: Sequence[Step], record: list[Entry], history: History
+) -> None:
+    draft, before = plan.draft, dict(plan.draft.changes)
+    at = next((at for at, entry in enumerate(record) if entry.name == patch.name), None)
+    state = None if at is None else record[at].undo(draft, record[:at])
+    is_current = at is None or record[at].sha256 == patch.sha256
+    if state == "edited" and not is_current:
+        raise Conflict(
+            "an earlier form of it was applied, and those lines have changed since\n"
+            f"Restore the files, and delete the tree's {FOLDER} folder."
+        )
+    is_unknown = state == "edited" or (state is None and history != "pristine")
+    steps = [step for step in steps if not left_out_file(step)]
+    if is_unknown and undo_by_result(draft, steps, is_expected=history == "patched"):
+        state = "in"
+    if state in ("in", "partly in"):
+        plan.taken_out.add(patch.name)
+    if state == "in" and is_current:
+        changes = changes_between(draft, draft.changes, before)
+        plan.present[patch.name] = Entry(patch.name, patch.sha256, changes)
+
+
+def _put_in(plan: Plan, patch: Patch, steps: Sequence[Step]) -> Outcome:
+    draft, before = plan.draft, dict(plan.draft.changes)
+    entry = plan.present.get(patch.name)
+    left_out = [name for step in steps if (name := left_out_file(step))]
+    if not (was_in := bool(entry and entry.redo(draft))):
+        for step in [step for step in steps if not left_out_file(step)]:
+            step.apply()
+    notes = [f"left out, as only a checkout has it: {name}" for name in dict.fromkeys(left_out)]
+    detail = "\n".join(filter(None, [*notes, patch.caveat]))
+    if len(left_out) == len(steps):
+        return Outcome(patch, OUT_OF_SCOPE, detail)
+    changes = changes_between(draft, before, draft.changes)
+    if not changes:
+        is_rule = isinstance(patch.change, Rule)
+        reason = "this release does not have the line" if is_rule else "it changes nothing here"
+        return Outcome(patch, NOT_NEEDED, reason)
+    plan.entries.append(Entry(patch.name, patch.sha256, changes))
+    return Outcome(patch, ALREADY_APPLIED if was_in else APPLIES, detail)
+
+
+def _skip(patch: Patch, layout: Layout, dali_version: str) -> Outcome | None:
+    if patch.scope == "source" and not layout.is_checkout:
+        return Outcome(patch, OUT_OF_SCOPE, "it is for a full checkout, and this is a header tree")
+    if not patch.covers(dali_version):
+        return Outcome(patch, NOT_NEEDED, f"it is for DALI {patch.dali}")
+    return None
+
+
+def left_out_file(step: Step) -> str | None:
+    """The file of a step, if this is a header tree and only a checkout would have that file."""
+    if isinstance(step, RuleStep) or any(map(step.draft.read, step.places)):
+        return None
+    lacks = step.draft.layout.lacks
+    is_left_out = all(lacks(name, is_new=step.diff.is_new) for name in step.names)
+    return step.names[-1] if is_left_out else None
+
+
+def steps_of(patch: Patch, draft: Draft) -> Sequence[Step]:
+    if isinstance(patch.change, Rule):
+        return [RuleStep(patch.change, patch.scope, draft)]
+    return diff_steps(patch.change, patch.scope, draft) if patch.change else []

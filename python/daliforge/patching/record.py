@@ -1,0 +1,123 @@
+"""What `apply` did to a tree: each file before and after each patch.
+
+Text cannot show whether a patch is in, because DALI has many blocks that look like the result of
+a change to another block. The record can, and it is checked against the files whenever it is read.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from daliforge.errors import UsageError
+from daliforge.patching.draft import Draft, File, Files
+from daliforge.patching.layout import Layout, leaves_tree
+from daliforge.patching.merge import merge
+from daliforge.support.toml import check_format
+
+FORMAT = 1
+FOLDER = ".daliforge-patches"
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    before: File | None
+    after: File | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One patch that was applied."""
+
+    name: str
+    sha256: str
+    changes: tuple[Change, ...]
+
+    def undo(
+        self, draft: Draft, earlier: Sequence["Entry"]
+    ) -> Literal["in", "partly in", "not in", "edited"]:
+        """Take it out of `draft`, keeping later edits. Edits to its own lines prevent that."""
+        result: dict[str, File | None] = {}
+        whole = True
+        unpatched = {(one.path, one.before) for entry in earlier for one in entry.changes}
+        for change in self.changes:
+            current = draft.read(change.path)
+            if current != change.after and (change.path, current) in unpatched:
+                whole = False
+                continue
+            without, is_clean = merge(current, change.after, change.before)
+            if not is_clean:
+                return "edited"
+            whole &= merge(without, change.before, change.after) == (current, True)
+            result |= {change.path: without} if without != current else {}
+        draft.changes.update(result)
+        return "not in" if not result else "in" if whole else "partly in"
+
+    def redo(self, draft: Draft) -> bool:
+        """Put it back where it was, unless that conflicts."""
+        merged = {
+            one.path: merge(draft.read(one.path), one.before, one.after) for one in self.changes
+        }
+        if is_clean := all(is_clean for _, is_clean in merged.values()):
+            draft.changes.update({path: file for path, (file, _) in merged.items()})
+        return is_clean
+
+    def moved(self, old: str, new: str) -> "Entry":
+        """With its paths in the folder `new` instead of `old`."""
+        changes = (replace(one, path=new + one.path.removeprefix(old)) for one in self.changes)
+        return replace(self, changes=tuple(changes))
+
+
+ENTRIES = TypeAdapter(list[Entry])
+
+
+def changes_between(draft: Draft, before: Files, after: Files) -> tuple[Change, ...]:
+    """How two states of `draft.changes` differ."""
+    changes = (
+        Change(path, before.get(path, draft.original(path)), after.get(path, draft.original(path)))
+        for path in sorted({*before, *after})
+    )
+    return tuple(change for change in changes if change.before != change.after)
+
+
+def read_record(draft: Draft) -> list[Entry]:
+    home = _home(draft.layout)
+    name = f"{home}{FOLDER}/applied.json"
+    if not (file := draft.original(name)):
+        return []
+    path = draft.layout.root / name
+    try:
+        document = dict(json.loads(file.text))
+        check_format(document, FORMAT, path)
+        entries = [entry.moved("", home) for entry in ENTRIES.validate_python(document["patches"])]
+        for change in (change for entry in entries for change in entry.changes):
+            if leaves_tree(change.path) or draft.layout.real_name(change.path) != change.path:
+                raise ValueError(change.path)
+    except (ValueError, TypeError, KeyError):
+        raise UsageError(
+            f"{path}, the record of the applied patches, is damaged.",
+            "Delete it. The patches are then recognised by their results, where that is certain.",
+        ) from None
+    return entries
+
+
+def record_files(layout: Layout, entries: Sequence[Entry]) -> Files:
+    """The record, which git ignores; or its removal, if there is nothing to record."""
+    home = _home(layout)
+    patches = ENTRIES.dump_python([entry.moved(home, "") for entry in entries])
+    texts = {
+        "applied.json": json.dumps({"format": FORMAT, "patches": patches}, indent=1) + "\n",
+        ".gitignore": "*\n",
+    }
+    return {
+        layout.real_name(f"{home}{FOLDER}/{name}"): File(text) if entries else None
+        for name, text in texts.items()
+    }
+
+
+def _home(layout: Layout) -> str:
+    """A wheel, its `nvidia/dali` and its `include` are three names for one tree."""
+    return "" if layout.is_checkout else layout.header_roots[0]
