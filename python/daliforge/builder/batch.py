@@ -15,7 +15,7 @@ from daliforge.builder.shim import build_shim
 from daliforge.builder.sources import Sources, read_sources
 from daliforge.builder.stale_wheels import leftovers
 from daliforge.errors import DaliforgeError, MissingSdkError, from_os_error
-from daliforge.patching.misplaced import refuse_unread_patches
+from daliforge.patching.misplaced import refuse_unread_patches, stale_patches
 from daliforge.project.variants import Variant
 from daliforge.support.files import key_of, sweep_drafts
 from daliforge.support.paths import cache_root, require_cache, require_out
@@ -57,6 +57,8 @@ def build_all(
     require_out(request.out)
     require_cache()
     refuse_unread_patches(request.project)
+    for warning in stale_patches(request.project):
+        progress.warn(warning)
     sources = read_sources(request.project, request.out)
     sweep_drafts(request.out)
     started = time.monotonic()
