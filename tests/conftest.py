@@ -16,6 +16,9 @@ from daliforge.support.files import ensure_folder
 
 TARGETS = ("cuda11-dali1.34.0", "cuda12-dali1.53.0", "cuda12-dali2.4.0", "cuda13-dali2.4.0")
 TRAINING = ("torch==2.14.1", "torchvision==0.29.1", "timm", "pillow", "hypothesis", "scipy")
+# Fixtures that compile or download something. A test that uses one, even indirectly, is slow.
+SLOW_FIXTURES = {"wheelhouse", "demo_wheelhouse", "dali_wheel", "compilers", "driver", "ppu_sdk"}
+SLOW_FIXTURES |= {"checkout", "lint", "programs", "repositories"}
 
 # No test reaches a vendor's real index, downloads a Python, or finds this machine's SDK.
 os.environ["DALIFORGE_PPU_INDEX"] = (ROOT / "tests" / "no-such-index").as_uri()
@@ -26,8 +29,10 @@ for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH"):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep each area on one worker, so that its own session fixtures are made once."""
     for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+        # Each area stays on one worker, so that its own session fixtures are made once.
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 

@@ -66,6 +66,7 @@ def test_the_pages_have_hashes_requires_python_and_metadata(tmp_path):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["file", "html", "json"])
 def test_pip_and_uv_install_from_it(form, tmp_path):
     small_wheel(tmp_path / "in", "leaf_ops", "1.0+dali.2.4.0", "VALUE = 7")
@@ -136,6 +137,7 @@ def test_a_vendors_dali_without_a_local_version_is_known_by_its_hash(tmp_path):
         add_to_index([small_wheel(tmp_path, DALI, "2.4.0")], tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_adding_one_wheel_to_a_thousand_opens_no_other(tmp_path):
     wheels = [small_wheel(tmp_path / "in", "ops", f"1.{number}") for number in range(1000)]
     add_to_index(wheels, tmp_path / "out")
@@ -244,6 +246,7 @@ def test_a_mistaken_out_writes_nothing(out, message, tmp_path):
     assert set(tmp_path.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_dependencies_are_carried_for_the_wheels_python_not_for_this_one(tmp_path):
     needs = (
         "Requires-Dist: old; python_version < '3.9'\nRequires-Dist: new; python_version >= '3.9'\n"

@@ -76,6 +76,7 @@ def odd_rule(chance):
     return body[: chance.randrange(len(body))] if chance.random() < 0.05 else body
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [damaged, odd_rule])
 def test_every_input_is_refused_or_reverts_exactly(tree, series, make):
     chance, before, applied = random.Random(2026), snapshot(tree), 0

@@ -11,12 +11,17 @@ from support import ROOT, Env, run
 TESTS = ROOT / "tests"
 
 
+def collect(*arguments):
+    options = ("--collect-only", "-q", "-p", "no:cacheprovider")
+    return run(sys.executable, "-m", "pytest", *options, *arguments, cwd=ROOT).stdout
+
+
 @pytest.fixture(scope="module")
 def collected():
-    options = ("--collect-only", "-q", "-p", "no:cacheprovider")
-    return run(sys.executable, "-m", "pytest", *options, cwd=ROOT).stdout
+    return collect()
 
 
+@pytest.mark.slow
 def test_every_test_file_is_collected(collected):
     # The samples of released projects hold tests that run in their own wheels.
     files = [path for path in TESTS.rglob("test_*.py") if "389d501" not in path.parts]
@@ -24,10 +29,17 @@ def test_every_test_file_is_collected(collected):
     assert [path for path in files if f"{path.relative_to(ROOT)}::" not in collected] == []
 
 
+@pytest.mark.slow
 def test_every_test_of_an_inner_suite_is_collected(collected):
     files = sorted(TESTS.rglob("check_*.py"))
     assert files and all(map(checks_in, files))
     assert [check for check in checks_in(*files) if f"{check}]" not in collected] == []
+
+
+def test_a_test_is_slow_by_a_fixture_that_it_uses_indirectly():
+    quick = collect("-m", "not slow", "tests/wheel/test_readers.py")
+    assert "test_other_unsafe_members" in quick
+    assert "test_fuzz_elf" not in quick  # gpu_library, toolchain, demo_wheelhouse
 
 
 @pytest.mark.parametrize(

@@ -249,6 +249,7 @@ def test_a_host_compiler_is_relative_to_the_project(write):
     assert declared_variants(load_project(root))[0].host_compiler == str(root / "bin/c++")
 
 
+@pytest.mark.slow
 def test_a_toolchain_can_be_installed_for_an_undeclared_platform(write):
     done = daliforge("toolchain", "install", "cuda13", cwd=write(GOOD))
     assert done.stdout.splitlines()[1].split()[:2] == ["cuda13", "nvcc"]

@@ -113,6 +113,7 @@ def test_no_name_of_dalis_own_is_accepted(demo_env, tmp_path):
             create_project(tmp_path / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gamma", "register"])
 def test_a_name_that_c_uses_compiles(tmp_path, name):
     create_project(tmp_path / name)

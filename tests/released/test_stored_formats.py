@@ -107,6 +107,7 @@ def test_a_matrix_and_a_doctor_report_give_the_same_choice(node, released):
     assert_holds(now["host"], {**then["host"], "source": now["host"]["source"]})
 
 
+@pytest.mark.slow
 def test_a_manifest_is_read_whole_and_doctor_keeps_its_keys(node, released, tmp_path):
     ask = "import json, old_ops._runtime as r; print(json.dumps(r.installed_manifest()))"
     (manifest,) = node.root.glob("lib/*/site-packages/old_ops_cuda13/manifest.json")

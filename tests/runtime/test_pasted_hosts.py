@@ -326,6 +326,7 @@ def outcome(raw, matrix):
     return "chose" if selection.variant else "chose nothing"
 
 
+@pytest.mark.slow
 def test_mutated_text_gives_a_choice_or_a_clear_refusal(matrix):
     """3,000 seeded mutations, each under 16 KiB."""
     chance = random.Random(4)
@@ -354,6 +355,7 @@ def test_mutated_text_gives_a_choice_or_a_clear_refusal(matrix):
     assert outcomes == {"refused", "chose", "chose nothing"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit", [b" ", b"| 0 A", b"NVRM version: ", b'{"host":[', b'name,"\n', b"{ "]
 )

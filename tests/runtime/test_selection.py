@@ -189,6 +189,7 @@ def can_run(variant, host, environment):
     return variant.major in DRIVERS[host.driver, host.cuda]
 
 
+@pytest.mark.slow
 @settings(max_examples=400, deadline=None, derandomize=True, database=None)
 @given(matrices(), hosts, environments, mostly(None, "*-0"))
 def test_select_offers_exactly_the_variants_that_can_run(matrix, host, environment, glob):

@@ -105,6 +105,7 @@ def test_the_guard_turns_cutlass_wmma_off_for_the_ppu(ppu_sdk, tmp_path):
     run(*nvcc)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("g++-12"), reason="only g++ 12 shows the fault")
 def test_dali_1_22_needs_its_constexpr_under_gcc_12(tmp_path):
     pristine = headers_of("nvidia-dali-cuda120==1.22.0", "nvidia/dali")

@@ -118,6 +118,7 @@ def test_the_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(
     shutil.rmtree(tmp_path / "index")
 
 
+@pytest.mark.slow
 def test_the_plugin_compiles_against_dali_1_22(tmp_path):
     """With the compiler and the patches of a ppu build."""
     pristine = headers_of("nvidia-dali-cuda120==1.22.0", "nvidia/dali")

@@ -302,6 +302,7 @@ def test_files_that_record_does_not_vouch_for(
     finds(rezip(sound_wheel, tmp_path / sound_wheel.name, changes), pattern)
 
 
+@pytest.mark.slow
 def test_a_wheel_that_fails_does_not_reach_the_wheelhouse(small_project):
     with (small_project / "CMakeLists.txt").open("a") as file:
         file.write("target_link_options(plugin PRIVATE -Wl,-rpath,/opt/leak)\n")
