@@ -8,6 +8,8 @@ import pytest
 from support import ROOT
 
 from daliforge import errors
+from daliforge.builder.matrix import shim_matrix
+from daliforge.builder.request import Request
 from daliforge.project.choose import matching
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
@@ -17,9 +19,11 @@ from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.matrix import Matrix
 from daliforge.runtime.contract.report import DeviceReport
 from daliforge.runtime.contract.wheel_name import WheelName
-from daliforge.runtime.diagnose.environment import Environment
+from daliforge.runtime.diagnose.environment import Dali, Environment
+from daliforge.runtime.diagnose.faults import InstallState, host_faults
 from daliforge.runtime.diagnose.selection import select
 from daliforge.runtime.host import Host
+from daliforge.runtime.host.file import parse_host
 
 RELEASED = ROOT / "tests" / "released" / "389d501"
 
@@ -91,3 +95,43 @@ def test_a_load_error_is_an_import_error_that_survives_a_worker_process():
     error = pickle.loads(pickle.dumps(HostError("The cause.", "The fix.", name="ops")))
     assert isinstance(error, ImportError) and isinstance(error, errors.DaliforgeError)
     assert (str(error), error.fix, error.name) == ("The cause.\nThe fix.", "The fix.", "ops")
+
+
+ACME = """
+title = "Acme"
+releases = { cuda11 = ["1.34.0"], cuda12 = ["1.53.0"] }
+detect = { tool = "acme-smi", marks = ['Rocket R\\d'], version-label = "ACRT (CUDA)" }
+toolchain = { root = "/opt/acme", arch = [80], libraries = ["libacrt"] }
+"""
+
+
+def with_vendor(project, text):
+    (project / "patches" / "acme").mkdir()
+    (project / "patches" / "acme" / "vendor.toml").write_text(text)
+    return shim_matrix(Request(load_project(project), project))
+
+
+def test_a_vendors_facts_reach_the_shim_from_its_file(small_project, tmp_path):
+    matrix = with_vendor(small_project, ACME)
+    text = b"Driver Version: 600.1  ACRT (CUDA): 12.2\nGPU 0: Rocket R1"
+    assert parse_host(text, matrix.vendors, "host.txt").host[:3] == ("acme", "600.1", "12.2")
+    failed = parse_host(b"bash: acme-smi: command not found", matrix.vendors, "host.txt").host
+    assert failed.trouble.kind == "no-driver"
+
+    dali = Dali("nvidia-dali-cuda120", "1.53.0", "12.2", folder=tmp_path)
+    state = InstallState(matrix, Environment("3.12", "x86_64", "2.35", dali), Host("acme"), None)
+    for needed, kinds in ((b"libcudart.so.12", ["nvidia-dali"]), (b"libacrt.so.1", [])):
+        (tmp_path / "libdali.so").write_bytes(needed)
+        assert [problem.kind for problem in host_faults(state)] == kinds
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("Rocket R", "Rocket (R", r"detect.marks\[0\]: it is not a valid regular expression"),
+        ('"libacrt"', '"*"', r'toolchain.libraries\[0\]: .* like "libacme"'),
+    ],
+)
+def test_a_wrong_vendor_fact_is_named(small_project, old, new, message):
+    with pytest.raises(errors.UsageError, match=message):
+        with_vendor(small_project, ACME.replace(old, new))

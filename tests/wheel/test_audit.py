@@ -257,6 +257,17 @@ def test_a_vendors_wheel_that_would_fetch_nvidias_dali(draft, finds):
     finds(draft.pack(), "would replace the vendor's DALI")
 
 
+@pytest.mark.parametrize(
+    ("needed", "declared", "passes"),
+    [("libacrt.so.1", ["libacrt"], True), ("libacrt.so.1", [], False), ("libhggcrt.so", [], True)],
+)
+def test_a_library_of_the_vendors_sdk(draft, compile_library, tmp_path, needed, declared, passes):
+    sdk = compile_library(tmp_path / needed, "int run() { return 1; }", f"-Wl,-soname,{needed}")
+    compile_library(draft.package / "libx.so", "int run(); int x() { return run(); }", sdk)
+    draft.edit_manifest(lambda manifest: manifest.update(vendor="acme", sdk_libraries=declared))
+    assert any(f"needs {needed}" in one for one in audit(draft.pack()).problems) != passes
+
+
 def test_a_missing_cubin(draft, finds):
     draft.edit_manifest(lambda manifest: manifest["architectures"]["cubins"].append(121))
     finds(draft.pack(), "lists cubins for 121, but the libraries have 75, 80")
