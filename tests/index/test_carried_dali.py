@@ -53,7 +53,9 @@ def test_a_vendors_dali_does_not_take_the_place_of_its_namesake(pinned, tmp_path
     natives = [native(tmp_path, platform, dali) for platform, dali in pinned.items()]
     assert carried(*natives) == list(pinned.values())
     assert carried(natives[0], pinned["ppu-cuda12"]) == [pinned["cuda12"]]
-    with pytest.raises(DaliforgeError, match=r"one name and different bytes.\n.*index of its own"):
+    with pytest.raises(
+        DaliforgeError, match=r"the same name but different bytes.\n.*index of its own"
+    ):
         add_to_index([*natives, *carried(*natives)], tmp_path / "out")
     assert not (tmp_path / "out").exists()
 

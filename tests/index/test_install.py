@@ -251,4 +251,4 @@ def test_install_does_not_guess(make_env, monkeypatch, tmp_path):
     assert f"`daliforge build --only cuda12-dali2.4.0-{PYTHON_TAG}`" in output
     command = env.run("-m", "daliforge_ops", "test", status=1).stderr.splitlines()[-1]
     assert shlex.split(command)[:-1] == ["uv", "pip", "install", "--python", str(env.python)]
-    assert "No index is named" in install(env, "--variant", "cuda12", status=2)
+    assert "No index was given" in install(env, "--variant", "cuda12", status=2)

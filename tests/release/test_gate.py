@@ -35,7 +35,7 @@ def test_a_passing_device_report_opens_it(demo_wheelhouse, report, tested, tmp_p
     wheels = list(demo_wheelhouse.glob("*.whl"))
     require_reports(wheels, [Path(tested["report"]), report()])
     require_reports(wheels, [tmp_path])
-    with pytest.raises(DaliforgeError, match="no report is for its sha256") as refusal:
+    with pytest.raises(DaliforgeError, match="there is no report for its sha256") as refusal:
         require_reports(wheels, [])
     assert "py3-none-any" not in str(refusal.value)
 
@@ -82,7 +82,7 @@ def test_a_report_that_proves_too_little_does_not(native_wheel, report, changes,
 
 
 def test_a_failure_on_one_device_outweighs_a_pass_on_another(native_wheel, report):
-    with pytest.raises(DaliforgeError, match=r"failed, by .*a100\.json"):
+    with pytest.raises(DaliforgeError, match=r"failed, according to .*a100\.json"):
         require_reports([native_wheel], [report(), report("a100.json", passed=False)])
 
 

@@ -94,7 +94,7 @@ def test_a_dali_that_an_interrupted_install_left(by, make_env, wheelhouse):
     shutil.rmtree(next(site_packages(env).glob("nvidia_dali_*.dist-info")))
     next(site_packages(env).glob("nvidia/dali/.libs/libsndfile*")).unlink()
     report = diagnosed(env, "gutted-dali", "MismatchError")
-    assert not any("off Python's path" in line for line in report["advice"])
+    assert not any("from Python's path" in line for line in report["advice"])
     if by == "install":
         command = [env.python, "-m", "daliforge_ops", "install", "--index-url", wheelhouse]
         report["command"] = shlex.join(map(str, command))

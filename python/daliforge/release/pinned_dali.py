@@ -46,7 +46,7 @@ def libraries_for(project: Project, contents: Contents) -> Path:
     name, version = required_dali(contents) or ("", None)
     found = DALI_DISTRIBUTION.fullmatch(name)
     if not found or not version:
-        raise DaliforgeError("the wheel requires no exact DALI.")
+        raise DaliforgeError("the wheel does not require an exact DALI release.")
     python = running_python()
     return pristine_tree(pinned_wheel(project, f"cuda{found[1]}", version, python)) / "lib"
 

@@ -125,7 +125,7 @@ def check_no_namesakes(wheels: Sequence[Path]) -> None:
         first = first_of.setdefault(identity(wheel.name), wheel)
         if first != wheel and file_sha256(first) != file_sha256(wheel):
             raise DaliforgeError(
-                f"{first} and {wheel} have one name and different bytes.",
+                f"{first} and {wheel} have the same name but different bytes.",
                 SEPARATE if is_dali(WheelName.parse(wheel.name).project) else "Remove one of them.",
             )
 

@@ -176,7 +176,7 @@ def _load_plugin(state: InstallState, chosen: Native) -> None:
 
 
 def _refused(chosen: Native, error: Exception) -> Problem:
-    cause = f"The system's loader refused {chosen.variant.id}: {str(error).strip()}"
+    cause = f"The dynamic linker cannot load {chosen.variant.id}: {str(error).strip()}"
     if chosen.variant.vendor != "nvidia":
         cause += "\nIf a library of the vendor's SDK is missing, put its folder on LD_LIBRARY_PATH."
     return Problem("damaged", cause)

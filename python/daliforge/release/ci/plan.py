@@ -23,7 +23,7 @@ IMAGE = "python:3.12-bookworm"
 CACHE = ".daliforge-cache"
 DOWNLOADS = (f"{CACHE}/dali", f"{CACHE}/conda")
 COMPILER_CACHE = f"{CACHE}/ccache"
-# A name or token before the host, or a password with a slash in it. A port is no password.
+# A name or token before the host, or a password with a slash in it. A port does not count.
 CREDENTIALS = r"https?://(?:[^/]*@|[^/:\[]*:(?!\d+/)\S*@)"
 
 SET_UP = (

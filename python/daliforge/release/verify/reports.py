@@ -54,7 +54,7 @@ def _objections(
 ) -> Iterator[str]:
     with Wheel(path) as wheel:
         manifest = read_manifest(wheel)
-        # A wheel that lost its manifest is no less native. DALI and other libraries are not ours.
+        # A native wheel may have lost its manifest. DALI and other libraries are not ours.
         if not manifest and not (wheel.version.local or "").startswith("dali."):
             return
     sha256 = file_sha256(path)
@@ -64,7 +64,7 @@ def _objections(
         return
     # One failure closes the gate, even if the wheel passed on another device.
     if failed := [file for file, report in own.items() if report.failed]:
-        yield from (f"its tests failed, by {file}." for file in failed)
+        yield from (f"its tests failed, according to {file}." for file in failed)
         return
     vendor = manifest.vendor if manifest else None
     shims = set(_shim_digests(manifest, wheels)) if manifest else set()
@@ -82,7 +82,7 @@ def _why_none(path: Path, sha256: str, reports: dict[Path, DeviceReport]) -> str
                 f"it has changed since it was tested: {file} is for sha256 "
                 f"{report.wheel.sha256[:12]}, and the wheel's is {sha256[:12]}.{hint}"
             )
-    return f"no report is for its sha256 {sha256[:12]}."
+    return f"there is no report for its sha256 {sha256[:12]}."
 
 
 def _shim_digests(manifest: Manifest, wheels: Sequence[Path]) -> Iterator[str]:
@@ -103,7 +103,7 @@ def _gap(report: DeviceReport, vendor: str | None, shims: set[str]) -> str | Non
     if report.gpu_tests.skipped:
         return f"skipped {report.gpu_tests.skipped} of the device tests"
     if not report.complete:
-        return "is of only some of the tests"
+        return "covers only some of the tests"
     if shims and report.shim_digest not in shims:
         return "is from another shim: its code or tests have changed since"
     return None

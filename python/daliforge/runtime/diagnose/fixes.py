@@ -47,7 +47,7 @@ def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
     dali, native = state.environment.dali, state.native
     by_hand = dali and not dali.owners and not is_half_installed(dali)
     if dali and by_hand and (kinds & BAD_DALI or not dali.is_release_of(target)):
-        advice.append(f"First take {dali.folder}, which pip did not install, off Python's path.")
+        advice.append(f"First remove {dali.folder} from Python's path; pip did not install it.")
     if target.dali.source == "vendor":  # pip would fetch NVIDIA's wheel of the same name.
         command = shim_command(state.matrix.package, "install", "--variant", target.id)
     else:

@@ -56,9 +56,9 @@ class Rank(NamedTuple):
 
 # For each field of Rank: why the best variant wins, and why another loses.
 VERDICTS = (
-    ("it matches the installed DALI", "the installed DALI is another"),
+    ("it matches the installed DALI", "it does not match the installed DALI"),
     ("it has the installed DALI's CUDA major", "the installed DALI is for another CUDA major"),
-    ("it matches the installed PyTorch", "the installed PyTorch is for another major"),
+    ("it matches the installed PyTorch", "it does not match the installed PyTorch"),
     ("no other vendor's hardware was found", "its vendor's hardware was not found"),
     ("it is the highest major that fits", "a higher major fits"),
     ("it has the newest DALI that fits", "a newer DALI fits"),
@@ -171,7 +171,7 @@ def _nothing_fits(matrix: Matrix, host: Host, environment: Environment, glob: st
     if glob and host.vendor:
         return (
             f"No variant that matches {glob!r} can run on this host.\n"
-            "To choose it all the same, give no --host, and hide the GPUs: CUDA_VISIBLE_DEVICES=''."
+            "To choose it anyway, leave out --host and hide the GPUs: CUDA_VISIBLE_DEVICES=''."
         )
     return f"No variant of {matrix.name} can run on this host."
 
@@ -185,7 +185,7 @@ def _caveats(best: Variant, its: Rank, host: Host, environment: Environment) -> 
         if unknown or not host.gpus:
             what = ", ".join(map(repr, unknown)) or "the GPU, which is not named"
             yield (
-                f"Could not tell the generation of {what}, so it did not count; {best.id} has "
+                f"Could not tell the generation of {what}, so it was not considered; {best.id} has "
                 f"code for sm_{cubins[0]} to sm_{cubins[-1]}. To be sure, give `doctor --json` or "
                 "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`."
             )

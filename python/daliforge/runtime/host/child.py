@@ -17,7 +17,7 @@ DEFAULT_TIMEOUT = 10.0
 class Output(NamedTuple):
     text: str = ""
     failure: str | None = None
-    """How it hung or crashed. An error status is no failure: the text says more."""
+    """How it hung or crashed. An error status does not count, since the text says more."""
     status: int | None = None
 
 
@@ -31,7 +31,9 @@ class Runner:
         except ValueError:
             self.timeout = 0.0
         if not 0 < self.timeout <= 86400:
-            raise UsageError(f"{TIMEOUT_VARIABLE} is {given!r}.", "Give seconds, such as 30.")
+            raise UsageError(
+                f"{TIMEOUT_VARIABLE} is {given!r}.", "Set it to a number of seconds, such as 30."
+            )
 
     def run(self, command: Sequence[str | Path]) -> Output:
         try:

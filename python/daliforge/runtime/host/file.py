@@ -79,7 +79,7 @@ def _from_report(text: str, start: int, name: str) -> tuple[Machine, int]:
         return Machine(host, _environment(report)), end
     except (ValueError, RecursionError) as error:
         raise UsageError(
-            f"{name} is not a whole report of `doctor --json`: {error}.", "Copy it again."
+            f"{name} is not a complete report of `doctor --json`: {error}.", "Copy it again."
         ) from None
 
 

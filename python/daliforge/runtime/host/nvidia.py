@@ -24,7 +24,7 @@ QUERY = ("--query-gpu=name,compute_cap,uuid", "--format=csv")
 
 
 def probe_nvidia(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Host | None:
-    """None if there is no sign of NVIDIA. A host without a vendor has only a trouble to tell."""
+    """None if there is no sign of NVIDIA. A host without a vendor holds only a problem."""
     troubles: list[Problem] = []
     for host in _answers(declared, root, runner):
         if host.trouble:

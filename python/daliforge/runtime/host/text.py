@@ -30,7 +30,7 @@ def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     if vendor:
         host: Host | None = other_vendor(vendor, all_vendors(declared)[vendor], text)
         if differ := _differences(vendor, declared, text):
-            fix = "No variant serves them all: choose for each kind of machine by itself."
+            fix = "No variant runs on all of them. Choose for each kind of machine separately."
             cause = f"The text describes machines with {differ}."
             host = Host(trouble=Problem("mixed", cause, fix))
     else:
@@ -134,7 +134,7 @@ def _nvidia(text: str) -> Host | None:
         fix = "Include the first lines of nvidia-smi's table."
         return host._replace(trouble=Problem("too-little", cause, fix))
     if any(table_names(text)) and "Processes" not in text:
-        host = host.noting("The table is cut off; GPUs below the cut could not count.")
+        host = host.noting("The table is cut off; any GPUs below the cut were not considered.")
     if host.cuda and not cuda:
         return host.noting(f"CUDA {host.cuda} is inferred from the driver's version.")
     return host
@@ -178,9 +178,9 @@ def _failure(text: str, declared: Mapping[str, Vendor]) -> Host | None:
 
 def _without_gpu(text: str) -> Host | None:
     if toolkit := toolkit_version(text):
-        cause = f"The text shows CUDA toolkit {toolkit}, which says nothing of driver or GPU."
+        cause = f"The text shows CUDA toolkit {toolkit}, but no driver or GPU."
     elif re.search(r"gfx_target_version|HSA Agents|ROCk module", text):
-        cause = "The text lists no GPU, only processors."
+        cause = "The text lists no GPU, only CPUs."
     elif "NVIDIA-SMI" in text or "NVRM version" in text:
         cause = "The text is cut off before the driver's version."
     else:

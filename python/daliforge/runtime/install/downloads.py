@@ -62,7 +62,7 @@ class Downloader(NamedTuple):
             built, processor = manifest.as_variant(), self.environment.processor
             problem = host_problem(built, self.host, processor, self.matrix)
             if problem:
-                self.say(f"Passing over {link.filename}: {problem.cause}.")
+                self.say(f"Skipping {link.filename}: {problem.cause}.")
             else:
                 yield wheel, manifest
 
@@ -83,7 +83,7 @@ class Downloader(NamedTuple):
         raise DaliforgeError(
             f"{linked.file} with the locked sha256 {linked.sha256} is not on "
             f"{places or 'any known index'}.",
-            f"Carry it in your index (`daliforge index --with-dali`), or name a mirror in "
+            f"Add it to your index (`daliforge index --with-dali`), or name a mirror in "
             f"{variable}. If the vendor has rebuilt it, rebuild the operators against the new one.",
         )
 
@@ -101,7 +101,7 @@ class Downloader(NamedTuple):
             objection = None if sha256 == linked.sha256 else self._unlike(wheel, linked)
             if not objection:
                 return wheel
-            self.say(f"Passing over {link.filename}: it {objection}.")
+            self.say(f"Skipping {link.filename}: it {objection}.")
         return None
 
     def _unlike(self, wheel: Path, linked: LinkedDali) -> str | None:

@@ -104,7 +104,7 @@ class Index:
             raise DaliforgeError(
                 f"{link.filename} has sha256 {digest.hexdigest()}, but {self.url} lists "
                 f"{link.sha256}.",
-                "Run again; if it stays so, the file on the index is damaged.",
+                "Run again. If this happens again, the file on the index is damaged.",
             )
         return path, digest.hexdigest()
 

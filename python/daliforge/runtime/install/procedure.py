@@ -25,7 +25,7 @@ from .installer import find_installer, pip_setting
 
 INDEX_VARIABLES = ("DALIFORGE_INDEX_URL", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
 NO_INDEX = UsageError(
-    "No index is named, and this project's wheels are never taken from a public one by default.",
+    "No index was given, and this project's wheels are never taken from a public one by default.",
     "Give --index-url URL, or set DALIFORGE_INDEX_URL.",
 )
 

@@ -98,7 +98,9 @@ def _verified_files(installed: metadata.Distribution, site: Path) -> dict[str, s
 def _record(installed: metadata.Distribution) -> str:
     if record := installed.read_text("RECORD"):
         return record
-    raise DaliforgeError(f"{installed.name} has no RECORD to check its files by.", REINSTALL)
+    raise DaliforgeError(
+        f"{installed.name} has no RECORD, so its files cannot be checked.", REINSTALL
+    )
 
 
 def _hash(content: bytes) -> str:
