@@ -17,6 +17,7 @@ from daliforge.runtime.diagnose.selection import select
 from daliforge.runtime.host import Gpu, Host
 from daliforge.runtime.host.file import LARGEST, parse_host
 from daliforge.runtime.host.known import generation
+from daliforge.runtime.host.model import driver_mismatch
 
 HERE = Environment("3.12", "x86_64", "2.35")
 V100 = nvidia_smi("580.65.06", "13.0", "Tesla V100-SXM2-32GB", "Tesla V100-SXM2-32GB")
@@ -294,6 +295,13 @@ def test_a_doctors_report_brings_that_machines_python_and_dali(paste, matrix):
     assert select(matrix, host, there).variant.id == "cuda12-dali1.53.0-cp310"
 
 
+def test_a_doctors_report_keeps_the_drivers_problem_under_its_released_keys(matrix):
+    host = Host("nvidia", "580.82.07", trouble=driver_mismatch())
+    document = Report(InstallState(matrix, HERE, host, None), [], Fix(None, ())).as_json()
+    assert document["host"]["trouble"]["cure"] == host.trouble.fix
+    assert read(json.dumps(document), matrix) == host._replace(source="host.txt")
+
+
 def test_reports_of_several_tasks_must_agree(matrix):
     one = report(matrix)
     assert read(f"{one}\n{one}", matrix) == read(one, matrix)
@@ -308,7 +316,7 @@ def test_what_is_no_host_is_refused_by_name(matrix):
         ("total 4\n-rw-r--r-- notes.txt\n", "describes no host"),
         (whole[:300], "not a complete report"),
         (whole.replace('"format": 1', '"format": 2'), "has format 2"),
-        (whole.replace('"3.10"', "3.1"), "'python' is missing or of the wrong type"),
+        (whole.replace('"3.10"', "3.1"), "environment.python is missing or has the wrong type"),
         (V100 + " " * LARGEST, "larger than 1 MiB"),
     ]:
         with pytest.raises(UsageError, match=f"host.txt .*{message}"):

@@ -13,7 +13,7 @@ from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
 from daliforge.project.variants import dali_release
 from daliforge.release.pinned_dali import pinned_wheel
-from daliforge.release.wheels import of_release
+from daliforge.release.wheels import manifest_in, of_release
 from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.versions import numbers
 from daliforge.runtime.contract.wheel_name import WheelName
@@ -21,7 +21,6 @@ from daliforge.support.files import locked
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import pip
 from daliforge.support.process import CommandError
-from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
 from daliforge.wheel.slim import source_of
 
@@ -67,7 +66,7 @@ def offline_wheels(
     """
     dalis: list[Path] = []  # Not by name, which a vendor's may share with NVIDIA's.
     found: dict[str, Path] = {}
-    for manifest in filter(None, map(_manifest, wheels)):
+    for manifest in filter(None, map(manifest_in, wheels)):
         dali = manifest.dali
         release = dali_release(project, manifest.platform, dali.version)
         target = Target(manifest.python, manifest.processor, release.pin.glibc, release.index)
@@ -81,11 +80,6 @@ def offline_wheels(
     given = {wheel.name for wheel in wheels}
     others = [wheel for name, wheel in found.items() if name not in given]
     return [*(wheel for wheel in dict.fromkeys(dalis) if wheel not in wheels), *others]
-
-
-def _manifest(path: Path) -> Manifest | None:
-    with Wheel(path) as wheel:
-        return read_manifest(wheel)
 
 
 def _given_dali(wheels: Sequence[Path], manifest: Manifest) -> Path | None:

@@ -87,6 +87,11 @@ def read_wheel(path: Path) -> LocalWheel:
         return LocalWheel(path, entry, metadata, read_manifest(wheel))
 
 
+def manifest_in(path: Path) -> Manifest | None:
+    with Wheel(path) as wheel:
+        return read_manifest(wheel)
+
+
 def of_release(wheels: Iterable[Path], name: str, version: str) -> list[Path]:
     """Those of one distribution and version, whatever their local version."""
     wanted = (canonicalize_name(name), version)

@@ -77,8 +77,8 @@ def _fill(
         variants.append(
             {
                 "id": native.variant,
-                "python": native.python,
-                "package": native.package,
+                "python": native.manifest.python,
+                "package": native.manifest.package,
                 "native": add(native.path),
                 "wheels": [add(wheel) for wheel in kit(native, project)],
             }

@@ -53,8 +53,8 @@ def run_tests(native: Native, project: Project, reports: Path, *, require_gpu: b
             error = f"The environment could not be made. {failure}"
             print(error, file=output)
         else:
-            command: Command = [python, "-m", native.package, "test", *options]
-            error = _failures(command, folder, output, _clean_variables(native.package))
+            command: Command = [python, "-m", native.manifest.package, "test", *options]
+            error = _failures(command, folder, output, _clean_variables(native.manifest.package))
     return Result(native, log, report, read_report(report) if report.exists() else None, error)
 
 
@@ -72,7 +72,7 @@ def _environment(native: Native, project: Project, folder: Path, log: TextIO) ->
     wheels = kit(native, project)
     uv = [sys.executable, "-m", "uv", "--no-config", "--offline"]
     python = folder / "env" / "bin" / "python"
-    base = interpreter(native.python, log).executable
+    base = interpreter(native.manifest.python, log).executable
     run([*uv, "venv", "--python", base, folder / "env"], log=log, cwd=folder)
     # uv checks that the kit is whole, since it may look nowhere else.
     run([*uv, "pip", "install", "--python", python, "--no-index", *wheels], log=log)

@@ -8,29 +8,29 @@ from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.config import Project
 from daliforge.project.values import processor
 from daliforge.release.offline_deps import offline_wheels
-from daliforge.release.wheels import find_wheels, of_release
+from daliforge.release.wheels import find_wheels, manifest_in, of_release
+from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.variant_glob import matches
 from daliforge.runtime.contract.versions import is_dali
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.toml import suggestion
-from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
 
 
 @dataclass(frozen=True)
 class Native:
     path: Path
-    variant: str
-    python: str
-    package: str
-    shim: tuple[str, str]
-    """Its name and version."""
-    dali: tuple[str, str] | None
+    manifest: Manifest
+
+    @property
+    def variant(self) -> str:
+        return self.manifest.variant
 
 
 def find_natives(wheelhouse: Path, only: Sequence[str]) -> list[Native]:
     """The native wheels for this processor whose variant any of the globs matches."""
-    natives = [native for native in map(_native, find_wheels(wheelhouse)) if native]
+    wheels = ((path.absolute(), manifest_in(path)) for path in find_wheels(wheelhouse))
+    natives = [Native(path, its) for path, its in wheels if its and its.processor == processor()]
     if not natives:
         raise UsageError(
             f"{wheelhouse} has no native wheel for {processor()}.", "Run `daliforge build` first."
@@ -47,13 +47,14 @@ def find_natives(wheelhouse: Path, only: Sequence[str]) -> list[Native]:
 
 def kit(native: Native, project: Project) -> list[Path]:
     """The wheels to install. A DALI beside the native wheel, such as a slimmed one, is used."""
-    shims = _beside(native, *native.shim)
+    manifest, dali = native.manifest, native.manifest.dali
+    shims = _beside(native, manifest.name, manifest.shim_version)
     if not shims:
         raise DaliforgeError(
-            f"{native.path.parent} lacks the shim {' '.join(native.shim)}.",
+            f"{native.path.parent} lacks the shim {manifest.name} {manifest.shim_version}.",
             "`daliforge build` writes it beside the native wheels.",
         )
-    dalis = _beside(native, *native.dali) if native.dali else []
+    dalis = [] if dali.source == "headers" else _beside(native, dali.distribution, dali.version)
     if len(dalis) > 1:
         raise UsageError(
             f"{dalis[0].name} and {dalis[1].name} could both serve {native.variant}.",
@@ -65,25 +66,11 @@ def kit(native: Native, project: Project) -> list[Path]:
     return [*own, *([] if pinned_is_used else dalis), *others]
 
 
-def _native(path: Path) -> Native | None:
-    with Wheel(path) as wheel:
-        manifest = read_manifest(wheel)
-    if not manifest or manifest.processor != processor():
-        return None
-    dali = manifest.dali
-    return Native(
-        path=path.absolute(),
-        variant=manifest.variant,
-        python=manifest.python,
-        package=manifest.package,
-        shim=(manifest.name, manifest.shim_version),
-        dali=None if dali.source == "headers" else (dali.distribution, dali.version),
-    )
-
-
 def _beside(native: Native, name: str, version: str) -> list[Path]:
     wheels = of_release(find_wheels(native.path.parent), name, version)
-    return [wheel for wheel in wheels if WheelName.parse(wheel.name).is_for_python(native.python)]
+    return [
+        one for one in wheels if WheelName.parse(one.name).is_for_python(native.manifest.python)
+    ]
 
 
 def _build_tag(path: Path) -> tuple[()] | tuple[int, str]:

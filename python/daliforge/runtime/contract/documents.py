@@ -41,7 +41,7 @@ def decode(kind: type[T], value: object, key: str = "") -> T:
 
 
 def _decode(kind: Any, value: object, key: str) -> Any:
-    if type(value) is kind:
+    if type(value) is kind or kind is Any:
         return value
     origin = getattr(kind, "__origin__", None)
     if isinstance(kind, UnionType):

@@ -1,8 +1,8 @@
 """Read a library's GNU build id without loading it."""
 
 import struct
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 PT_NOTE = 4
@@ -11,18 +11,10 @@ NT_GNU_BUILD_ID = 3
 
 def build_id(path: Path) -> str | None:
     """The build id in hex. None if the file has none, or is missing or damaged."""
-    try:
-        with path.open("rb") as file:
-            return _read_build_id(file)
-    except OSError:
-        return None
-
-
-def _read_build_id(file: IO[bytes]) -> str | None:
-    header = file.read(64)
-    if not header.startswith(ELF64_LITTLE_ENDIAN):
-        return None
-    try:
+    with suppress(OSError, struct.error, OverflowError, ValueError), path.open("rb") as file:
+        header = file.read(64)
+        if not header.startswith(ELF64_LITTLE_ENDIAN):
+            return None
         table, entry_size, count = struct.unpack_from("<32xQ14xHH", header)
         for index in range(count):
             file.seek(table + index * entry_size)
@@ -31,8 +23,6 @@ def _read_build_id(file: IO[bytes]) -> str | None:
                 file.seek(offset)
                 if found := _find_in_notes(file.read(min(size, 1 << 16)), max(alignment, 4)):
                     return found
-    except (struct.error, OverflowError, ValueError):
-        return None
     return None
 
 

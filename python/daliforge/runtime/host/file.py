@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..contract.documents import LaterFormatError, decode, from_document
 from ..contract.errors import UsageError
-from ..contract.gpu_apis import GpuCode
 from ..contract.matrix import Vendor
 from ..diagnose.environment import Dali, Environment
-from .model import DOCTOR_FORMAT, TROUBLE_KEYS, Gpu, Host, Problem
+from .model import DOCTOR_FORMAT, TROUBLE_KEYS, Host, Problem
 from .text import parse_text, tidied
 
 LARGEST = 1 << 20
@@ -57,70 +57,35 @@ def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
     raise UsageError(f"{name} {'describes no host' if text.strip() else 'is empty'}.", FIX)
 
 
+class _DoctorReport(NamedTuple):
+    host: Mapping[str, Any]
+    environment: Environment
+    dali: Mapping[str, Any] | None
+
+
 def _reports(text: str, name: str) -> Iterator[Machine]:
     """A cluster's launcher prints one for each task."""
     end = 0
     while start := REPORT_START.search(text, end):
-        machine, end = _from_report(text, start.start(), name)
-        yield machine
+        try:
+            document, end = json.JSONDecoder().raw_decode(text, start.start())
+            yield _machine(from_document(_DoctorReport, document, DOCTOR_FORMAT), name)
+        except LaterFormatError as error:
+            fix = "Use the same release of the shim on both machines."
+            raise UsageError(f"{name} cannot be read: {error}.", fix) from None
+        except (ValueError, RecursionError) as error:
+            cause = f"{name} is not a complete report of `doctor --json`: {error}."
+            raise UsageError(cause, "Copy it again.") from None
 
 
-def _from_report(text: str, start: int, name: str) -> tuple[Machine, int]:
-    """The machine, and where its report ends."""
-    try:
-        report, end = json.JSONDecoder().raw_decode(text, start)
-        if _field(report, "format", int) > DOCTOR_FORMAT:
-            raise UsageError(
-                f"{name} has format {report['format']}; "
-                f"this shim reads up to format {DOCTOR_FORMAT}.",
-                "Use the same release of the shim on both machines.",
-            )
-        host = _host(_field(report, "host", dict))._replace(source=name)
-        return Machine(host, _environment(report)), end
-    except (ValueError, RecursionError) as error:
-        raise UsageError(
-            f"{name} is not a complete report of `doctor --json`: {error}.", "Copy it again."
-        ) from None
-
-
-def _field(table: object, key: str, kind: Any) -> Any:
-    value = table.get(key) if isinstance(table, dict) else None
-    if not isinstance(value, kind):
-        raise ValueError(f"{key!r} is missing or of the wrong type")
-    return value
-
-
-def _host(table: dict[str, Any]) -> Host:
-    texts = {key: _field(table, key, str | None) for key in ("vendor", "driver", "cuda", "toolkit")}
-    trouble = _field(table, "trouble", dict | None)
-    return Host(
-        **texts,
-        gpus=tuple(
-            Gpu(_field(gpu, "name", str), _field(gpu, "arch", int | str | None))
-            for gpu in _field(table, "gpus", list)
-        ),
-        cpu_only=bool(table.get("cpu_only")),
-        trouble=Problem(*(_field(trouble, key, str) for key in TROUBLE_KEYS)) if trouble else None,
-    )
-
-
-def _environment(report: dict[str, Any]) -> Environment:
-    table, dali = _field(report, "environment", dict), _field(report, "dali", dict | None)
-    return Environment(
-        python=_field(table, "python", str),
-        processor=_field(table, "processor", str),
-        glibc=_field(table, "glibc", str | None),
-        torch=_field(table, "torch", str | None),
-        dali=_dali(dali) if dali else None,
-    )
-
-
-def _dali(table: dict[str, Any]) -> Dali:
-    cuda, slim = _field(table, "cuda", str | None), _field(table, "slim", dict | None)
-    left = [tuple(map(str, _field(slim, key, list))) for key in ("cubins", "ptx") if slim]
-    return Dali(
-        distribution=_field(table, "distribution", str),
-        version=_field(table, "version", str),
-        cuda=cuda,
-        slim=GpuCode(left[0], left[1], cuda) if left else None,
-    )
+def _machine(report: _DoctorReport, name: str) -> Machine:
+    """Notes and paths are dropped, since they may differ between tasks on equal machines."""
+    host: dict[str, Any] = {"gpus": None, **report.host, "notes": [], "source": name}
+    if isinstance(trouble := host.get("trouble"), dict):
+        host["trouble"] = dict(zip(Problem._fields, map(trouble.get, TROUBLE_KEYS), strict=True))
+    dali = None
+    if report.dali:
+        given = {key: report.dali.get(key) for key in ("distribution", "version", "cuda", "slim")}
+        dali = decode(Dali, given, "dali")
+        dali = dali._replace(slim=dali.slim and dali.slim._replace(toolkit=dali.cuda))
+    return Machine(decode(Host, host, "host"), report.environment._replace(dali=dali))
