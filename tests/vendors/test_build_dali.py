@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -11,7 +12,7 @@ import zipfile
 from types import SimpleNamespace
 
 import pytest
-from support import PYTHON_TAG, Env, daliforge
+from support import PYTHON_TAG, Env, daliforge, run
 from vendor_support import differences, git, snapshot
 
 from daliforge.wheel.audit import audit
@@ -56,10 +57,27 @@ def kill_while_compiling(arguments, project, env):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory, repositories, ppu_sdk):
+def whole_sdk(tmp_path_factory, ppu_sdk):
+    """With CUDA's libraries, and its own builds of two libraries that DALI_deps builds too."""
+    sdk = shutil.copytree(ppu_sdk, tmp_path_factory.mktemp("whole") / "PPU_SDK")
+    static = ("cufft", "nppc", "nppicc", "nppig", "nvjpeg", "cusolver")
+    files = [f"lib64/lib{name}_static.a" for name in static] + ["lib64/libculibos.a"]
+    files += ["lib64/libanswer.so.1", "lib64/libinner.so.3"]
+    for name in (*files, *(f"include/{name}.h" for name in ("cufft", "npp", "nvjpeg", "nvml"))):
+        (sdk / "CUDA_SDK" / name).parent.mkdir(exist_ok=True)
+        (sdk / "CUDA_SDK" / name).write_text("!<arch>\n")
+    return sdk
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, repositories, whole_sdk):
     """A build from git URLs that was killed with an object half written, and then resumed."""
     root = tmp_path_factory.mktemp("from-git")
-    project, work, env = make_project(root / "a project"), root / "work", {"PPU_SDK": str(ppu_sdk)}
+    project, work, env = (
+        make_project(root / "a project"),
+        root / "work",
+        {"PPU_SDK": str(whole_sdk)},
+    )
     dali, deps = ((repositories / name).as_uri() for name in ("DALI", "DALI_deps"))
     arguments = (*PPU, "--source", dali, "--deps-source", deps, "--work", work, "-j1")
     kill_while_compiling(arguments, project, env)
@@ -114,6 +132,15 @@ def test_the_wheel_imports_in_a_clean_environment(built, repositories, tmp_path)
     assert said.stdout.split() == ["42", tagged, "1.44.0+ppu"]
     assert tagged in (built.project / "daliforge.lock").read_text()
     assert audit(built.wheel).cubins == (80,)
+    assert run(env.root / "bin" / "tfrecord2idx").stdout == "indexed\n"
+
+
+def test_the_wheel_has_stubs_and_our_libraries_but_no_test_programs(built):
+    with zipfile.ZipFile(built.wheel) as wheel:
+        names = {re.sub(r"-\w{8}\.so", ".so", name) for name in wheel.namelist()}
+    wanted = {"__init__.pyi", ".libs/libanswer.so.1", ".libs/libinner.so.3"}
+    assert {f"nvidia/dali/{name}" for name in wanted} <= names
+    assert not [name for name in names if "/test/" in name]
 
 
 def test_the_patched_flag_reaches_the_compiler(built, ppu_sdk):
@@ -177,6 +204,49 @@ def test_a_second_run_sees_removed_files_new_libraries_and_the_shells_flags(
 
     env = built.env | {"CXXFLAGS": "-fno-such-flag"}
     assert "configure stage failed" in daliforge(*arguments, cwd=tmp_path, env=env, status=1).stderr
+
+
+def test_nvjpeg2000_cvcuda_and_a_patch_with_a_twin(built, checkout, whole_sdk, tmp_path):
+    """The SDK has nvJPEG2000, and `build` must know that the wheel's headers have the patch."""
+    sdk = shutil.copytree(whole_sdk, tmp_path / "PPU_SDK")
+    for name in ("lib64/libnvjpeg2k_static.a", "include/nvjpeg2k.h"):
+        (sdk / "CUDA_SDK" / name).touch()
+    project, header = make_project(tmp_path / "project"), "include/dali/twins.h"
+    (checkout / header).write_text("0\n" * 9 + "1\n2\n3\n" * 2)
+    (project / "patches/ppu").mkdir(parents=True)
+    (project / "patches/ppu/series.toml").write_text('[[patch]]\nwhy = "A"\ndiff = "a.patch"\n')
+    diff = f"--- a/{header}\n+++ b/{header}\n@@ -4,3 +4,3 @@\n 1\n-2\n+two\n 3\n"
+    (project / "patches/ppu/a.patch").write_text(diff)
+    arguments = (*PPU, "--source", checkout, "--deps-prefix", built.work / "prefix")
+    arguments += ("--work", tmp_path / "work", "--cmake-option=-DBUILD_CVCUDA=ON")
+    done = daliforge(*arguments, cwd=project, env={"PPU_SDK": sdk})
+    assert (tmp_path / "work/build/nvimgcodec/lib64/libnvjpeg2k_ext_static.a").exists()
+    with zipfile.ZipFile(project / done.stdout.strip()) as wheel:
+        wheel.extractall(tmp_path / "wheel")
+    assert list(tmp_path.glob("wheel/nvidia/dali/.libs/libcvcuda-*.so.0"))
+    check = ("patch", "check", tmp_path / "wheel", "--vendor=ppu", "--dali=1.44.0")
+    assert "ppu/a: already applied" in daliforge(*check, cwd=project).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "lacking"),
+    [
+        ([], "cufft nppc nppicc nppig culibos"),
+        (["WITH_DYNAMIC_CUDA_TOOLKIT:BOOL=on"], ""),
+        (["WITH_DYNAMIC_CUDA_TOOLKIT=1", "WITH_DYNAMIC_CUFFT=no"], "cufft culibos"),
+        (
+            ["WITH_DYNAMIC_CUDA_TOOLKIT=ON", "BUILD_CVCUDA=ON", "BUILD_NVJPEG2K=ON"],
+            "cusolver nvjpeg2k",
+        ),
+    ],
+)
+def test_the_check_names_the_static_libraries_that_the_options_need(
+    repositories, ppu_sdk, tmp_path, options, lacking
+):
+    flags = [f"--cmake-option=-D{option}" for option in (*options, "BUILD_NVJPEG=OFF")]
+    arguments = (*PPU, "--source", repositories / "DALI", *flags, "--dry-run")
+    said = daliforge(*arguments, cwd=tmp_path, env={"PPU_SDK": ppu_sdk}).stdout
+    assert re.findall(r"lacks lib([a-z0-9]+)", said) == lacking.split()
 
 
 def test_an_old_release_gets_the_patch_that_a_new_gcc_needs(tmp_path):

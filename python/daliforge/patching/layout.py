@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -50,8 +49,8 @@ class Layout:
     def lacks(self, name: str, is_new: bool) -> bool:
         """Whether `name` is a kind of file that a checkout has, and this tree does not.
 
-        A wheel has DALI's own headers, except those of its tests. Any other header that it lacks
-        has been moved or removed, which a patch must not pass over.
+        A wheel has DALI's own headers, except those with `test` in their names. Any other header
+        that it lacks has been moved or removed, which a patch must not pass over.
         """
         path = PurePosixPath(name)
         if self.is_checkout:
@@ -59,7 +58,7 @@ class Layout:
         if path.suffix not in HEADER_SUFFIXES:
             return bool(path.suffix) or not is_new
         is_foreign = path.parts[0] in ("third_party", "plugins", "tools", "docs", "qa")
-        return is_foreign or (not is_new and bool(re.search(r"(\b|_)test(\b|_)", name)))
+        return is_foreign or (not is_new and "test" in name)
 
     def is_link(self, name: str, scope: str) -> bool:
         paths = (self.root / one for one in self.spellings(name, scope))

@@ -7,12 +7,13 @@ a change to another block. The record can, and it is checked against the files w
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from pydantic import TypeAdapter
 
 from daliforge.errors import UsageError
-from daliforge.patching.draft import Draft, File, Files
+from daliforge.patching.draft import Draft, File, Files, write_files
 from daliforge.patching.layout import Layout, leaves_tree
 from daliforge.patching.merge import merge
 from daliforge.support.toml import check_format
@@ -116,6 +117,22 @@ def record_files(layout: Layout, entries: Sequence[Entry]) -> Files:
         layout.real_name(f"{home}{FOLDER}/{name}"): File(text) if entries else None
         for name, text in texts.items()
     }
+
+
+def export_record(checkout: Path, include: Path) -> None:
+    """Give the headers that were built from `checkout` their part of its record."""
+    source, headers = Draft(Layout.of(checkout)), Draft(Layout.of(include))
+
+    def is_shipped(change: Change) -> bool:
+        is_removed = not change.after and not headers.layout.lacks(change.path, is_new=False)
+        return is_removed or bool(headers.read(change.path))
+
+    entries = []
+    for entry in read_record(source):
+        moved = entry.moved("include/", "").changes
+        if changes := tuple(one for one in moved if is_shipped(one)):
+            entries.append(replace(entry, changes=changes))
+    write_files(include, record_files(headers.layout, entries))
 
 
 def _home(layout: Layout) -> str:

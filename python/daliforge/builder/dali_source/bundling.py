@@ -1,31 +1,18 @@
-"""Make the wheel: bundle the libraries that it needs, give it a local version, and try it.
+"""Make the wheel: bundle the libraries that it needs, give it a local version, and try it."""
 
-DALI's own bundle-wheel.sh goes by a fixed list of names and skips those that it cannot find. Here
-the libraries' own needs are followed, and one that cannot be met is an error.
-"""
-
-import os
 import re
 import shutil
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
+import zipfile
 from pathlib import Path
 
 from daliforge.builder.dali_source.job import Job
+from daliforge.builder.dali_source.libraries import bundle_libraries
 from daliforge.builder.dali_source.runner import Runner
 from daliforge.errors import DaliforgeError
-from daliforge.support.files import file_sha256
-from daliforge.support.process import run
+from daliforge.patching.record import export_record
 from daliforge.wheel.archive import write_wheel
 from daliforge.wheel.audit import manylinux_tag
-from daliforge.wheel.elf import is_elf, read_elf
-from daliforge.wheel.manylinux import PROVIDED
 from daliforge.wheel.reader import Wheel
-
-SYSTEM = ("libc", "libm", "libmvec", "libdl", "librt", "libpthread", "libutil", "libresolv")
-SYSTEM_LIBRARIES = tuple(f"{name}.so.*" for name in (*SYSTEM, "libstdc++", "libgcc_s"))
-# NVIDIA's library wheels, beside nvidia/dali, which a build with WITH_DYNAMIC_* opens when run.
-NEIGHBOURS = ("cufft/lib", "npp/lib", "nvjpeg/lib", "nvimgcodec", "libnvcomp/lib64", "cu{}/lib")
 
 
 def make_wheel(job: Job, toolkit: Path, runner: Runner) -> None:
@@ -39,18 +26,23 @@ def make_wheel(job: Job, toolkit: Path, runner: Runner) -> None:
             shutil.rmtree(old, ignore_errors=True)
 
     def finish() -> None:
-        _write(job, root, manylinux_tag(_write(job, root, f"linux_{job.variant.processor}", raw)))
+        export_record(job.work / "src", root / "nvidia" / "dali" / "include")
+        _rename(job, root)
+        write_wheel(root, folder / _tag(job, root, _platform(job, root, raw)))
         for scratch in (raw, root):
             shutil.rmtree(scratch)
 
     runner.do(["rm", "-rf", folder, package / "build"], clean)
     runner.run([python, "setup.py", "bdist_wheel", "--compression=stored", "-d", raw], cwd=package)
     runner.do(f"unpack it into {root}", lambda: _unpack(job, next(raw.glob("*.whl")), root))
-    runner.do("bundle its libraries with patchelf", lambda: _bundle(job, toolkit, root, runner))
+    runner.do("bundle its libraries", lambda: bundle_libraries(job, toolkit, root, runner))
     check = "import sys; sys.path.insert(0, sys.argv[1]); import nvidia.dali"
     runner.run([python, "-I", "-B", "-c", check, root])
-    name = job.variant.dali.distribution.replace("-", "_")
-    runner.do(f"pack it as {name}-{job.version}", finish)
+    runner.do(f"pack it as {_stem(job)}", finish)
+
+
+def _stem(job: Job) -> str:
+    return f"{job.variant.dali.distribution.replace('-', '_')}-{job.version}"
 
 
 def _unpack(job: Job, raw: Path, root: Path) -> None:
@@ -73,76 +65,28 @@ def _unpack(job: Job, raw: Path, root: Path) -> None:
             )
 
 
-def _bundle(job: Job, toolkit: Path, root: Path, runner: Runner) -> None:
-    """Copy in each needed library under a name with its hash, which no other copy answers to."""
-    package = root / "nvidia" / "dali"
-    pending = [path for path in sorted(root.rglob("*")) if path.is_file() and is_elf(path)]
-    inside = {path.name for path in pending}
-    renamed: dict[str, str] = {}
-    while pending:
-        path = pending.pop()
-        elf = read_elf(path)
-        edits = ["--set-soname", path.name] if path.parent.name == ".libs" else []
-        for name in elf.needed:
-            if name in inside or _comes_with_host(name, job, toolkit):
-                continue
-            if name not in renamed:
-                library = _locate(name, path, elf.rpaths, job)
-                renamed[name] = name.replace(".so", f"-{file_sha256(library)[:8]}.so", 1)
-                (package / ".libs").mkdir(exist_ok=True)
-                pending.append(Path(shutil.copyfile(library, package / ".libs" / renamed[name])))
-            edits += ["--replace-needed", name, renamed[name]]
-        if elf.needed or edits:
-            _patch(job, path, edits, runner)
+def _rename(job: Job, root: Path) -> None:
+    """uv installs a wheel's scripts only if its `.data` folder has the wheel's own version."""
+    for old in [*root.glob("*.dist-info"), *root.glob("*.data")]:
+        old.rename(root / f"{_stem(job)}{old.suffix}")
+    path = root / f"{_stem(job)}.dist-info" / "METADATA"
+    fields = f"Version: {job.version}"
+    path.write_bytes(re.sub(rb"(?m)^Version: .*", fields.encode(), path.read_bytes(), count=1))
 
 
-def _patch(job: Job, path: Path, edits: list[str], runner: Runner) -> None:
-    package = job.work / "wheel" / "root" / "nvidia" / "dali"
-    neighbours = [package.parent / name.format(job.variant.major) for name in NEIGHBOURS]
-    folders = dict.fromkeys([path.parent, package, package / ".libs", *neighbours])
-    rpath = ":".join(f"$ORIGIN/{os.path.relpath(folder, path.parent)}" for folder in folders)
-    for options in filter(None, (edits, ["--set-rpath", rpath])):
-        runner.run([job.work / "tools" / "bin" / "patchelf", *options, path])
+def _platform(job: Job, root: Path, scratch: Path) -> str:
+    """Judged from an uncompressed copy, since compressing DALI takes most of this stage's time."""
+    draft = scratch / _tag(job, root, f"linux_{job.variant.processor}")
+    with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
+        for path in filter(Path.is_file, root.rglob("*")):
+            archive.write(path, path.relative_to(root))
+    return manylinux_tag(draft)
 
 
-def _comes_with_host(name: str, job: Job, toolkit: Path) -> bool:
-    """The C and C++ runtimes, the driver, and the libraries of the toolkit or SDK."""
-    if any(fnmatchcase(name, pattern) for pattern in (*SYSTEM_LIBRARIES, *PROVIDED)):
-        return True
-    roots = filter(None, (toolkit, job.variant.vendor.sdk()))
-    folders = (
-        one for root in roots for glob in ("lib*", "targets/*/lib") for one in root.glob(glob)
-    )
-    return any((folder / name).exists() for folder in folders)
-
-
-def _locate(name: str, user: Path, rpaths: tuple[str, ...], job: Job) -> Path:
-    def candidates() -> Iterator[Path]:
-        yield from (Path(folder, name) for folder in rpaths if folder.startswith("/"))
-        for prefix in (job.prefix, job.work / "build", job.work / "build" / "nvimgcodec"):
-            yield from (prefix / "lib" / name, prefix / "lib64" / name)
-        yield Path(run(["gcc", f"-print-file-name={name}"]).strip())
-
-    found = next((path for path in candidates() if path.is_absolute() and path.is_file()), None)
-    if found is None:
-        raise DaliforgeError(
-            f"{user.name} needs {name}, which is neither in {job.prefix} nor on this system.",
-            "Install it there, or turn its feature off with --cmake-option.",
-        )
-    return found
-
-
-def _write(job: Job, root: Path, platform: str, folder: Path | None = None) -> Path:
-    name = job.variant.dali.distribution.replace("-", "_")
-    (dist_info,) = root.glob("*.dist-info")
-    dist_info = dist_info.rename(root / f"{name}-{job.version}.dist-info")
-    metadata = (dist_info / "METADATA").read_text(encoding="utf-8")
-    metadata = re.sub(r"(?m)^Version: .*", f"Version: {job.version}", metadata, count=1)
-    (dist_info / "METADATA").write_text(metadata, encoding="utf-8")
-    # Unlike NVIDIA's py3 wheel, this one has a backend only for the Pythons that were asked for.
+def _tag(job: Job, root: Path, platform: str) -> str:
+    """Write the tags, and return the file name. Unlike NVIDIA's, it is for some Pythons only."""
     pythons = [f"cp{python.replace('.', '')}" for python in job.pythons]
     lines = ["Wheel-Version: 1.0", "Generator: daliforge", "Root-Is-Purelib: false"]
     lines += [f"Tag: {python}-none-{platform}" for python in pythons]
-    (dist_info / "WHEEL").write_text("\n".join(lines) + "\n")
-    file_name = f"{name}-{job.version}-{'.'.join(pythons)}-none-{platform}.whl"
-    return write_wheel(root, (folder or root.parent) / file_name)
+    (root / f"{_stem(job)}.dist-info" / "WHEEL").write_text("\n".join(lines) + "\n")
+    return f"{_stem(job)}-{'.'.join(pythons)}-none-{platform}.whl"

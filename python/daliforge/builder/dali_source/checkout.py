@@ -16,7 +16,7 @@ from daliforge.support.files import key_of
 from daliforge.support.paths import cache_root
 from daliforge.support.process import CommandError, run
 
-# CV-CUDA's LFS objects are test data.
+# CV-CUDA's LFS objects are test data, and stubs that the configure stage turns off.
 GIT_ENV = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_TERMINAL_PROMPT": "0"}
 UNKNOWN_COMMIT = "0" * 40
 
@@ -161,7 +161,7 @@ def _dali_commit(job: Job, runner: Runner) -> str:
             )
         commit = job.lock.record(keys, tagged or str(pinned))
     if not re.fullmatch(r"[0-9a-f]{40}", commit):
-        raise UsageError(f"{job.lock.path}: {commit!r} is no commit.", "Delete that entry.")
+        raise UsageError(f"{job.lock.path}: {commit!r} is not a commit.", "Delete that entry.")
     if pinned and commit != pinned:
         runner.note(f"Building {commit}, which is not the pinned commit of {version}, {pinned}.")
     return commit

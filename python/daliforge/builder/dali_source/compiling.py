@@ -9,6 +9,7 @@ from pathlib import Path
 from daliforge.builder.dali_source.checkout import Checkout
 from daliforge.builder.dali_source.job import Job
 from daliforge.builder.dali_source.runner import Runner
+from daliforge.builder.dali_source.toolkit import builds_codecs, nvjpeg2k
 
 ROOT_HINTS = ("FFMPEG", "LIBSND", "LIBTAR", "CFITSIO")
 # An ELF64 header's magic, and the offset, entry size and count of its section table.
@@ -49,12 +50,20 @@ def configure_command(job: Job, toolkit: Path, commit: str) -> list[str | Path]:
         "FORMAT_PYTHON_STUB_FILES": "OFF",
         "BUILD_TEST": "OFF",
         # nvImageCodec's JPEG extension is passed this variable, which DALI itself never sets.
-        "BUILD_LIBJPEG_TURBO": "ON",
+        "BUILD_LIBJPEG_TURBO": "ON" if job.is_on("BUILD_JPEG_TURBO") else "OFF",
+        **({"BUILD_NVJPEG2K": "OFF"} if drops_nvjpeg2k(job, toolkit) else {}),
+        # CV-CUDA would link to stubs of an old glibc, which are Git LFS objects that we leave out.
+        "ENABLE_COMPAT_OLD_GLIBC": "OFF",
         "GIT_SHA": commit,
     }
     folders: list[str | Path] = ["-S", job.work / "src", "-B", job.work / "build"]
     options = [f"-D{name}={value}" for name, value in defines.items()]
     return [_cmake(job), "-GUnix Makefiles", *folders, *options, *job.cmake_options]
+
+
+def drops_nvjpeg2k(job: Job, toolkit: Path) -> bool:
+    """Without the library, nvImageCodec skips its extension, which DALI then fails to link to."""
+    return builds_codecs(job) and job.is_on("BUILD_NVJPEG2K") and not nvjpeg2k(job, toolkit)
 
 
 def compile_dali(job: Job, toolkit: Path, runner: Runner) -> None:
@@ -70,6 +79,8 @@ def build_environment(job: Job, toolkit: Path) -> dict[str, str]:
     nested = ["-DCMAKE_INSTALL_LIBDIR=lib64"]
     if len(job.variant.arch) == 1:  # DALI would split a list at its semicolons.
         nested.append(f"-DCUDA_TARGET_ARCHS={job.variant.arch[0]}")
+    if library := nvjpeg2k(job, toolkit):  # It does not look in the toolkit by itself.
+        nested.append(f"-DNVJPEG2K_LIBRARY={library}")
     if flags := job.variant.vendor.data.toolchain.host_flags:
         nested.append(f"-DCMAKE_CUDA_FLAGS=-Xcompiler={','.join(flags)}")
     return {
@@ -114,6 +125,6 @@ def _is_whole(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(ELF_HEADER.size)
     if len(head) < ELF_HEADER.size or path.suffix == ".a":
-        return len(head) == ELF_HEADER.size
+        return head.startswith((b"!<arch>\n", b"!<thin>\n"))
     magic, offset, entry_size, count = ELF_HEADER.unpack(head)
     return bool(magic == b"\x7fELF" and offset + entry_size * count <= path.stat().st_size)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from daliforge.errors import UsageError
+from daliforge.patching.plan import History
 from daliforge.patching.series import Patch, load_series, named_series
 from daliforge.project.choose import Overrides, choose, running_python
 from daliforge.project.config import Project
@@ -18,6 +19,8 @@ from daliforge.project.variants import Variant, declared_variants
 from daliforge.support.files import key_of
 from daliforge.support.paths import cache_root, user_path
 from daliforge.support.toml import read_toml
+
+CMAKE_FALSE = ("", "0", "OFF", "NO", "FALSE", "N", "IGNORE", "NOTFOUND")
 
 
 @functools.cache
@@ -74,6 +77,17 @@ class Job:
     def cmake_options(self) -> tuple[str, ...]:
         return (*self.variant.vendor.data.dali.cmake_options, *self.options.cmake_options)
 
+    def is_on(self, name: str, default: bool = True) -> bool:
+        """The value that CMake gives one of DALI's switches. The last `-D` wins."""
+        found = (re.fullmatch(rf"-D *{name}(?::\w+)?=(.*)", one) for one in self.cmake_options)
+        values = [one[1].upper() for one in found if one]
+        return values[-1] not in CMAKE_FALSE if values else default
+
+    @property
+    def history(self) -> History:
+        """NVIDIA's own repository has none of the patches. A fork or a folder may."""
+        return "pristine" if self.source == upstream()["repository"] else "unknown"
+
     @property
     def series_names(self) -> list[str]:
         """The vendor's; and gcc's if this release needs it, since the machine's g++ compiles."""
@@ -94,7 +108,7 @@ def make_job(project: Project, options: Options) -> Job:
     for option in options.cmake_options:
         if not option.startswith("-"):
             raise UsageError(
-                f"--cmake-option {option!r} is no option, and CMake would ignore it.",
+                f"--cmake-option {option!r} is not an option, and CMake would ignore it.",
                 "Write it as --cmake-option=-DNAME=VALUE.",
             )
     variants = _variants(project, options)
@@ -102,7 +116,7 @@ def make_job(project: Project, options: Options) -> Job:
     source = _origin(options.source, origin.repository or upstream()["repository"], project)
     deps = options.deps_source or _beside(source)
     if options.deps_prefix and not options.deps_prefix.is_dir():
-        raise UsageError(f"--deps-prefix {options.deps_prefix} is no folder.")
+        raise UsageError(f"--deps-prefix {options.deps_prefix} is not a folder.")
     name = f"{variants[0].target}-{key_of(project.lock_path, source)[:8]}"
     return Job(
         project=project,

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from daliforge.builder.dali_source.job import Job, upstream
+from daliforge.builder.dali_source.toolkit import missing_files
+from daliforge.builder.dali_source.tools import text_of
 from daliforge.builder.first_error import first_error
 from daliforge.patching.operations import check_series
 from daliforge.patching.plan import CONFLICTS
@@ -17,7 +19,7 @@ def missing(job: Job, toolkit: Path | None, dali: Path | None, deps: Path | None
     """What is wrong, each with its fix. A tree that is None has not been fetched."""
     problems = [*_programs(job, deps), *_folders(job)]
     if toolkit:
-        problems += _headers(job, toolkit, dali)
+        problems += missing_files(job, toolkit, dali)
     if dali:
         problems += _dali_tree(job, dali)
     if deps:
@@ -62,39 +64,22 @@ def _folders(job: Job) -> Iterator[str]:
             yield f"DALI cannot be built with {folder}: give {flag} a path of plain letters."
 
 
-def _headers(job: Job, toolkit: Path, dali: Path | None) -> Iterator[str]:
-    asked = _text(dali / "cmake" / "Dependencies.cmake").lower() if dali else ""
-    folders = [toolkit / "include", *toolkit.glob("targets/*/include")]
-    for name, need in upstream()["headers"].items():
-        wanted = need["word"] in asked if dali else not job.options.source
-        switch = f"-D{need['option']}=OFF" if "option" in need else None
-        if not wanted or switch in job.cmake_options:
-            continue
-        if not any((folder / name).is_file() for folder in folders):
-            other_way = f", or add --cmake-option={switch}" if switch else ""
-            yield f"{toolkit} lacks {name}. Pass a whole CUDA toolkit as --toolkit{other_way}."
-
-
 def _dali_tree(job: Job, dali: Path) -> Iterator[str]:
     if not (dali / "CMakeLists.txt").is_file():
         yield f"{dali} has no CMakeLists.txt. Name the top folder of a DALI checkout."
         return
-    wanted, found = job.variant.dali.version, _text(dali / "VERSION").strip()
+    wanted, found = job.variant.dali.version, text_of(dali / "VERSION").strip()
     if found != wanted:
         yield f"{dali / 'VERSION'} says {found or 'nothing'}. Check out the tag v{wanted}."
     empty = list(_empty_submodules(dali))
     yield from empty
     series = () if empty else job.series
-    for outcome in check_series(dali, series, wanted):
+    for outcome in check_series(dali, series, wanted, job.history):
         if outcome.status == CONFLICTS:
             yield f"Patch {outcome.patch.name} conflicts: {outcome.detail}"
 
 
 def _empty_submodules(tree: Path) -> Iterator[str]:
-    for name in re.findall(r"^\s*path\s*=\s*(.*\S)", _text(tree / ".gitmodules"), re.M):
+    for name in re.findall(r"^\s*path\s*=\s*(.*\S)", text_of(tree / ".gitmodules"), re.M):
         if not any((tree / name).glob("[!.]*")):
             yield f"{tree / name} is empty. Run there: git submodule update --init --recursive"
-
-
-def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""

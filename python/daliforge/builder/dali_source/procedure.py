@@ -67,7 +67,7 @@ def _stages(job: Job, runner: Runner) -> None:
         fetched = (dali.folder, deps.folder if deps else None)
         _require(prerequisites.missing(job, toolkit, *fetched), runner)
 
-    tools = provide_tools(job, runner)
+    tools = provide_tools(job, dali.folder, runner)
     built_deps = deps and runner.stage(
         "deps", deps.key, "prefix", lambda: compiling.build_deps(job, deps, runner)
     )
@@ -110,8 +110,10 @@ def _patch(job: Job, dali: Checkout, runner: Runner) -> str:
     staged, source = job.work / "staged", job.work / "src"
 
     def apply() -> None:
-        for outcome in apply_series(staged, series, version):
+        for outcome in apply_series(staged, series, version, job.history):
             runner.note(f"  {outcome.patch.name}: {outcome.status}")
+            if outcome.detail:
+                runner.note(indent(outcome.detail, "    "))
 
     def patch() -> None:
         runner.do(["cp", "-a", dali.folder, staged], lambda: copy_tree(dali, staged))
@@ -147,6 +149,8 @@ def _configure(
     def configure() -> None:
         if runner.is_dry or not stamp.is_file() or stamp.read_text() != key:
             runner.do(["rm", "-rf", build], lambda: shutil.rmtree(build, ignore_errors=True))
+        if compiling.drops_nvjpeg2k(job, toolkit):
+            runner.note(f"  {toolkit} has no nvJPEG2000, so JPEG 2000 is decoded on the CPU.")
         runner.run(command, env=env)
         if not runner.is_dry:
             stamp.write_text(key)

@@ -89,7 +89,7 @@ class Runner:
         except CommandError as error:
             raise DaliforgeError(
                 f"The {name} stage failed:\n{first_error(error.output)}",
-                f"Log: {self.work / 'log'}\nMend the cause and run again; it resumes here.",
+                f"Log: {self.work / 'log'}\nFix the cause and run again; it resumes here.",
             ) from error
 
 

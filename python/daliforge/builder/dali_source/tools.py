@@ -1,16 +1,21 @@
 """The programs that DALI's build expects on PATH, provided in the work folder."""
 
+import ast
+import re
 import shlex
 import shutil
 from pathlib import Path
 
 from daliforge.builder.dali_source.job import Job, upstream
 from daliforge.builder.dali_source.runner import Runner
+from daliforge.errors import DaliforgeError
+from daliforge.patching.plan import plan_series
 from daliforge.support.files import ensure_folder, key_of
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import pip
 from daliforge.toolchain.python import Interpreter, interpreter
 
+SETUP = "dali/python/setup.py.in"
 # DALI skips a Python without a word unless this program runs, and virtual environments lack it.
 PYTHON_CONFIG = """\
 #!/bin/sh
@@ -23,9 +28,10 @@ done
 """
 
 
-def provide_tools(job: Job, runner: Runner) -> str:
+def provide_tools(job: Job, dali: Path, runner: Runner) -> str:
     """Fill `tools/` (a Python environment) and `bin/`. Returns a key of what they hold."""
-    needs = upstream()["tools"]
+    is_there = (dali / "CMakeLists.txt").is_file()  # A dry run fetches nothing.
+    needs = [*upstream()["tools"], *(_requirements(job, dali) if is_there else [f"<{SETUP}>"])]
     tools, python = job.work / "tools", job.pythons[0]
     install = ["install", "--no-compile", *needs]
     found = {} if runner.is_dry else {one: interpreter(one, runner.log) for one in job.pythons}
@@ -42,6 +48,29 @@ def provide_tools(job: Job, runner: Runner) -> str:
         runner.do(f"write {names} in {job.work / 'bin'}", lambda: _write_programs(job.work, found))
 
     return runner.stage("tools", [shared, found], "tools/.complete", provide)
+
+
+def text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+
+
+def _requirements(job: Job, dali: Path) -> list[str]:
+    """What the patched release requires, since `make` imports it to write its .pyi files.
+
+    The requirements that CMake fills in are libraries that DALI opens only when it runs.
+    """
+    draft = plan_series(dali, job.series, job.variant.dali.version, job.history).draft
+    template = draft.read(SETUP)
+    try:
+        setup = ast.parse(re.sub(r"@\w+@", "", template.text if template else ""))
+        keywords = (node for node in ast.walk(setup) if isinstance(node, ast.keyword))
+        lists = [ast.literal_eval(one.value) for one in keywords if one.arg == "install_requires"]
+    except (SyntaxError, ValueError) as error:
+        raise DaliforgeError(
+            f"Cannot read install_requires in {dali / SETUP}: {error}",
+            "Write it as a plain list of strings, as DALI does.",
+        ) from None
+    return [requirement for one in lists for requirement in one if requirement]
 
 
 def _write_programs(work: Path, pythons: dict[str, Interpreter]) -> None:

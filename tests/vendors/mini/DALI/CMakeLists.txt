@@ -4,12 +4,12 @@ project(DALI LANGUAGES CXX CUDA)
 if(NOT CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
   message(FATAL_ERROR "Like DALI, this tree takes only a compiler that CMake calls NVIDIA.")
 endif()
-foreach(feature BUILD_TEST BUILD_BENCHMARK BUILD_CVCUDA WITH_DYNAMIC_NVIMGCODEC)
+foreach(feature BUILD_TEST BUILD_CVCUDA BUILD_NVJPEG2K WITH_DYNAMIC_NVIMGCODEC FORMAT_PYTHON_STUB_FILES)
   option(${feature} "On by default, as in DALI" ON)
-  if(${feature})
-    message(FATAL_ERROR "${feature} is on.")
-  endif()
 endforeach()
+if(BUILD_TEST OR FORMAT_PYTHON_STUB_FILES)
+  message(FATAL_ERROR "DALI would compile its tests, or run black.")
+endif()
 
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_ARCHITECTURES ${CUDA_TARGET_ARCHS})
@@ -19,14 +19,20 @@ set(package "${PROJECT_BINARY_DIR}/dali/python")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${package}/nvidia/dali")
 include_directories(include third_party/cutlass/include)
 
-find_library(ANSWER answer REQUIRED)
-add_library(dali SHARED dali/host.cc dali/kernel.cu)
-target_link_libraries(dali PRIVATE "${ANSWER}")
+# DALI writes its stubs of CUDA's libraries with whichever `python` is on PATH, and libclang.
+add_custom_command(
+  OUTPUT functions.txt
+  COMMAND python "${PROJECT_SOURCE_DIR}/internal_tools/list_functions.py"
+          "${PROJECT_SOURCE_DIR}/include/dali/core/answer.h" functions.txt)
+add_library(dali SHARED dali/host.cc dali/kernel.cu functions.txt)
+include(cmake/Dependencies.cmake)
 
+add_custom_target(dali_python)
 foreach(version IN LISTS PYTHON_VERSIONS)
-  execute_process(COMMAND python${version}-config --extension-suffix
-                  OUTPUT_VARIABLE suffix OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE status)
+  execute_process(COMMAND python${version}-config --help OUTPUT_QUIET RESULT_VARIABLE status)
   if(status EQUAL 0) # Otherwise DALI skips that Python, too.
+    execute_process(COMMAND python${version}-config --extension-suffix
+                    OUTPUT_VARIABLE suffix OUTPUT_STRIP_TRAILING_WHITESPACE)
     execute_process(COMMAND python${version}-config --includes
                     OUTPUT_VARIABLE includes OUTPUT_STRIP_TRAILING_WHITESPACE)
     separate_arguments(includes)
@@ -35,6 +41,7 @@ foreach(version IN LISTS PYTHON_VERSIONS)
                           PREFIX "" OUTPUT_NAME backend_impl SUFFIX "${suffix}")
     target_compile_options(backend_${version} PRIVATE ${includes})
     target_link_libraries(backend_${version} PRIVATE dali)
+    add_dependencies(dali_python backend_${version})
   endif()
 endforeach()
 
@@ -43,3 +50,12 @@ string(REGEX MATCH "^[0-9]+" CUDA_MAJOR "${CMAKE_CUDA_COMPILER_VERSION}")
 configure_file(dali/python/setup.py.in "${package}/setup.py")
 configure_file(dali/python/__init__.py.in "${package}/nvidia/dali/__init__.py")
 file(COPY include DESTINATION "${package}/nvidia/dali")
+file(COPY dali/python/MANIFEST.in tools/tfrecord2idx DESTINATION "${package}")
+file(WRITE "${package}/nvidia/dali/test/dali_test.bin" "")
+
+# The last step of `make` imports the new package, and so needs all that it requires.
+add_custom_target(
+  stubs ALL
+  COMMAND PYTHONPATH=${package} ${PYTHON_STUBGEN_INTERPRETER}
+          "${PROJECT_SOURCE_DIR}/internal_tools/write_stubs.py" "${package}/nvidia/dali")
+add_dependencies(stubs dali_python)
