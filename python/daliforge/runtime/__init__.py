@@ -7,6 +7,7 @@ imports only. Importing it reads no file and loads no native code.
 from __future__ import annotations
 
 from .contract.errors import HostError, LoadError, MismatchError, NotInstalledError
+from .forks import wait_for_imports_before_forks
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of this package.
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ __all__ = [
     "native",
     "plugin_path",
 ]
+
+wait_for_imports_before_forks()
 
 
 def load() -> None:

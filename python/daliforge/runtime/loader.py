@@ -24,6 +24,7 @@ from .diagnose.faults import (
     native_faults,
 )
 from .diagnose.in_use import install_state
+from .forks import wait_for_imports_before_forks
 from .host import Host, Problem, detect
 from .host.sysfs import find_sdk, glance
 
@@ -159,6 +160,9 @@ def _preload_runtime(variant: Variant, vendor: Vendor) -> None:
 
 def _load_plugin(state: InstallState, chosen: Native) -> None:
     plugin = _plugin(chosen)
+    # logging's own fork handler takes a lock that DALI's import needs, so the wait must come first.
+    importlib.import_module("logging")
+    wait_for_imports_before_forks()
     try:
         backend = importlib.import_module("nvidia.dali.backend")
         manager = importlib.import_module("nvidia.dali.plugin_manager")
