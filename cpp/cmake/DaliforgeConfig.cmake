@@ -115,3 +115,5 @@ function(daliforge_add_module)
     "${DALIFORGE_PYBIND11_INCLUDE_DIR}" "${DALIFORGE_PYTHON_INCLUDE_DIR}")
   _daliforge_ship(_native "$ORIGIN")
 endfunction()
+
+include("${CMAKE_CURRENT_LIST_DIR}/DaliforgeKit.cmake")

@@ -4,7 +4,7 @@
 arrays, without DALI. Importing loads nothing: first use finds and checks the installed variant.
 """
 
-from ._runtime import LoadError, load, plugin_path
+from ._runtime import HostError, LoadError, MismatchError, NotInstalledError, load, plugin_path
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of this package.
 if TYPE_CHECKING:
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DeviceArray",
+    "HostError",
     "LoadError",
+    "MismatchError",
+    "NotInstalledError",
     "apply",
     "augment",
     "center_crop",

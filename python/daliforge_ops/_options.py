@@ -1,120 +1,80 @@
-"""The operators' options, and the plain form in which the native code takes them.
+"""The public options that differ from the arguments of the native operators.
 
-Only types and shapes are checked here. Ranges and names are checked once, in cpp/kernels/draw.
+All others, with their defaults and help, are declared in cpp/operators/*/operator.cc.
 """
 
 from __future__ import annotations
 
+import inspect
 import math
-import operator
+import re
 import warnings
-from collections.abc import Sequence
-from typing import Any, TypeAlias, TypedDict
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from . import _operators
+from ._runtime.kit.arguments import as_float, as_int, as_text, flat, is_several
 
 Size: TypeAlias = int | Sequence[int]
 Jitter: TypeAlias = float | Sequence[float | Sequence[float]] | None
 Plain: TypeAlias = dict[str, Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
+    return {name: one.default for name, one in inspect.signature(function).parameters.items()}
+
+
+RESIZE = defaults_of(_operators.resize)
+CROP_PCT = 0.875
 
 _DALI_TYPES = {"FLOAT": "float32", "FLOAT16": "float16", "UINT8": "uint8"}
 _JITTERS = ("brightness", "contrast", "saturation", "hue")
+_REPLACED = (*_JITTERS, "output_type", "output_layout", "device_labels", "sample_prob")
 _MAX_SIZE_BEFORE_CROP = 32768
 
+if TYPE_CHECKING:
 
-class AugmentOptions(TypedDict, total=False):
-    """See `daliforge_ops.fn.augment`."""
+    class AugmentOptions(_operators.AugmentArguments, total=False):
+        color_jitter: Jitter
+        dtype: object
+        layout: str
 
-    hflip: float
-    vflip: float
-    policy: str | None
-    interpolation: str
-    fill: int | Sequence[int]
-    color_jitter: Jitter
-    color_jitter_prob: float
-    grayscale_prob: float
-    blur_prob: float
-    mean: float | Sequence[float] | None
-    std: float | Sequence[float] | None
-    erase_prob: float
-    erase_mode: str
-    erase_count: int
-    dtype: object
-    layout: str
-
-
-class MixOptions(TypedDict, total=False):
-    """See `daliforge_ops.fn.mix`."""
-
-    mixup_alpha: float
-    cutmix_alpha: float
-    cutmix_minmax: Sequence[float] | None
-    prob: Any
-    switch_prob: float
-    mode: str
-    label_smoothing: float
+    class MixOptions(_operators.MixArguments, total=False):
+        prob: Any
 
 
 def augment(
-    *,
-    hflip: float = 0.0,
-    vflip: float = 0.0,
-    policy: str | None = None,
-    interpolation: str = "bilinear",
-    fill: int | Sequence[int] = (128, 128, 128),
-    color_jitter: Jitter = None,
-    color_jitter_prob: float = 1.0,
-    grayscale_prob: float = 0.0,
-    blur_prob: float = 0.0,
-    mean: float | Sequence[float] | None = None,
-    std: float | Sequence[float] | None = None,
-    erase_prob: float = 0.0,
-    erase_mode: str = "pixel",
-    erase_count: int = 1,
-    dtype: object = "float32",
-    layout: str = "CHW",
+    *, color_jitter: Jitter = None, dtype: object = "float32", layout: str = "CHW", **options: Any
 ) -> Plain:
+    """The native operator's arguments.
+
+    Args:
+        color_jitter: One amount for brightness, contrast and saturation; or one for each, and a
+            fourth for hue. Each of those may be a (low, high) range, as in torchvision.
+        dtype: DALI's FLOAT, FLOAT16 or UINT8, or "float32", "float16" or "uint8".
+        layout: "CHW" or "HWC". Clips keep their F in front.
+    """
+    _warn_of_levels(options.get("mean"))
     return {
-        "hflip": as_float("hflip", hflip),
-        "vflip": as_float("vflip", vflip),
-        "policy": "" if policy is None else _text("policy", policy),
-        **steps(interpolation, fill),
+        **_public(options),
         **_jitter_ranges(color_jitter),
-        "color_jitter_prob": as_float("color_jitter_prob", color_jitter_prob),
-        "grayscale_prob": as_float("grayscale_prob", grayscale_prob),
-        "blur_prob": as_float("blur_prob", blur_prob),
-        "mean": _mean(mean),
-        "std": _reals("std", _repeated(1 if std is None else std, 3)),
-        "erase_prob": as_float("erase_prob", erase_prob),
-        "erase_mode": _text("erase_mode", erase_mode),
-        "erase_count": as_int("erase_count", erase_count),
         "output_type": _type_name(dtype),
-        "output_layout": _text("layout", layout),
+        "output_layout": as_text("layout", layout),
     }
 
 
-def steps(interpolation: str, fill: int | Sequence[int]) -> Plain:
-    return {
-        "interpolation": _text("interpolation", interpolation),
-        "fill": [as_int("fill", level) for level in _repeated(fill, 3)],
-    }
-
-
-def resize(size: Size, interpolation: str) -> Plain:
-    sides = [as_int("size", side) for side in _repeated(size, 2)]
-    return {
-        "crop": "none",
-        "size": sides,
-        "size_before_crop": sides,
-        "scale": [1.0, 1.0],
-        "ratio": [1.0, 1.0],
-        "interpolation": _text("interpolation", interpolation),
-    }
+def mix(**options: Any) -> Plain:
+    if options.get("cutmix_minmax") is not None:
+        options["cutmix_minmax"] = _reals("cutmix_minmax", options["cutmix_minmax"])
+    return _public(options)
 
 
 def resized_crop(
     size: Size, scale: Sequence[float], ratio: Sequence[float], interpolation: str
 ) -> Plain:
     ranges = {"scale": _reals("scale", scale), "ratio": _reals("ratio", ratio)}
-    return {**resize(size, interpolation), "crop": "random", **ranges}
+    return {"size": size, "crop": "random", "interpolation": interpolation, **ranges}
 
 
 def center_crop(size: Size, crop_pct: float, crop_mode: str, interpolation: str) -> Plain:
@@ -124,82 +84,61 @@ def center_crop(size: Size, crop_pct: float, crop_mode: str, interpolation: str)
         raise ValueError(
             "interpolation 'random' is not for evaluation: use 'bilinear' or 'bicubic'"
         )
-    plain = resize(size, interpolation)
+    plain = {"size": size, "crop": crop_mode, "interpolation": interpolation}
     # Divided here because DALI would round crop_pct to float32, which can cost a pixel.
     share = as_float("crop_pct", crop_pct)
-    before = [side / share if share > 0 else math.nan for side in plain["size"]]
+    before = [as_int("size", side) / share if share > 0 else math.nan for side in flat(size)]
     if not all(1 <= side <= _MAX_SIZE_BEFORE_CROP for side in before):
         raise ValueError(
             f"size / crop_pct must be between 1 and {_MAX_SIZE_BEFORE_CROP}, not {size} / {share}"
         )
-    return {**plain, "crop": crop_mode, "size_before_crop": [int(side) for side in before]}
+    return {**plain, "size_before_crop": [int(side) for side in before]}
 
 
-def mix(
-    *,
-    num_classes: int,
-    mixup_alpha: float = 1.0,
-    cutmix_alpha: float = 0.0,
-    cutmix_minmax: Sequence[float] | None = None,
-    prob: float = 1.0,
-    switch_prob: float = 0.5,
-    mode: str = "batch",
-    label_smoothing: float = 0.1,
-) -> Plain:
-    return {
-        "num_classes": as_int("num_classes", num_classes),
-        "mixup_alpha": as_float("mixup_alpha", mixup_alpha),
-        "cutmix_alpha": as_float("cutmix_alpha", cutmix_alpha),
-        "cutmix_minmax": _reals(
-            "cutmix_minmax", (0, 0) if cutmix_minmax is None else cutmix_minmax
-        ),
-        "prob": as_float("prob", prob),
-        "switch_prob": as_float("switch_prob", switch_prob),
-        "mode": _text("mode", mode),
-        "label_smoothing": as_float("label_smoothing", label_smoothing),
-    }
+def listing(
+    native: Callable[..., Any], own: Callable[..., Plain]
+) -> Callable[[Function], Function]:
+    """Show a function's `**options` by name, in its signature and in its help.
+
+    They are the keywords of `own`, and the arguments of the `native` wrapper that it passes on.
+    """
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *named, _ = signature.parameters.values()
+        hidden = {*_REPLACED, *signature.parameters, "stacked", "device"}
+        options = [
+            one
+            for source in (native, own)
+            for one in inspect.signature(source).parameters.values()
+            if one.kind is one.KEYWORD_ONLY and one.name not in hidden
+        ]
+        rest = [
+            one
+            for one in inspect.signature(native).parameters.values()
+            if one.kind is one.VAR_KEYWORD
+        ]
+        function.__signature__ = signature.replace(parameters=[*named, *options, *rest])  # type: ignore[attr-defined]
+        names = {one.name for one in options}
+        entries = [*_help_of(native, names), *_help_of(own, names)]
+        summary = inspect.getdoc(function) or ""
+        function.__doc__ = "\n".join(
+            [summary if "Args:" in summary else f"{summary}\n\nArgs:", *entries]
+        )
+        return function
+
+    return decorate
 
 
-def as_float(name: str, value: Any) -> float:
-    if getattr(value, "ndim", 0) and math.prod(value.shape) == 1:
-        value = value.item()
-    if not hasattr(value, "__float__") or is_several(value):
-        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
-    return float(value)
+def _help_of(function: Callable[..., Any], names: Collection[str]) -> list[str]:
+    entries = re.findall(r"^    (\w+)(: .*(?:\n {8}.*)*)", inspect.getdoc(function) or "", re.M)
+    return [f"    {name}{text}" for name, text in entries if name in names]
 
 
-def as_int(name: str, value: Any, bits: int = 32) -> int:
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
-    number = operator.index(value)
-    if not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
-        raise ValueError(f"{name} must fit a signed {bits}-bit integer, not {number}")
-    return number
-
-
-def given_seed(seed: int | None) -> int | None:
-    """None where the caller left the choice open, which DALI spells -1."""
-    number = -1 if seed is None else as_int("seed", seed, 64)
-    if number < -1:
-        raise ValueError(f"seed must be 0 or more, or None, not {number}")
-    return None if number == -1 else number
-
-
-def _text(name: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"{name} must be a string, not {type(value).__name__}")
-    return value
-
-
-def is_several(value: object) -> bool:
-    return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
-
-
-def _repeated(value: Any, count: int) -> list[Any]:
-    if getattr(value, "ndim", 0) > 1:  # A mean is often shaped for broadcasting.
-        value = value.reshape(-1)
-    values = list(value) if is_several(value) else [value]
-    return values * count if len(values) == 1 else values
+def _public(options: Plain) -> Plain:
+    if replaced := [name for name in options if name in _REPLACED]:
+        raise TypeError(f"unexpected keyword argument {replaced[0]!r}")
+    return options
 
 
 def _reals(name: str, values: Any) -> list[float]:
@@ -208,15 +147,14 @@ def _reals(name: str, values: Any) -> list[float]:
     return [as_float(name, value) for value in values]
 
 
-def _mean(mean: float | Sequence[float] | None) -> list[float]:
+def _warn_of_levels(mean: float | Sequence[float] | None) -> None:
     """DALI's own operators take it in levels, and such a mean would spoil training unnoticed."""
-    values = _reals("mean", _repeated(0 if mean is None else mean, 3))
+    values = _reals("mean", flat(0 if mean is None else mean))
     if any(value > 1 for value in values):
         warnings.warn(
             f"mean and std are on the 0-1 scale, and mean is {values}: divide both by 255",
             stacklevel=4,
         )
-    return values
 
 
 def _jitter_ranges(jitter: Any) -> Plain:

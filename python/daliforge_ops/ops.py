@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from . import fn
+from ._runtime.kit.pipeline import DALI_OPTIONS
 
 if TYPE_CHECKING:
     from nvidia.dali.data_node import DataNode
@@ -25,7 +26,7 @@ class _Operator:
     _function: Callable[..., Any]
 
     def __init__(self, **options: Any) -> None:
-        known = {*inspect.signature(self._function).parameters, *fn._DALI_OPTIONS}
+        known = {*inspect.signature(self._function).parameters, *DALI_OPTIONS}
         if unknown := [name for name in options if name not in known]:
             raise TypeError(f"{type(self).__name__} got an unexpected keyword {unknown[0]!r}")
         self._options = options

@@ -1,20 +1,15 @@
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any
 
 from nvidia.dali.data_node import DataNode
 from typing_extensions import Unpack
 
+from ._operators.fn import DaliOptions
 from ._options import AugmentOptions, MixOptions, Size
 
 __all__ = ["Augment", "CenterCrop", "Mix", "Resize", "ResizedCrop"]
 
-class _Dali(TypedDict, total=False):
-    device: str
-    name: str
-    preserve: bool
-    bytes_per_sample_hint: int
-
-class _Random(_Dali, total=False):
+class _Random(DaliOptions, total=False):
     seed: int | None
     key: DataNode | None
 
@@ -46,7 +41,7 @@ class CenterCrop(_ImageOperator):
         crop_pct: float = ...,
         crop_mode: str = ...,
         interpolation: str = ...,
-        **options: Unpack[_Dali],
+        **options: Unpack[DaliOptions],
     ) -> None: ...
 
 class Resize(_ImageOperator):

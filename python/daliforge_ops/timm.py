@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ._options import as_float
+from ._runtime.kit.arguments import as_float
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
 from .loading.loader import Loader, plan_for
 from .loading.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe, place

@@ -9,6 +9,7 @@ from inner import InnerRuns, checks_in
 from support import ROOT, Env, run
 
 TESTS = ROOT / "tests"
+SAMPLES = {"389d501", "every_feature"}
 
 
 def collect(*arguments):
@@ -23,8 +24,8 @@ def collected():
 
 @pytest.mark.slow
 def test_every_test_file_is_collected(collected):
-    # The samples of released projects hold tests that run in their own wheels.
-    files = [path for path in TESTS.rglob("test_*.py") if "389d501" not in path.parts]
+    # Sample projects hold tests that run in their own wheels.
+    files = [path for path in TESTS.rglob("test_*.py") if not SAMPLES & set(path.parts)]
     assert len(files) > 20
     assert [path for path in files if f"{path.relative_to(ROOT)}::" not in collected] == []
 

@@ -34,4 +34,4 @@ def test_no_layer_imports_a_higher_one():
 def test_the_runtime_uses_only_the_standard_library():
     used = {name[0] for _, name in absolute_imports(PACKAGE / "runtime")}
     assert "json" in used
-    assert used - sys.stdlib_module_names <= {"nvidia", "pytest"}  # what it loads, and runs
+    assert used - sys.stdlib_module_names <= {"numpy", "nvidia", "pytest"}  # what it serves

@@ -94,7 +94,7 @@ def test_the_clang_wheel_runs_on_the_cpu(make_env, tmp_path):
 def test_the_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(
     operators, ppu_sdk, dali_wheel, make_env, tmp_path
 ):
-    with (operators / "cpp/kernels/gpu/launch.cu").open("a") as source:  # Misses a warm ccache.
+    with (operators / "cpp/operators/mix/gpu.cu").open("a") as source:  # Misses a warm ccache.
         source.write(f'static_assert(true, "{uuid.uuid4()}");\n')
     nvidias = dali_wheel("cuda12", "1.53.0")
     env = {"PPU_SDK": ppu_sdk, "DALIFORGE_PPU_INDEX": vendor_index(tmp_path / "index", nvidias)}
@@ -108,7 +108,7 @@ def test_the_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(
     assert sha256 in lock.read_text()
     assert b"Requires-Dist: nvidia" not in member(native, "METADATA")
     assert audit(native).cubins == (80,)
-    calls = [line for line in (ppu_sdk / "calls").read_text().splitlines() if "launch.cu" in line]
+    calls = [line for line in (ppu_sdk / "calls").read_text().splitlines() if "mix/gpu.cu" in line]
     assert "-Xcompiler=-fno-delayed-template-parsing" in calls[-1]
     run_operator_tests(make_env(f"{shim}[test]", native, nvidias))
 
@@ -129,8 +129,9 @@ def test_the_plugin_compiles_against_dali_1_22(tmp_path):
     includes += pinned_toolkit(12).root.glob("targets/*/include")
     macros = ["_GLIBCXX_USE_CXX11_ABI=0", "DALIFORGE_CUDA=1", "DALIFORGE_DALI_VERSION=12200"]
     options = [*(f"-isystem{folder}" for folder in includes), *(f"-D{macro}" for macro in macros)]
-    sources = (ROOT / "cpp" / "dali").glob("*.cc")
-    run("g++", "-std=c++17", "-fsyntax-only", f"-I{ROOT / 'cpp'}", *options, *sources)
+    sources = [ROOT / "cpp/kit/plugin.cc", *ROOT.glob("cpp/operators/*/plugin.cc")]
+    options += ["-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'cpp/include'}"]
+    run("g++", "-std=c++17", "-fsyntax-only", *options, *sources)
 
 
 def test_t_heads_whole_table_is_declared():

@@ -94,6 +94,7 @@ def _path_maps(inputs: Inputs, work: Path) -> list[str]:
         inputs.toolchain.root: "toolkit",
         inputs.tools.backend: "backend",
         inputs.tree.include: "dali",
+        cmake_module().parent: "daliforge",
         work / "src": ".",
         work / "build": "build",
     }

@@ -95,5 +95,5 @@ def toolkit_fingerprint() -> str:
     files = [
         package / name for name in files_under(package, map(package.joinpath, parts), ["*.pyc"])
     ]
-    files += sorted((toolkit_root() / "cpp" / "cmake").glob("*.*"))
+    files += sorted((toolkit_root() / "cpp").rglob("*.*"))
     return key_of([file_sha256(path) for path in files])

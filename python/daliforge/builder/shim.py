@@ -11,6 +11,8 @@ from packaging.version import Version
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
 import daliforge
+from daliforge.builder.kit.declarations import declared_operators
+from daliforge.builder.kit.wrappers import add_wrappers
 from daliforge.builder.matrix import shim_matrix
 from daliforge.builder.native import deliver
 from daliforge.builder.request import Request
@@ -37,6 +39,7 @@ def build_shim(request: Request) -> Path:
         matrix = to_document(shim_matrix(request), FORMAT)
         (package / "_runtime" / "matrix.json").write_text(json.dumps(matrix) + "\n")
         _add_interface(package, project.package_dir)
+        add_wrappers(declared_operators(project), package)
 
         dist_info = root / f"{stem}.dist-info"
         dist_info.mkdir()

@@ -14,6 +14,7 @@ COMMANDS = (
     "new",
     "matrix",
     "build",
+    "wrappers",
     "patch",
     "build-dali",
     "toolchain",

@@ -27,6 +27,7 @@ from .diagnose.in_use import install_state
 from .forks import wait_for_imports_before_forks
 from .host import Host, Problem, detect
 from .host.sysfs import find_sdk, glance
+from .schemas import require_free_names, warn_if_too_late
 
 
 class _State:
@@ -173,6 +174,8 @@ def _load_plugin(state: InstallState, chosen: Native) -> None:
     if found != built:
         cause = f"DALI has _GLIBCXX_USE_CXX11_ABI={found}, but {chosen.variant.id} has {built}."
         raise _error(state, [Problem("other-build", cause)])
+    require_free_names(state.matrix.package, Path(plugin), backend.TryGetSchema)
+    warn_if_too_late(state.matrix.package, Path(plugin))
     try:
         manager.load_library(plugin)
     except RuntimeError as error:

@@ -13,28 +13,30 @@ give in `daliforge_ops.fn`. Without a seed, each call draws anew.
 
 from __future__ import annotations
 
-import os
+import struct
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .. import _options
-from .._draws import checked
-from .._options import AugmentOptions, MixOptions, Plain, Size, as_float, as_int
-from .._runtime import native
-from .batch import Batch
+from .. import _operators, _options
+from .._options import CROP_PCT, RESIZE, Size
+from .._runtime import kit
+from .._runtime.kit.arguments import as_float
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from .._options import AugmentOptions, MixOptions
+
 Step = tuple[str, float | None]
+APPLY = _options.defaults_of(_operators.apply)
 
 
 def apply(
     images: Any,
     steps: Iterable[Iterable[Step]],
     *,
-    interpolation: str = "bilinear",
-    fill: int | Sequence[int] = (128, 128, 128),
+    interpolation: str = APPLY["interpolation"],
+    fill: int | Sequence[int] = APPLY["fill"],
     stream: Any = None,
 ) -> Any:
     """Do to each image its own list of steps, such as [("Rotate", 17.0), ("Equalize", None)].
@@ -42,17 +44,16 @@ def apply(
     Names and arguments are those of timm's operations, and also "Grayscale" and "Hue"
     (torchvision's factor). The result is uint8, and equals Pillow's.
     """
-    batch = Batch(images, stream)
-    chains = [[_plain_step(step) for step in chain] for chain in steps]
-    output, blocks = batch.prepare(_same_shape)
-    native().apply(_options.steps(interpolation, fill), blocks, chains, batch.gpu)
-    return output
+    chains = [b"".join(map(_packed_step, chain)) for chain in steps]
+    return _operators.apply(
+        images, chains, interpolation=interpolation, fill=fill, **_batch(images, stream)
+    )
 
 
 def resize(
     images: Any,
     size: Size,
-    interpolation: str = "bicubic",
+    interpolation: str = RESIZE["interpolation"],
     *,
     seed: int | None = None,
     key: Iterable[int] | None = None,
@@ -62,39 +63,42 @@ def resize(
 
     Only the interpolation "random" uses `seed` and `key`.
     """
-    return _resized(_options.resize(size, interpolation), Batch(images, stream), seed, key)
+    return _operators.resize(
+        images, size, interpolation=interpolation, seed=seed, **_batch(images, stream, key)
+    )
 
 
 def resized_crop(
     images: Any,
     *,
     size: Size,
-    scale: Sequence[float] = (0.08, 1.0),
-    ratio: Sequence[float] = (3 / 4, 4 / 3),
-    interpolation: str = "bicubic",
+    scale: Sequence[float] = RESIZE["scale"],
+    ratio: Sequence[float] = RESIZE["ratio"],
+    interpolation: str = RESIZE["interpolation"],
     seed: int | None = None,
     key: Iterable[int] | None = None,
     stream: Any = None,
 ) -> Any:
     """The training crop; see `daliforge_ops.fn.resized_crop`."""
     options = _options.resized_crop(size, scale, ratio, interpolation)
-    return _resized(options, Batch(images, stream), seed, key)
+    return _operators.resize(images, **options, seed=seed, **_batch(images, stream, key))
 
 
 def center_crop(
     images: Any,
     *,
     size: Size,
-    crop_pct: float = 0.875,
+    crop_pct: float = CROP_PCT,
     crop_mode: str = "center",
-    interpolation: str = "bicubic",
+    interpolation: str = RESIZE["interpolation"],
     stream: Any = None,
 ) -> Any:
     """The evaluation crop; see `daliforge_ops.fn.center_crop`."""
     options = _options.center_crop(size, crop_pct, crop_mode, interpolation)
-    return _resized(options, Batch(images, stream), 0, None)
+    return _operators.resize(images, **options, seed=0, **_batch(images, stream))
 
 
+@_options.listing(_operators.augment, _options.augment)
 def augment(
     images: Any,
     *,
@@ -105,13 +109,10 @@ def augment(
 ) -> Any:
     """Flip, apply a policy, jitter, normalise and erase; see `daliforge_ops.fn.augment`."""
     plain = _options.augment(**options)
-    batch = Batch(images, stream)
-    frame_shape = _planar_shape if plain["output_layout"] == "CHW" else _same_shape
-    output, blocks = batch.prepare(frame_shape, plain["output_type"])
-    native().augment(plain, blocks, _seed(seed), _keys(key, batch), batch.gpu)
-    return output
+    return _operators.augment(images, **plain, seed=seed, **_batch(images, stream, key))
 
 
+@_options.listing(_operators.mix, _options.mix)
 def mix(
     images: Any,
     labels: Iterable[int],
@@ -126,48 +127,46 @@ def mix(
 
     The labels are read on the host, so labels on the GPU make the call wait for them.
     """
-    plain = checked("mix", _options.mix(num_classes=num_classes, **options))
-    batch = Batch(images, stream)
-    output, blocks = batch.prepare(_same_shape)
-    targets, address = batch.place.empty((batch.count, plain["num_classes"]), "float32")
-    classes = _integers("labels", labels)
-    native().mix(plain, blocks, _seed(seed), _keys(key, batch), classes, address, batch.gpu)
-    return output, targets
+    classes = _for_each_image("labels", labels)
+    values = _options.mix(images=images, labels=classes, num_classes=num_classes, **options)
+    mixed, targets = kit.on_arrays(
+        "Mix", values, seed=seed, stack_outputs=["targets"], **_batch(images, stream, key)
+    )
+    if isinstance(targets, list):  # An empty list has no sample from which to learn their shape.
+        import numpy
+
+        targets = numpy.empty((0, num_classes), "float32")
+    return mixed, targets
 
 
-def _resized(options: Plain, batch: Batch, seed: int | None, key: Iterable[int] | None) -> Any:
-    height, width = checked("resize", options)["size"]
-    output, blocks = batch.prepare(lambda *_: (height, width, 3))
-    native().resize(options, blocks, _seed(seed), _keys(key, batch), batch.gpu)
-    return output
+def _batch(images: Any, stream: Any, key: Iterable[int] | None = None) -> dict[str, Any]:
+    """The kit's options for these images. Their shapes are checked here to name the whole batch."""
+    listed = isinstance(images, list | tuple)
+    for array in images if listed else [images]:
+        if not isinstance(getattr(array, "shape", None), tuple):
+            continue
+        shape = tuple(array.shape)
+        if len(shape) + listed not in (4, 5):
+            wanted = "HWC or FHWC in a list" if listed else "NHWC or NFHWC"
+            raise ValueError(f"images must be {wanted}, not of shape {shape}")
+        if shape[-1] != 3:
+            raise ValueError(
+                f"images must have 3 channels (RGB) in their last dimension, not shape {shape}"
+            )
+    keys = {} if key is None else {"key": _for_each_image("key", key)}
+    return {"stream": stream, "stacked": not listed, **keys}
 
 
-def _same_shape(height: int, width: int) -> tuple[int, int, int]:
-    return height, width, 3
-
-
-def _planar_shape(height: int, width: int) -> tuple[int, int, int]:
-    return 3, height, width
-
-
-def _plain_step(step: object) -> Step:
+def _packed_step(step: object) -> bytes:
     if not (isinstance(step, tuple | list) and len(step) == 2 and isinstance(step[0], str)):
         raise TypeError(f"steps must hold a list of (name, argument) for each image, not {step!r}")
     name, value = step
-    return name, None if value is None else as_float(f"{name}'s argument", value)
+    number = 0 if value is None else as_float(f"{name}'s argument", value)
+    text: str = name.replace("\0", "\\0")
+    return text.encode() + struct.pack("=x?d", value is not None, number)
 
 
-def _seed(seed: int | None) -> int:
-    given = _options.given_seed(seed)
-    return int.from_bytes(os.urandom(7), "little") if given is None else given
-
-
-def _keys(key: Iterable[int] | None, batch: Batch) -> Sequence[int]:
-    return range(batch.count) if key is None else _integers("key", key)
-
-
-def _integers(name: str, values: Any) -> list[int]:
-    listed = values.reshape(-1).tolist() if getattr(values, "ndim", 0) else values
-    if not isinstance(listed, Iterable):
+def _for_each_image(name: str, values: Any) -> Any:
+    if not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
         raise TypeError(f"{name} must hold an integer for each image, not {type(values).__name__}")
-    return [as_int(name, value, 64) for value in listed]
+    return values if hasattr(values, "ndim") else list(values)

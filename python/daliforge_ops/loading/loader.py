@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 import torch
 
 from .. import _work_queues
-from .._options import as_int
+from .._runtime.kit.arguments import as_int
 from . import QUEUES_CAME_LATE
 from .engine import Batch, Engine
 from .plan import Plan, Position

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
-from .._runtime import native
+from .._draws import check_size
 from .errors import CorruptImageError
 from .samples import WHOLE_FILE, Integers, Samples
 
@@ -70,7 +70,7 @@ class Repairs:
             return None
         try:
             image = self._samples.decode(index)
-            native().check_size(image.height, image.width)
+            check_size(image.height, image.width)
             return image
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             reason = "it is not an image" if isinstance(error, UnidentifiedImageError) else error

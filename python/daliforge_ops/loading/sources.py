@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import logging
 import os
 import re
@@ -88,9 +89,7 @@ def _read_class_map(class_map: Mapping[str, int] | str, folder: Path) -> Mapping
         return dict(load_class_map(str(file)))
     content = file.read_bytes()
     try:
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         raise DatasetError(f"The class map {file} is not UTF-8 text: {error}.") from error
     return {line.strip(): number for number, line in enumerate(text.splitlines()) if line.strip()}

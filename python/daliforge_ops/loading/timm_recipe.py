@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .._options import as_int, is_several
+from .._runtime.kit.arguments import as_int, is_several
 from .errors import UnsupportedError
 from .recipe import Arguments, Recipe
 

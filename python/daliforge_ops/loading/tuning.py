@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._options import as_float, as_int
+from .._runtime.kit.arguments import as_float, as_int
 
 VARIABLES = {
     "num_threads": "DALIFORGE_NUM_THREADS",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import daliforge_ops as ops
-from daliforge_ops import _options, fn
+from daliforge_ops import fn
 from daliforge_ops.tests.cases import pictures
 
 IMAGES = pictures(2, 5, 6)
@@ -163,8 +163,8 @@ def test_mixes(options, message):
 @pytest.mark.parametrize(
     ("function", "twin"),
     [
-        (fn.augment, _options.augment),
-        (fn.mix, _options.mix),
+        (fn.augment, ops.augment),
+        (fn.mix, ops.mix),
         (fn.resize, ops.resize),
         (fn.resized_crop, ops.resized_crop),
         (fn.center_crop, ops.center_crop),
@@ -172,8 +172,19 @@ def test_mixes(options, message):
 )
 def test_arrays_have_the_defaults_of_fn(function, twin):
     def defaults(function):
-        ignored = ("images", "labels", "seed", "key", "stream", "dali")
+        ignored = ("images", "labels", "seed", "key", "stream", "dali", "options")
         parameters = inspect.signature(function).parameters
         return {name: p.default for name, p in parameters.items() if name not in ignored}
 
     assert defaults(function) == defaults(twin)
+
+
+@pytest.mark.parametrize("function", [fn.augment, ops.augment, fn.mix, ops.mix])
+def test_help_describes_each_option_and_no_native_argument_leaks(function):
+    names = set(inspect.signature(function).parameters)
+    assert names & {"hflip", "switch_prob"}
+    assert not names & {"output_type", "brightness", "sample_prob"}
+    shared = {"images", "labels", "num_classes", "seed", "key", "stream", "options"}
+    assert [name for name in names - shared if f"    {name}: " not in function.__doc__] == []
+    with pytest.raises(TypeError, match="'output_type'"):
+        ops.augment(IMAGES, output_type="uint8")

@@ -15,5 +15,5 @@ _runtime.native = lambda: module
 
 
 def pytest_terminal_summary(terminalreporter):
-    if sys.modules["daliforge_ops._arrays.operators"].native() is module:
+    if sys.modules["daliforge_ops._runtime.kit.declared"].native() is module:
         terminalreporter.write_line("ran with the sanitized module")

@@ -1,0 +1,75 @@
+# The operator kit:
+#
+#   daliforge_add_operators(<source>... [LINK <library>...] [PLUGIN <source>...] [MODULE <source>...])
+#
+# The sources declare operators with <daliforge/operator.h>. They are compiled once, as the target
+# `operators`, which goes into both the DALI plugin and the Python module. PLUGIN adds operators
+# that are written against DALI's own interface. MODULE replaces the kit's module source; see
+# <daliforge/module.h>.
+
+cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH _daliforge_cpp)
+set_property(GLOBAL PROPERTY DALIFORGE_CPP_DIR "${_daliforge_cpp}")
+
+# Not among the system headers, so that a change to the kit rebuilds what uses it, and so that
+# compilers do not hide the warnings that its templates raise about a project's code.
+add_library(daliforge::kit INTERFACE IMPORTED GLOBAL)
+set_target_properties(daliforge::kit PROPERTIES SYSTEM OFF)
+target_include_directories(daliforge::kit INTERFACE "${_daliforge_cpp}/include")
+target_compile_definitions(daliforge::kit INTERFACE DALIFORGE_DALI_VERSION=${DALIFORGE_DALI_VERSION})
+target_link_libraries(daliforge::headers INTERFACE daliforge::kit)
+
+function(daliforge_add_operators)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "LINK;PLUGIN;MODULE")
+  if(TARGET operators OR TARGET plugin OR TARGET _native)
+    message(FATAL_ERROR "daliforge_add_operators() makes the plugin and the module, so call it "
+      "once, and give it the sources of daliforge_add_plugin() and daliforge_add_module() after "
+      "PLUGIN and MODULE.")
+  endif()
+  if(NOT arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "daliforge_add_operators() needs the files that declare the operators.")
+  endif()
+  get_property(cpp GLOBAL PROPERTY DALIFORGE_CPP_DIR)
+  if(NOT arg_MODULE)
+    set(arg_MODULE "${cpp}/kit/module.cc")
+  endif()
+
+  daliforge_add_kernels(operators ${arg_UNPARSED_ARGUMENTS} LINK ${arg_LINK})
+  target_compile_definitions(operators PRIVATE "DALIFORGE_PACKAGE=\"${DALIFORGE_PACKAGE}\"")
+  # A fused multiply-add rounds once where a product and a sum round twice. Without it, the CPU
+  # and the GPU give the same bits.
+  target_compile_options(operators PRIVATE
+    "$<IF:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,-fmad=false;-Xcompiler=-ffp-contract=off,-ffp-contract=off>")
+  if(DALIFORGE_NVIDIA_NVCC)
+    # As under clang: constexpr functions work on the GPU, and other host functions are errors.
+    target_compile_options(operators PRIVATE
+      "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Werror=cross-execution-space-call>")
+  endif()
+
+  daliforge_add_kernels(daliforge_kit "${cpp}/kit/core.cc")
+  # Nothing refers to a declaration, so the linker must be told to keep it.
+  set(libraries "$<LINK_LIBRARY:WHOLE_ARCHIVE,operators>" daliforge_kit)
+  daliforge_add_plugin("${cpp}/kit/plugin.cc" ${arg_PLUGIN} LINK ${libraries})
+  daliforge_add_module(${arg_MODULE} LINK ${libraries})
+  # Only glue is in these, and they compile in little over half the time at this level.
+  set_property(SOURCE "${cpp}/kit/core.cc" "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc"
+               APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O1>")
+endfunction()
+
+# Installs the names of the plugin's schemas beside it. A name that DALI already has aborts the
+# process, so the shim compares them before it loads the plugin.
+function(_daliforge_list_schemas)
+  if(NOT TARGET plugin)
+    return()
+  endif()
+  set(archives "$<TARGET_OBJECTS:plugin>")
+  if(TARGET operators)
+    list(APPEND archives "$<TARGET_FILE:operators>")
+  endif()
+  set(list "${CMAKE_BINARY_DIR}/schemas.txt")
+  add_custom_command(OUTPUT "${list}" DEPENDS plugin VERBATIM COMMENT "Listing the plugin's schemas"
+    COMMAND "${CMAKE_COMMAND}" "-DFILES=${archives}" "-DPACKAGE=${DALIFORGE_PACKAGE}" "-DOUT=${list}"
+            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/DaliforgeSchemas.cmake")
+  add_custom_target(daliforge_schemas ALL DEPENDS "${list}")
+  install(FILES "${list}" DESTINATION "${DALIFORGE_INSTALL_DIR}")
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _daliforge_list_schemas)

@@ -1,0 +1,115 @@
+// Runs a declared operator on batches. The DALI plugin and the Python module both come here.
+#pragma once
+
+#include <daliforge/fields.h>
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace daliforge::detail {
+
+// Reaches Python as TypeError.
+struct WrongType : std::invalid_argument {
+  using invalid_argument::invalid_argument;
+};
+
+// A Member whose addresses have become offsets in the struct.
+struct Field {
+  Role role;
+  unsigned traits;
+  const char *name, *help;
+  DType type;
+  int extent;
+  size_t base, first, second;
+};
+
+struct alignas(16) Chunk {
+  char bytes[16];
+};
+
+// The operator for one element type.
+struct Variant {
+  Functions functions;
+  std::vector<Field> fields;
+  std::vector<Chunk> defaults;  // a newly made struct
+};
+
+struct Definition : Declaration {
+  std::vector<Variant> variants;
+  std::vector<int> inputs, arguments, outputs;  // positions among the fields
+  int random = -1;
+
+  const Field &field(int index) const { return variants[0].fields[index]; }
+  bool runs_on_gpu() const { return variants[0].functions.run_gpu; }
+  // Whether all inputs stay on the host, which makes the GPU's operator a "mixed" one.
+  bool is_mixed() const;
+};
+
+// The plugin and the module each define this. It is called while the library is being loaded.
+void Publish(const Definition &definition);
+
+// One sample as a caller has it. Strides are in bytes, and null means dense.
+struct View {
+  const void *address;
+  Span<const int64_t> shape;
+  const int64_t *strides = nullptr;
+  const char *layout = "";
+};
+
+struct Numbers {
+  DType type;
+  const void *values;
+  int64_t count;
+};
+
+// Returns kUnknown for a name that NameOf does not give.
+DType TypeNamed(const std::string &name);
+
+// Reads element `index` of an integer or floating-point array.
+int64_t IntegerAt(const char *name, Numbers numbers, int64_t index);
+
+// The calls come in the order in which they are declared here, from Begin on for each batch.
+class Instance {
+ public:
+  explicit Instance(const Definition &definition);
+
+  void SetConstant(int field, Numbers numbers);
+  void SetText(int field, const std::string &text);
+  // Checks the constant arguments, by making the operator's State. Returns that, or null.
+  void *Prepare();
+
+  // `types` names the element type of each input, and is empty for one that is left out.
+  void Begin(int64_t count, const std::vector<std::string> &types);
+  void SetInput(int field, int64_t sample, const View &view);
+  void SetArgument(int field, int64_t sample, Numbers numbers);
+  void SetKey(int64_t sample, int64_t seed, int64_t key);
+  void Setup();
+
+  // The caller allocates each output, and stores its address here.
+  TensorBase &tensor(int field, int64_t sample);
+  Span<const int64_t> shape(int field, int64_t sample);
+  const Field &field(int index) const { return variant_->fields[index]; }
+
+  void Run(Cpu &cpu);
+  void Run(Gpu &gpu);
+
+ private:
+  template <class T>
+  T &At(int64_t sample, size_t offset);
+  void Choose(const std::vector<std::string> &types);
+  void SetupSample(int64_t sample);
+  size_t PlaceScratch(char *memory);
+
+  const Definition &definition_;
+  const Variant *variant_;
+  std::vector<std::vector<Chunk>> constants_;  // a struct for each variant
+  std::vector<std::unique_ptr<std::string>> texts_;
+  std::vector<std::shared_ptr<void>> states_;
+  std::vector<Chunk> samples_;
+  int64_t count_ = 0;
+  size_t chosen_ = 0;
+};
+
+}  // namespace daliforge::detail

@@ -1,0 +1,168 @@
+// The members with which an operator's struct declares its inputs, arguments and outputs.
+#pragma once
+
+#include <daliforge/detail/definition.h>
+#include <daliforge/errors.h>
+#include <daliforge/random.h>
+
+namespace daliforge {
+
+// Marks an input or an argument that has no default and may be left out. `given` tells which.
+constexpr struct Optional {
+} kOptional;
+
+namespace detail {
+
+template <class T, int Rank>
+void NoteTensor(const Tensor<T, Rank> &tensor, Role role, unsigned traits, const char *name,
+                const char *help) {
+  Note({role, traits, name, help, kDTypeOf<std::remove_const_t<T>>, Rank,
+        static_cast<const TensorBase *>(&tensor), tensor.shape, tensor.stride});
+}
+
+template <class T, int Rank, unsigned Traits>
+struct InputField : Tensor<const T, Rank> {
+  InputField(const char *name, const char *help) {
+    NoteTensor(*this, Role::kInput, Traits | kRequired, name, help);
+  }
+  InputField(const char *name, Optional, const char *help) {
+    NoteTensor(*this, Role::kInput, Traits, name, help);
+  }
+};
+
+// Gives a tensor a shape with dense strides. `fixed_rank` is the rank in its type.
+void SetShape(TensorBase &tensor, int fixed_rank, int64_t *shape, int64_t *stride,
+              Span<const int64_t> sides);
+
+template <class T, int Rank>
+struct ResizableField : Tensor<T, Rank> {
+  template <class... Side>
+  void Resize(Side... side) {
+    static_assert(Rank == kAnyRank || sizeof...(Side) == Rank,
+                  "daliforge: give Resize one side for each dimension");
+    const int64_t sides[] = {static_cast<int64_t>(side)..., 0};
+    ResizeTo({sides, sizeof...(Side)});
+  }
+  void ResizeTo(Span<const int64_t> sides) {
+    SetShape(*this, Rank, this->shape, this->stride, sides);
+  }
+  template <class Other>
+  void ResizeLike(const Other &other) {
+    ResizeTo({other.shape, other.rank});
+  }
+};
+
+struct ArgumentBase {
+  const char *name;
+  bool given;  // by the caller, or by a default
+};
+
+template <class T, int Count, unsigned Traits>
+struct ArgumentField : ArgumentBase {
+  static_assert(std::is_same_v<T, int> || std::is_same_v<T, float> ||
+                    (Count == 1 && (std::is_same_v<T, int64_t> || std::is_same_v<T, bool>)),
+                "daliforge: an argument is a bool, an int64_t, or one or more of int or float");
+
+  T values[Count] = {};
+
+  ArgumentField(const char *name, const char *help) : ArgumentBase{name, false} {
+    NoteAs(kRequired, help);
+  }
+  ArgumentField(const char *name, Optional, const char *help) : ArgumentBase{name, false} {
+    NoteAs(0, help);
+  }
+  ArgumentField(const char *name, T all, const char *help) : ArgumentBase{name, true} {
+    for (T &value : values) value = all;
+    NoteAs(0, help);
+  }
+  template <int Given>
+  ArgumentField(const char *name, const T (&each)[Given], const char *help)
+      : ArgumentBase{name, true} {
+    static_assert(Given == Count, "daliforge: a default needs as many values as its argument");
+    for (int i = 0; i < Count; i++) values[i] = each[i];
+    NoteAs(0, help);
+  }
+
+  DALIFORGE_INLINE T operator[](int64_t index) const { return values[index]; }
+  DALIFORGE_INLINE operator T() const {
+    static_assert(Count == 1, "daliforge: this argument has several values, so index it");
+    return values[0];
+  }
+
+  // Refuses NaN and values outside [low, high], in a message that names the argument.
+  const ArgumentField &Within(T low, T high) const {
+    for (const T value : values) daliforge::Within(name, value, low, high);
+    return *this;
+  }
+
+ private:
+  void NoteAs(unsigned traits, const char *help) const {
+    Note({Role::kArgument, Traits | traits, name, help, kDTypeOf<T>, Count,
+          static_cast<const ArgumentBase *>(this), values, nullptr});
+  }
+};
+
+}  // namespace detail
+
+// A sample on the device where the operator runs. Setup may read its shape, but not its elements.
+template <class T, int Rank = kAnyRank>
+using Input = detail::InputField<T, Rank, 0>;
+
+// A sample that stays on the host, such as an encoded file. Setup, RunCpu and RunGpu may read it.
+template <class T, int Rank = kAnyRank>
+using HostInput = detail::InputField<T, Rank, detail::kOnHost>;
+
+// A dense result. Setup gives it a shape, and a `type` if `T` is void.
+template <class T, int Rank = kAnyRank>
+struct Output : detail::ResizableField<T, Rank> {
+  Output(const char *name, const char *help) {
+    detail::NoteTensor(*this, detail::Role::kOutput, 0, name, help);
+  }
+};
+
+// Working memory for one sample, with no set content. Setup gives it a shape.
+template <class T, int Rank = 1>
+struct Scratch : detail::ResizableField<T, Rank> {
+  Scratch() { detail::NoteTensor(*this, detail::Role::kScratch, 0, "scratch memory", ""); }
+};
+
+// `Count` numbers that are the same for all samples.
+template <class T, int Count = 1>
+using Argument = detail::ArgumentField<T, Count, 0>;
+
+// `Count` numbers that the caller gives either once or for each sample.
+template <class T, int Count = 1>
+using PerSample = detail::ArgumentField<T, Count, detail::kPerSample>;
+
+// A string argument. Only the host can read it.
+struct Text : detail::ArgumentBase {
+  const char *value;
+
+  Text(const char *name, const char *help) : Text(name, nullptr, help) {}
+  Text(const char *name, const char *fallback, const char *help)
+      : ArgumentBase{name, fallback != nullptr}, value(fallback) {
+    detail::Note({detail::Role::kText, fallback ? 0u : detail::kRequired, name, help,
+                  DType::kUnknown, 1, static_cast<const ArgumentBase *>(this), &value, nullptr});
+  }
+
+  // The position of the value among `choices`. Any other value is refused.
+  int OneOf(std::initializer_list<const char *> choices) const {
+    return daliforge::OneOf(name, value, choices);
+  }
+};
+
+// Makes an operator random: it gains the arguments `seed` and `key`, and a checkpoint state.
+struct Random {
+  int64_t seed = 0, key = 0;
+  Generator generator;
+
+  Random() {
+    detail::Note({detail::Role::kRandom, 0, "key", "", DType::kInt64, 1, this, nullptr, nullptr});
+  }
+
+  // Each call starts the same sequence again, so all threads of a sample see the same numbers.
+  DALIFORGE_INLINE Generator ForSample() const { return generator; }
+  DALIFORGE_INLINE Generator ForElement(int64_t index) const { return generator.Fork(index); }
+};
+
+}  // namespace daliforge

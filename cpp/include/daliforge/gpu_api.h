@@ -1,0 +1,23 @@
+// The CUDA or HIP runtime under one set of names: DALIFORGE_GPU(Malloc) is cudaMalloc or hipMalloc.
+#pragma once
+
+#if DALIFORGE_HIP
+#if defined(__HIP__)
+#include <hip/hip_runtime.h>
+#else
+#include <hip/hip_runtime_api.h>
+#endif
+#define DALIFORGE_GPU(name) hip##name
+#else
+#include <cuda_runtime_api.h>
+#define DALIFORGE_GPU(name) cuda##name
+#endif
+
+namespace daliforge {
+
+using GpuStream = DALIFORGE_GPU(Stream_t);
+
+// Throws std::runtime_error for a failure.
+void CheckGpu(DALIFORGE_GPU(Error_t) status);
+
+}  // namespace daliforge

@@ -1,0 +1,119 @@
+// A view of one sample, in host or device memory.
+#pragma once
+
+#include <daliforge/portable.h>
+
+#include <type_traits>
+
+namespace daliforge {
+
+constexpr int kAnyRank = -1;
+constexpr int kMaxRank = 6;
+
+enum class DType : uint8_t {
+  kUnknown,
+  kBool,
+  kUint8,
+  kUint16,
+  kUint32,
+  kUint64,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kFloat16,
+  kFloat32,
+  kFloat64,
+};
+
+// kUnknown for `void`, and for a type that a tensor cannot hold.
+template <class T>
+constexpr DType kDTypeOf = std::is_same_v<T, bool>       ? DType::kBool
+                           : std::is_same_v<T, uint8_t>  ? DType::kUint8
+                           : std::is_same_v<T, uint16_t> ? DType::kUint16
+                           : std::is_same_v<T, uint32_t> ? DType::kUint32
+                           : std::is_same_v<T, uint64_t> ? DType::kUint64
+                           : std::is_same_v<T, int8_t>   ? DType::kInt8
+                           : std::is_same_v<T, int16_t>  ? DType::kInt16
+                           : std::is_same_v<T, int32_t>  ? DType::kInt32
+                           : std::is_same_v<T, int64_t>  ? DType::kInt64
+                           : std::is_same_v<T, Half>     ? DType::kFloat16
+                           : std::is_same_v<T, float>    ? DType::kFloat32
+                           : std::is_same_v<T, double>   ? DType::kFloat64
+                                                         : DType::kUnknown;
+
+// NumPy's name for the type, such as "float32".
+const char *NameOf(DType type);
+int SizeOf(DType type);
+
+// A letter for each dimension, such as "HWC". Arrays have none, so theirs is empty.
+class Layout {
+ public:
+  Layout() = default;
+  Layout(const char *letters);
+
+  bool empty() const { return !letters_[0]; }
+  const char *c_str() const { return letters_; }
+  bool operator==(const char *letters) const;
+  bool operator!=(const char *letters) const { return !(*this == letters); }
+
+ private:
+  char letters_[kMaxRank + 1] = {};
+};
+
+// The part of a tensor that depends on neither its element type nor its rank.
+struct TensorBase {
+  void *address = nullptr;
+  int64_t size = 0;  // the number of elements
+  int rank = 0;
+  DType type = DType::kUnknown;
+  bool dense = true;  // the elements are consecutive, in row-major order
+  bool given = false;
+  Layout layout;
+};
+
+// `T` may be `void`, for a tensor whose type is known only when the operator runs.
+template <class T, int Rank = kAnyRank>
+struct Tensor : TensorBase {
+  using Value = std::remove_const_t<T>;
+  static constexpr int kRank = Rank;
+  static constexpr int kCapacity = Rank == kAnyRank ? kMaxRank : Rank ? Rank : 1;
+
+  static_assert(std::is_void_v<T> || kDTypeOf<Value> != DType::kUnknown,
+                "daliforge: an element type is bool, [u]intN_t, Half, float, double or void");
+  static_assert(Rank >= kAnyRank && Rank <= kMaxRank, "daliforge: a rank is between 0 and 6");
+
+  int64_t shape[kCapacity] = {};
+  int64_t stride[kCapacity] = {};  // in elements; an array's may be zero or negative
+
+  DALIFORGE_INLINE T *data() const { return static_cast<T *>(address); }
+
+  // The element with these indices.
+  template <class... Index>
+  DALIFORGE_INLINE auto &operator()(Index... index) const {
+    static_assert(Rank == kAnyRank || sizeof...(Index) == Rank,
+                  "daliforge: give a tensor one index for each dimension");
+    [[maybe_unused]] int axis = 0;
+    int64_t offset = 0;
+    ((offset += index * stride[axis++]), ...);
+    return data()[offset];
+  }
+
+  // The element at this position in row-major order, whatever the strides are.
+  template <class Index>
+  DALIFORGE_INLINE auto &operator[](Index position) const {
+    return data()[dense ? position : OffsetOf(position)];
+  }
+
+ private:
+  DALIFORGE_INLINE int64_t OffsetOf(int64_t position) const {
+    int64_t offset = 0;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+      offset += position % shape[axis] * stride[axis];
+      position /= shape[axis];
+    }
+    return offset;
+  }
+};
+
+}  // namespace daliforge

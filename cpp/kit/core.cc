@@ -1,0 +1,4 @@
+// What the plugin and the module share. One translation unit compiles in half the time of three.
+#include "definition.cc"
+#include "gpu.cc"
+#include "instance.cc"

@@ -1,0 +1,149 @@
+// Collects the fields of each operator as it is declared, and implements the fields' host side.
+#include <daliforge/detail/instance.h>
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+
+namespace daliforge {
+namespace {
+
+struct TypeFacts {
+  const char *name;
+  int size;
+};
+
+constexpr TypeFacts kTypes[] = {{"unknown", 1}, {"bool", 1},   {"uint8", 1},   {"uint16", 2},
+                                {"uint32", 4},  {"uint64", 8}, {"int8", 1},    {"int16", 2},
+                                {"int32", 4},   {"int64", 8},  {"float16", 2}, {"float32", 4},
+                                {"float64", 8}};
+
+std::string Formatted(const char *format, va_list values) {
+  va_list again;
+  va_copy(again, values);
+  std::string message(std::vsnprintf(nullptr, 0, format, values), '\0');
+  std::vsnprintf(message.data(), message.size() + 1, format, again);
+  va_end(again);
+  return message;
+}
+
+// The variant whose struct is being made. Declarations run one at a time, as a library is loaded.
+detail::Variant *declaring = nullptr;
+
+}  // namespace
+
+void Refuse(const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  const std::string message = Formatted(format, values);
+  va_end(values);
+  throw std::invalid_argument(message);
+}
+
+void Require(bool condition, const char *format, ...) {
+  if (condition) return;
+  va_list values;
+  va_start(values, format);
+  const std::string message = Formatted(format, values);
+  va_end(values);
+  throw std::invalid_argument(message);
+}
+
+double Within(const char *name, double value, double low, double high) {
+  Require(value >= low && value <= high, "%s must be between %g and %g, not %g", name, low, high,
+          value);
+  return value;
+}
+
+int OneOf(const char *name, const char *value, std::initializer_list<const char *> choices) {
+  std::string known;
+  int index = 0;
+  for (const char *choice : choices) {
+    if (std::strcmp(value, choice) == 0) return index;
+    known.append(index++ ? ", '" : "'").append(choice).append("'");
+  }
+  Refuse("%s '%s' is not supported: use one of %s", name, value, known.c_str());
+}
+
+const char *NameOf(DType type) { return kTypes[static_cast<int>(type)].name; }
+
+int SizeOf(DType type) { return kTypes[static_cast<int>(type)].size; }
+
+Layout::Layout(const char *letters) {
+  const size_t count = std::strlen(letters);
+  Require(count <= kMaxRank, "the layout %s has more than %d dimensions", letters, kMaxRank);
+  std::memcpy(letters_, letters, count);
+}
+
+bool Layout::operator==(const char *letters) const { return std::strcmp(letters_, letters) == 0; }
+
+namespace detail {
+
+DType TypeNamed(const std::string &name) {
+  for (const TypeFacts &facts : kTypes) {
+    if (name == facts.name) return static_cast<DType>(&facts - kTypes);
+  }
+  return DType::kUnknown;
+}
+
+void SetShape(TensorBase &tensor, int fixed_rank, int64_t *shape, int64_t *stride,
+              Span<const int64_t> sides) {
+  const int rank = static_cast<int>(sides.size);
+  Require(fixed_rank == kAnyRank ? rank <= kMaxRank : rank == fixed_rank,
+          "an output or scratch memory of this operator cannot have %d dimensions", rank);
+  int64_t size = 1;
+  for (int axis = rank - 1; axis >= 0; axis--) {
+    shape[axis] = sides[axis];
+    stride[axis] = size;
+    Require(sides[axis] >= 0, "an output cannot have a side of %ld", sides[axis]);
+    Require(!__builtin_mul_overflow(size, sides[axis], &size) && size < int64_t{1} << 56,
+            "an output would have too many elements");
+  }
+  tensor.size = size;
+  tensor.rank = rank;
+  tensor.given = true;
+}
+
+void Note(const Member &member) {
+  if (!declaring) return;
+  const auto offset = [](const void *address) -> size_t {
+    return address ? static_cast<const char *>(address) - declaring->defaults[0].bytes : 0;
+  };
+  declaring->fields.push_back({member.role, member.traits, member.name, member.help, member.type,
+                               member.extent, offset(member.base), offset(member.first),
+                               offset(member.second)});
+}
+
+bool Declare(const Declaration &declaration, Span<const Functions> for_each_type) {
+  // DALI's registry refers to it until the process ends, so it is never freed.
+  Definition &definition = *new Definition{declaration, {}, {}, {}, {}};
+  for (const Functions &functions : for_each_type) {
+    declaring = &definition.variants.emplace_back();
+    declaring->functions = functions;
+    declaring->defaults.resize(DivideUp(functions.size, sizeof(Chunk)));
+    functions.construct(declaring->defaults.data());
+    declaring = nullptr;
+  }
+  int index = 0;
+  for (const Field &field : definition.variants[0].fields) {
+    if (field.role == Role::kInput) definition.inputs.push_back(index);
+    if (field.role == Role::kOutput) definition.outputs.push_back(index);
+    if (field.role == Role::kRandom) definition.random = index;
+    if (field.role == Role::kArgument || field.role == Role::kText) {
+      definition.arguments.push_back(index);
+    }
+    index++;
+  }
+  Publish(definition);
+  return true;
+}
+
+bool Definition::is_mixed() const {
+  for (const int index : inputs) {
+    if (!(field(index).traits & kOnHost)) return false;
+  }
+  return true;
+}
+
+}  // namespace detail
+}  // namespace daliforge

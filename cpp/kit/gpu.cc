@@ -1,0 +1,36 @@
+// The calls into the CUDA or HIP runtime that operators share.
+#include <daliforge/devices.h>
+
+#include <cstring>
+#include <stdexcept>
+#include <string>
+
+namespace daliforge {
+
+void CheckGpu(DALIFORGE_GPU(Error_t) status) {
+  if (status == DALIFORGE_GPU(Success)) return;
+  // Otherwise the next launch would report this error as its own.
+  static_cast<void>(DALIFORGE_GPU(GetLastError)());
+  throw std::runtime_error(std::string("the GPU runtime failed with ") +
+                           DALIFORGE_GPU(GetErrorName)(status) + ": " +
+                           DALIFORGE_GPU(GetErrorString)(status));
+}
+
+void Gpu::Copy(void *device, const void *staged, size_t bytes) {
+  if (bytes == 0) return;
+  CheckGpu(DALIFORGE_GPU(MemcpyAsync)(device, staged, bytes, DALIFORGE_GPU(MemcpyHostToDevice),
+                                      stream()));
+}
+
+void Gpu::Zero(void *device, size_t bytes) {
+  if (bytes) CheckGpu(DALIFORGE_GPU(MemsetAsync)(device, 0, bytes, stream()));
+}
+
+void *Gpu::UploadBytes(const void *values, size_t bytes) {
+  if (bytes == 0) return nullptr;
+  void *device = DeviceBytes(bytes);
+  Copy(device, std::memcpy(HostBytes(bytes), values, bytes), bytes);
+  return device;
+}
+
+}  // namespace daliforge

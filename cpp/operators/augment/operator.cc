@@ -1,0 +1,166 @@
+// The operators `augment`, which draws its steps, and `apply`, which is given them.
+#include <daliforge/operator.h>
+
+#include <cstring>
+
+#include "augment/job.h"
+#include "augment/recipe.h"
+#include "common/clips.h"
+
+namespace daliforge_ops {
+
+struct Augment {
+  Input<uint8_t> images{"images", "RGB images (HWC) or clips (FHWC)."};
+  Argument<float> hflip{"hflip", 0.0, "The probability of a horizontal flip."};
+  Argument<float> vflip{"vflip", 0.0, "The probability of a vertical flip."};
+  Text policy{"policy", "",
+              "timm's string: 'rand' with any of the keys m, n, p, mstd, mmax, inc and t, or "
+              "'original', 'originalr', 'v0', 'v0r' or '3a' with mstd."};
+  Text interpolation{"interpolation", "bilinear",
+                     "'bilinear', 'bicubic' or 'random', for the policy's geometric operations."};
+  Argument<int, 3> fill{"fill", {128, 128, 128}, "The colour, in levels, of what they uncover."};
+  Argument<float, 2> brightness{"brightness", 1.0, "The range of the jitter's brightness factor."};
+  Argument<float, 2> contrast{"contrast", 1.0, "The range of its contrast factor."};
+  Argument<float, 2> saturation{"saturation", 1.0, "The range of its saturation factor."};
+  Argument<float, 2> hue{"hue", 0.0, "The range of its shift of hue, in turns."};
+  Argument<float> color_jitter_prob{"color_jitter_prob", 1.0, "The probability of the jitter."};
+  Argument<float> grayscale_prob{"grayscale_prob", 0.0, "The probability of turning gray."};
+  Argument<float> blur_prob{
+      "blur_prob", 0.0, "The probability of Pillow's Gaussian blur, with a radius from 0.1 to 2."};
+  Argument<float, 3> mean{"mean", 0.0, "On the 0-1 scale. A float is (level / 255 - mean) / std."};
+  Argument<float, 3> deviation{"std", 1.0, "On the 0-1 scale."};
+  Argument<float> erase_prob{"erase_prob", 0.0, "The probability of timm's random erasing."};
+  Text erase_mode{"erase_mode", "pixel",
+                  "'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise)."};
+  Argument<int64_t> erase_count{"erase_count", 1, "An erased image gets up to this many boxes."};
+  Text output_type{"output_type", "float32", "'float32', 'float16' or 'uint8'."};
+  Text output_layout{"output_layout", "CHW", "'CHW' or 'HWC'. Clips keep their F in front."};
+  daliforge::Random random;
+  Output<void> output{"augmented", "Images or clips of the same size."};
+
+  using State = AugmentRecipe;
+  Clip clip;
+
+  void Setup(const AugmentRecipe &recipe) {
+    using daliforge::DType;
+    constexpr DType kTypes[] = {DType::kUint8, DType::kFloat16, DType::kFloat32};
+    output.type = kTypes[static_cast<int>(recipe.format().type)];
+    clip = Clip(images);
+    clip.Shape(output, clip.size(), recipe.format().planar);
+  }
+
+  static AugmentJob Plan(Samples<Augment> samples, const AugmentRecipe &recipe) {
+    AugmentJob job(recipe.format(), recipe.fill());
+    job.Reserve(samples.size);
+    AugmentDraw draw;
+    for (const Augment &one : samples) {
+      recipe.Draw(one.random.seed, one.random.key, one.clip.size(), draw);
+      one.clip.AddTo(job, one.output.data(), draw);
+    }
+    return job;
+  }
+
+  static void RunCpu(Samples<Augment> all, Cpu &cpu, State &recipe) { Plan(all, recipe).Run(cpu); }
+  static void RunGpu(Samples<Augment> all, Gpu &gpu, State &recipe) { Plan(all, recipe).Run(gpu); }
+};
+
+DALIFORGE_OPERATOR(Augment,
+                   "Flip, apply a policy, jitter, gray, blur, normalise and erase, in that order.");
+
+namespace {
+
+constexpr int kMaxErasures = 64;
+
+uint32_t PackedFill(const Argument<int, 3> &fill) {
+  fill.Within(0, 255);
+  return static_cast<uint32_t>(fill[0] | fill[1] << 8 | fill[2] << 16);
+}
+
+Format FormatOf(const Augment &given) {
+  Format format;
+  format.type = static_cast<Type>(given.output_type.OneOf({"uint8", "float16", "float32"}));
+  format.planar = OneOf("layout", given.output_layout.value, {"HWC", "CHW"});
+  format.erase_mode = static_cast<EraseMode>(given.erase_mode.OneOf({"const", "rand", "pixel"}));
+  const auto &mean = given.mean.Within(-1e6, 1e6), &deviation = given.deviation.Within(1e-6, 1e6);
+  for (int c = 0; c < kChannels; c++) {
+    if (format.type == Type::kUint8 && (mean[c] != 0 || deviation[c] != 1)) {
+      Refuse("mean and std need a float dtype: uint8 cannot hold normalised values");
+    }
+    format.mean[c] = static_cast<float>(255.0 * mean[c]);
+    format.scale[c] = static_cast<float>(1 / (255.0 * deviation[c]));
+  }
+  return format;
+}
+
+}  // namespace
+
+AugmentRecipe::AugmentRecipe(const Augment &given)
+    : hflip_(given.hflip.Within(0, 1)),
+      vflip_(given.vflip.Within(0, 1)),
+      policy_(given.policy.value, InterpolationOf(given.interpolation)),
+      jitter_prob_(given.color_jitter_prob.Within(0, 1)),
+      grayscale_prob_(given.grayscale_prob.Within(0, 1)),
+      blur_prob_(given.blur_prob.Within(0, 1)),
+      erase_prob_(given.erase_prob.Within(0, 1)),
+      erase_count_(given.erase_count.Within(1, kMaxErasures)),
+      fill_(PackedFill(given.fill)),
+      format_(FormatOf(given)) {
+  const auto add = [&](Op op, Range range, double neutral) {
+    if (range.low != neutral || range.high != neutral) jitters_.push_back({op, range});
+  };
+  add(Op::kBrightness, RangeWithin(given.brightness, 0, 1e6), 1);
+  add(Op::kContrast, RangeWithin(given.contrast, 0, 1e6), 1);
+  add(Op::kColor, RangeWithin(given.saturation, 0, 1e6), 1);
+  add(Op::kHue, RangeWithin(given.hue, -0.5, 0.5), 0);
+}
+
+struct Apply {
+  Input<uint8_t> images{"images", "RGB images (HWC) or clips (FHWC)."};
+  daliforge::HostInput<uint8_t, 1> steps{
+      "steps", "For each step: its name, a zero byte, whether it has a value, and a float64."};
+  Text interpolation{"interpolation", "bilinear", "'bilinear' or 'bicubic'."};
+  Argument<int, 3> fill{"fill", {128, 128, 128}, "The colour, in levels, of what is uncovered."};
+  Output<uint8_t> output{"edited", "Images or clips of the same size."};
+
+  struct State {
+    explicit State(const Apply &given)
+        : filter(static_cast<Filter>(given.interpolation.OneOf({"bilinear", "bicubic"}))),
+          fill(PackedFill(given.fill)) {}
+    Filter filter;
+    uint32_t fill;
+  };
+  Clip clip;
+
+  void Setup() {
+    clip = Clip(images);
+    clip.Shape(output, clip.size());
+  }
+
+  AugmentDraw Steps(Filter filter) const {
+    AugmentDraw draw;
+    const char *at = reinterpret_cast<const char *>(steps.data()), *end = at + steps.size;
+    for (double value; at < end; at += sizeof value) {
+      const std::string name(at, strnlen(at, end - at));
+      if (!steps.dense || name.size() + 2 + sizeof value > size_t(end - at))
+        Refuse("steps are cut short");
+      at += name.size() + 2;
+      std::memcpy(&value, at, sizeof value);
+      draw.steps.push_back(NamedStep(name, at[-1] ? std::optional(value) : std::nullopt, filter));
+    }
+    return draw;
+  }
+
+  static AugmentJob Plan(Samples<Apply> samples, const State &state) {
+    AugmentJob job(Format{}, state.fill);
+    for (const Apply &one : samples)
+      one.clip.AddTo(job, one.output.data(), one.Steps(state.filter));
+    return job;
+  }
+
+  static void RunCpu(Samples<Apply> all, Cpu &cpu, State &state) { Plan(all, state).Run(cpu); }
+  static void RunGpu(Samples<Apply> all, Gpu &gpu, State &state) { Plan(all, state).Run(gpu); }
+};
+
+DALIFORGE_ARRAY_FUNCTION(Apply, "Do to each image its own list of steps.");
+
+}  // namespace daliforge_ops

@@ -1,0 +1,33 @@
+// A batch whose crops are drawn, ready to run on either device.
+#pragma once
+
+#include <daliforge/devices.h>
+
+#include <vector>
+
+#include "resize/recipe.h"
+
+namespace daliforge_ops {
+
+class ResizeJob {
+ public:
+  // Returns the end of the frame's output, which is dense HWC.
+  uint8_t *Add(Image input, uint8_t *output, const ResizeDraw &draw);
+
+  void Run(daliforge::Cpu &threads) const;
+  // Three launches: the weights, and a sweep along each axis.
+  void Run(daliforge::Gpu &context) const;
+
+ private:
+  // The sweeps lack what lies in the frame's working memory, until it is bound.
+  struct Frame {
+    Sweep sweeps[2];
+    size_t spans_at[2], weights_at[2], between_at, bytes;
+
+    void Bind(uint8_t *memory, Sweep *bound) const;
+  };
+
+  std::vector<Frame> frames_;
+};
+
+}  // namespace daliforge_ops

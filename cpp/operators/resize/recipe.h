@@ -1,0 +1,38 @@
+// The checked arguments, and how one sample's crop is drawn from them.
+#pragma once
+
+#include "common/arguments.h"
+#include "resize/pixels.h"
+
+namespace daliforge_ops {
+
+struct Resize;
+
+// Take `crop` of the source and resize it along the two axes.
+struct ResizeDraw {
+  Box crop;
+  Axis x, y;
+};
+
+class ResizeRecipe {
+ public:
+  explicit ResizeRecipe(const Resize &arguments);
+
+  ResizeDraw Draw(int64_t seed, int64_t key, Size source) const;
+
+  Size size() const { return size_; }
+
+ private:
+  enum class Crop { kNone, kRandom, kCenter, kSquash };
+
+  Box DrawCrop(Random &random, Size source) const;
+  Size Resized(Size source) const;
+
+  Crop crop_;
+  Size size_;
+  Size before_crop_;  // kCenter, kSquash: what the image is resized to cover
+  Range scale_, ratio_;
+  Interpolation interpolation_;
+};
+
+}  // namespace daliforge_ops

@@ -1,0 +1,1 @@
+"""The Python side of the operators that a project declares with the C++ kit."""

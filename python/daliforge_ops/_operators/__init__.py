@@ -1,0 +1,283 @@
+# Written by daliforge from the operators' C++ declarations. `daliforge wrappers` writes it again.
+# fmt: off
+# ruff: noqa
+"""The operators as functions on arrays."""
+
+from __future__ import annotations
+
+from .._runtime import kit as _kit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any, TypedDict
+
+    class ApplyArguments(TypedDict, total=False):
+        interpolation: str | None
+        fill: int | Sequence[int] | None
+
+    class AugmentArguments(TypedDict, total=False):
+        hflip: float | None
+        vflip: float | None
+        policy: str | None
+        interpolation: str | None
+        fill: int | Sequence[int] | None
+        brightness: float | Sequence[float] | None
+        contrast: float | Sequence[float] | None
+        saturation: float | Sequence[float] | None
+        hue: float | Sequence[float] | None
+        color_jitter_prob: float | None
+        grayscale_prob: float | None
+        blur_prob: float | None
+        mean: float | Sequence[float] | None
+        std: float | Sequence[float] | None
+        erase_prob: float | None
+        erase_mode: str | None
+        erase_count: int | None
+        output_type: str | None
+        output_layout: str | None
+
+    class MixArguments(TypedDict, total=False):
+        mixup_alpha: float | None
+        cutmix_alpha: float | None
+        cutmix_minmax: float | Sequence[float] | None
+        switch_prob: float | None
+        mode: str | None
+        label_smoothing: float | None
+
+    class ResizeArguments(TypedDict, total=False):
+        crop: str | None
+        size_before_crop: int | Sequence[int] | None
+        scale: float | Sequence[float] | None
+        ratio: float | Sequence[float] | None
+        interpolation: str | None
+
+__all__ = ['apply', 'augment', 'mix', 'resize']
+
+
+def apply(
+    images: Any,
+    steps: Any,
+    *,
+    interpolation: str = 'bilinear',
+    fill: int | Sequence[int] = (128, 128, 128),
+    stacked: bool = False,
+    device: Any = None,
+    stream: Any = None,
+) -> Any:
+    """Do to each image its own list of steps.
+
+    Args:
+        images: RGB images (HWC) or clips (FHWC). (uint8)
+        steps: For each step: its name, a zero byte, whether it has a value, and a float64.
+            (uint8, 1-D)
+        interpolation: 'bilinear' or 'bicubic'.
+        fill: The colour, in levels, of what is uncovered.
+        stacked: Whether an array is a batch of samples, rather than one sample.
+        device: 'cpu' or 'gpu'; by default, where the inputs are.
+        stream: By default, the current stream of the inputs' library.
+
+    Returns:
+        edited: Images or clips of the same size. (uint8)
+    """
+    _result: Any = _kit.on_arrays('Apply', {
+        'images': images,
+        'steps': steps,
+        'interpolation': interpolation,
+        'fill': fill,
+    }, stacked=stacked, device=device, stream=stream)
+    return _result
+
+
+def augment(
+    images: Any,
+    *,
+    hflip: float = 0.0,
+    vflip: float = 0.0,
+    policy: str = '',
+    interpolation: str = 'bilinear',
+    fill: int | Sequence[int] = (128, 128, 128),
+    brightness: float | Sequence[float] = 1.0,
+    contrast: float | Sequence[float] = 1.0,
+    saturation: float | Sequence[float] = 1.0,
+    hue: float | Sequence[float] = 0.0,
+    color_jitter_prob: float = 1.0,
+    grayscale_prob: float = 0.0,
+    blur_prob: float = 0.0,
+    mean: float | Sequence[float] = 0.0,
+    std: float | Sequence[float] = 1.0,
+    erase_prob: float = 0.0,
+    erase_mode: str = 'pixel',
+    erase_count: int = 1,
+    output_type: str = 'float32',
+    output_layout: str = 'CHW',
+    seed: int | None = None,
+    key: Iterable[int] | None = None,
+    stacked: bool = False,
+    device: Any = None,
+    stream: Any = None,
+) -> Any:
+    """Flip, apply a policy, jitter, gray, blur, normalise and erase, in that order.
+
+    Args:
+        images: RGB images (HWC) or clips (FHWC). (uint8)
+        hflip: The probability of a horizontal flip.
+        vflip: The probability of a vertical flip.
+        policy: timm's string: 'rand' with any of the keys m, n, p, mstd, mmax, inc and t, or
+            'original', 'originalr', 'v0', 'v0r' or '3a' with mstd.
+        interpolation: 'bilinear', 'bicubic' or 'random', for the policy's geometric operations.
+        fill: The colour, in levels, of what they uncover.
+        brightness: The range of the jitter's brightness factor.
+        contrast: The range of its contrast factor.
+        saturation: The range of its saturation factor.
+        hue: The range of its shift of hue, in turns.
+        color_jitter_prob: The probability of the jitter.
+        grayscale_prob: The probability of turning gray.
+        blur_prob: The probability of Pillow's Gaussian blur, with a radius from 0.1 to 2.
+        mean: On the 0-1 scale. A float is (level / 255 - mean) / std.
+        std: On the 0-1 scale.
+        erase_prob: The probability of timm's random erasing.
+        erase_mode: 'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise).
+        erase_count: An erased image gets up to this many boxes.
+        output_type: 'float32', 'float16' or 'uint8'.
+        output_layout: 'CHW' or 'HWC'. Clips keep their F in front.
+        seed: Without a seed, each call draws anew.
+        key: An integer for each sample; by default 0, 1, 2, ...
+        stacked: Whether an array is a batch of samples, rather than one sample.
+        device: 'cpu' or 'gpu'; by default, where the inputs are.
+        stream: By default, the current stream of the inputs' library.
+
+    Returns:
+        augmented: Images or clips of the same size.
+    """
+    _result: Any = _kit.on_arrays('Augment', {
+        'images': images,
+        'hflip': hflip,
+        'vflip': vflip,
+        'policy': policy,
+        'interpolation': interpolation,
+        'fill': fill,
+        'brightness': brightness,
+        'contrast': contrast,
+        'saturation': saturation,
+        'hue': hue,
+        'color_jitter_prob': color_jitter_prob,
+        'grayscale_prob': grayscale_prob,
+        'blur_prob': blur_prob,
+        'mean': mean,
+        'std': std,
+        'erase_prob': erase_prob,
+        'erase_mode': erase_mode,
+        'erase_count': erase_count,
+        'output_type': output_type,
+        'output_layout': output_layout,
+    }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
+    return _result
+
+
+def mix(
+    images: Any,
+    device_labels: Any | None = None,
+    *,
+    labels: int | Any | None = None,
+    num_classes: int,
+    mixup_alpha: float = 1.0,
+    cutmix_alpha: float = 0.0,
+    cutmix_minmax: float | Sequence[float] | None = None,
+    prob: float | Any = 1.0,
+    sample_prob: float | Any | None = None,
+    switch_prob: float = 0.5,
+    mode: str = 'batch',
+    label_smoothing: float = 0.1,
+    seed: int | None = None,
+    key: Iterable[int] | None = None,
+    stacked: bool = False,
+    device: Any = None,
+    stream: Any = None,
+) -> tuple[Any, Any]:
+    """Mixup and cutmix of the first sample with the last, the second with the last but one, ...
+
+    Args:
+        images: RGB images (HWC) or clips (FHWC), all of one size. (uint8)
+        device_labels: Labels on the images' device.
+        labels: Labels on the CPU, in place of the input.
+        num_classes: The length of a soft label.
+        mixup_alpha: Lambda is drawn from Beta(alpha, alpha); 0 turns mixup off.
+        cutmix_alpha: The same for cutmix.
+        cutmix_minmax: The range of each side's share that is cut, in place of cutmix_alpha.
+        prob: The probability of mixing, or a float32 one for each sample.
+        sample_prob: Replaces prob.
+        switch_prob: The probability of cutmix when both are on.
+        mode: One draw for the 'batch' (by its first sample), each 'pair', or each 'elem'.
+        label_smoothing: The share of a label that is spread over all classes.
+        seed: Without a seed, each call draws anew.
+        key: An integer for each sample; by default 0, 1, 2, ...
+        stacked: Whether an array is a batch of samples, rather than one sample.
+        device: 'cpu' or 'gpu'; by default, where the inputs are.
+        stream: By default, the current stream of the inputs' library.
+
+    Returns:
+        mixed: Images or clips of the same size. (uint8)
+        targets: Soft labels. (float32, 1-D)
+    """
+    _result: tuple[Any, Any] = _kit.on_arrays('Mix', {
+        'images': images,
+        'device_labels': device_labels,
+        'labels': labels,
+        'num_classes': num_classes,
+        'mixup_alpha': mixup_alpha,
+        'cutmix_alpha': cutmix_alpha,
+        'cutmix_minmax': cutmix_minmax,
+        'prob': prob,
+        'sample_prob': sample_prob,
+        'switch_prob': switch_prob,
+        'mode': mode,
+        'label_smoothing': label_smoothing,
+    }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
+    return _result
+
+
+def resize(
+    images: Any,
+    size: int | Sequence[int],
+    *,
+    crop: str = 'none',
+    size_before_crop: int | Sequence[int] | None = None,
+    scale: float | Sequence[float] = (0.08, 1.0),
+    ratio: float | Sequence[float] = (0.75, 1.3333333333333333),
+    interpolation: str = 'bicubic',
+    seed: int | None = None,
+    key: Iterable[int] | None = None,
+    stacked: bool = False,
+    device: Any = None,
+    stream: Any = None,
+) -> Any:
+    """Resize images, or a part of each, as Pillow does.
+
+    Args:
+        images: RGB images (HWC) or clips (FHWC). (uint8)
+        size: The output's side, or its (height, width).
+        crop: 'none', 'random', 'center' or 'squash'.
+        size_before_crop: What 'center' and 'squash' resize to cover; by default, size.
+        scale: The range of a random part's share of the area.
+        ratio: The range of its width over its height.
+        interpolation: 'bilinear', 'bicubic' or 'random'; all are antialiased.
+        seed: Without a seed, each call draws anew.
+        key: An integer for each sample; by default 0, 1, 2, ...
+        stacked: Whether an array is a batch of samples, rather than one sample.
+        device: 'cpu' or 'gpu'; by default, where the inputs are.
+        stream: By default, the current stream of the inputs' library.
+
+    Returns:
+        resized: Images or clips of the given size. (uint8)
+    """
+    _result: Any = _kit.on_arrays('Resize', {
+        'images': images,
+        'size': size,
+        'crop': crop,
+        'size_before_crop': size_before_crop,
+        'scale': scale,
+        'ratio': ratio,
+        'interpolation': interpolation,
+    }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
+    return _result

@@ -1,0 +1,203 @@
+# Written by daliforge from the operators' C++ declarations. `daliforge wrappers` writes it again.
+# fmt: off
+# ruff: noqa
+"""The operators, for use in a DALI pipeline."""
+
+from __future__ import annotations
+
+from .._runtime import kit as _kit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any, TypedDict
+
+    from nvidia.dali.data_node import DataNode
+    from typing_extensions import Unpack
+
+    class DaliOptions(TypedDict, total=False):
+        device: str
+        name: str
+        preserve: bool
+        bytes_per_sample_hint: int
+
+__all__ = ['augment', 'mix', 'resize']
+
+
+def augment(
+    images: DataNode,
+    *,
+    hflip: float = 0.0,
+    vflip: float = 0.0,
+    policy: str = '',
+    interpolation: str = 'bilinear',
+    fill: int | Sequence[int] = (128, 128, 128),
+    brightness: float | Sequence[float] = 1.0,
+    contrast: float | Sequence[float] = 1.0,
+    saturation: float | Sequence[float] = 1.0,
+    hue: float | Sequence[float] = 0.0,
+    color_jitter_prob: float = 1.0,
+    grayscale_prob: float = 0.0,
+    blur_prob: float = 0.0,
+    mean: float | Sequence[float] = 0.0,
+    std: float | Sequence[float] = 1.0,
+    erase_prob: float = 0.0,
+    erase_mode: str = 'pixel',
+    erase_count: int = 1,
+    output_type: str = 'float32',
+    output_layout: str = 'CHW',
+    seed: int | None = None,
+    key: DataNode | None = None,
+    **options: Unpack[DaliOptions],
+) -> DataNode:
+    """Flip, apply a policy, jitter, gray, blur, normalise and erase, in that order.
+
+    Args:
+        images: RGB images (HWC) or clips (FHWC). (uint8)
+        hflip: The probability of a horizontal flip.
+        vflip: The probability of a vertical flip.
+        policy: timm's string: 'rand' with any of the keys m, n, p, mstd, mmax, inc and t, or
+            'original', 'originalr', 'v0', 'v0r' or '3a' with mstd.
+        interpolation: 'bilinear', 'bicubic' or 'random', for the policy's geometric operations.
+        fill: The colour, in levels, of what they uncover.
+        brightness: The range of the jitter's brightness factor.
+        contrast: The range of its contrast factor.
+        saturation: The range of its saturation factor.
+        hue: The range of its shift of hue, in turns.
+        color_jitter_prob: The probability of the jitter.
+        grayscale_prob: The probability of turning gray.
+        blur_prob: The probability of Pillow's Gaussian blur, with a radius from 0.1 to 2.
+        mean: On the 0-1 scale. A float is (level / 255 - mean) / std.
+        std: On the 0-1 scale.
+        erase_prob: The probability of timm's random erasing.
+        erase_mode: 'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise).
+        erase_count: An erased image gets up to this many boxes.
+        output_type: 'float32', 'float16' or 'uint8'.
+        output_layout: 'CHW' or 'HWC'. Clips keep their F in front.
+        seed: By default, it follows from the pipeline's seed.
+        key: A CPU node with an integer for each sample.
+
+    Returns:
+        augmented: Images or clips of the same size.
+    """
+    _result: DataNode = _kit.in_pipeline('Augment', {
+        'images': images,
+        'hflip': hflip,
+        'vflip': vflip,
+        'policy': policy,
+        'interpolation': interpolation,
+        'fill': fill,
+        'brightness': brightness,
+        'contrast': contrast,
+        'saturation': saturation,
+        'hue': hue,
+        'color_jitter_prob': color_jitter_prob,
+        'grayscale_prob': grayscale_prob,
+        'blur_prob': blur_prob,
+        'mean': mean,
+        'std': std,
+        'erase_prob': erase_prob,
+        'erase_mode': erase_mode,
+        'erase_count': erase_count,
+        'output_type': output_type,
+        'output_layout': output_layout,
+    }, {**options, 'seed': seed, 'key': key})
+    return _result
+
+
+def mix(
+    images: DataNode,
+    device_labels: DataNode | None = None,
+    *,
+    labels: int | DataNode | None = None,
+    num_classes: int,
+    mixup_alpha: float = 1.0,
+    cutmix_alpha: float = 0.0,
+    cutmix_minmax: float | Sequence[float] | None = None,
+    prob: float | DataNode = 1.0,
+    sample_prob: float | DataNode | None = None,
+    switch_prob: float = 0.5,
+    mode: str = 'batch',
+    label_smoothing: float = 0.1,
+    seed: int | None = None,
+    key: DataNode | None = None,
+    **options: Unpack[DaliOptions],
+) -> tuple[DataNode, DataNode]:
+    """Mixup and cutmix of the first sample with the last, the second with the last but one, ...
+
+    Args:
+        images: RGB images (HWC) or clips (FHWC), all of one size. (uint8)
+        device_labels: Labels on the images' device.
+        labels: Labels on the CPU, in place of the input.
+        num_classes: The length of a soft label.
+        mixup_alpha: Lambda is drawn from Beta(alpha, alpha); 0 turns mixup off.
+        cutmix_alpha: The same for cutmix.
+        cutmix_minmax: The range of each side's share that is cut, in place of cutmix_alpha.
+        prob: The probability of mixing, or a float32 one for each sample.
+        sample_prob: Replaces prob.
+        switch_prob: The probability of cutmix when both are on.
+        mode: One draw for the 'batch' (by its first sample), each 'pair', or each 'elem'.
+        label_smoothing: The share of a label that is spread over all classes.
+        seed: By default, it follows from the pipeline's seed.
+        key: A CPU node with an integer for each sample.
+
+    Returns:
+        mixed: Images or clips of the same size. (uint8)
+        targets: Soft labels. (float32, 1-D)
+    """
+    _result: tuple[DataNode, DataNode] = _kit.in_pipeline('Mix', {
+        'images': images,
+        'device_labels': device_labels,
+        'labels': labels,
+        'num_classes': num_classes,
+        'mixup_alpha': mixup_alpha,
+        'cutmix_alpha': cutmix_alpha,
+        'cutmix_minmax': cutmix_minmax,
+        'prob': prob,
+        'sample_prob': sample_prob,
+        'switch_prob': switch_prob,
+        'mode': mode,
+        'label_smoothing': label_smoothing,
+    }, {**options, 'seed': seed, 'key': key})
+    return _result
+
+
+def resize(
+    images: DataNode,
+    *,
+    size: int | Sequence[int],
+    crop: str = 'none',
+    size_before_crop: int | Sequence[int] | None = None,
+    scale: float | Sequence[float] = (0.08, 1.0),
+    ratio: float | Sequence[float] = (0.75, 1.3333333333333333),
+    interpolation: str = 'bicubic',
+    seed: int | None = None,
+    key: DataNode | None = None,
+    **options: Unpack[DaliOptions],
+) -> DataNode:
+    """Resize images, or a part of each, as Pillow does.
+
+    Args:
+        images: RGB images (HWC) or clips (FHWC). (uint8)
+        size: The output's side, or its (height, width).
+        crop: 'none', 'random', 'center' or 'squash'.
+        size_before_crop: What 'center' and 'squash' resize to cover; by default, size.
+        scale: The range of a random part's share of the area.
+        ratio: The range of its width over its height.
+        interpolation: 'bilinear', 'bicubic' or 'random'; all are antialiased.
+        seed: By default, it follows from the pipeline's seed.
+        key: A CPU node with an integer for each sample.
+
+    Returns:
+        resized: Images or clips of the given size. (uint8)
+    """
+    _result: DataNode = _kit.in_pipeline('Resize', {
+        'images': images,
+        'size': size,
+        'crop': crop,
+        'size_before_crop': size_before_crop,
+        'scale': scale,
+        'ratio': ratio,
+        'interpolation': interpolation,
+    }, {**options, 'seed': seed, 'key': key})
+    return _result

@@ -1,0 +1,123 @@
+"""Operators from the kit, built into real wheels and run on the CPU."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from support import ROOT, daliforge, run
+
+from daliforge.builder.kit.declarations import declared_operators
+from daliforge.project.config import load_project
+from daliforge.toolchain.hip import pinned_rocm
+from daliforge.wheel.audit import audit
+
+EXAMPLE = ROOT / "examples" / "masked-crop"
+
+
+def package_in(env, name="kit_ops"):
+    (package,) = env.root.glob(f"lib/*/site-packages/{name}")
+    return package
+
+
+@pytest.mark.parametrize("platform", ["cuda11", "cuda12", "cuda13"])
+def test_every_feature_works_in_a_pipeline_and_on_arrays(kit_env, platform):
+    said = kit_env(platform).run("-m", "kit_ops", "test", "--", "-v", "--tb=short").stdout
+    assert "test_masked_crop.py::test_a_pipeline[cpu] PASSED" in said
+    assert "xfailed" not in said
+
+
+def test_every_feature_compiles_for_rocm_and_works_on_arrays(kit_env, kit_project):
+    env, root = kit_env("rocm6"), pinned_rocm(6).root
+    (native,) = kit_project.parent.glob("rocm6/*rocm6*.whl")
+    assert audit(native).cubins == ("gfx90a",)
+    # conda-forge's runtime needs its own libstdc++, and NumPy would load the machine's first.
+    rocm = {"ROCM_PATH": root, "LD_PRELOAD": root / "lib" / "libstdc++.so.6"}
+    assert " passed" in env.run("-m", "kit_ops", "test", env=rocm).stdout
+
+
+def test_the_example_is_short_has_no_python_and_passes_under_clang(make_env, tmp_path):
+    (source,) = (EXAMPLE / "cpp").iterdir()
+    assert len(source.read_text().splitlines()) <= 35
+    assert [path.read_text() for path in (EXAMPLE / "masked_ops").glob("*.py")] == [""]
+    project = shutil.copytree(EXAMPLE, tmp_path / "example")
+    daliforge("build", "--only=cuda13", "--arch=90", "--compiler=clang", cwd=project)
+    env = make_env(*project.glob("wheelhouse/*.whl"), "numpy", "pytest")
+    assert " passed" in env.run("-m", "masked_ops", "test").stdout
+
+
+def test_the_wrappers_agree_with_the_compiled_declarations(kit_env, kit_project):
+    operators = declared_operators(load_project(kit_project))
+    script = """
+import json, sys
+from kit_ops._runtime.kit.declared import operator
+compiled = map(operator, sys.argv[1:])
+fields = lambda one: [[f.name, f.required] for f in (*one.inputs, *one.arguments)]
+print(json.dumps([[one.random, len(one.outputs), fields(one)] for one in compiled]))
+"""
+    compiled = kit_env("cuda13").run("-c", script, *(one.name for one in operators)).stdout
+    kinds = (("Input", "HostInput"), ("Argument", "PerSample", "Text"))
+    assert len(operators) == 6
+    assert json.loads(compiled) == [
+        [
+            one.random,
+            len(one.of_kind("Output")),
+            [[field.name, field.required] for kind in kinds for field in one.of_kind(*kind)],
+        ]
+        for one in operators
+    ]
+
+
+def test_a_type_checker_sees_the_wrappers_and_help_needs_no_native_code(kit_env, tmp_path):
+    env = kit_env("cuda13")
+    (tmp_path / "use.py").write_text(
+        "import kit_ops\n"
+        "kit_ops.masked_crop(0, 0, (1, 2, 3, 4), fill=0.5)\n"
+        "kit_ops.masked_crop(0, 0, (1, 2, 3, 4), fill='red')\n"
+        "kit_ops.decode_runs(b'', oder='count-first')\n"
+    )
+    mypy = ("-m", "mypy", "--python-executable", env.python, "--follow-imports=silent", "use.py")
+    errors = run(sys.executable, *mypy, cwd=tmp_path, status=1).stdout
+    assert [line.split(":")[1] for line in errors.splitlines() if ": error" in line] == ["3", "4"]
+    assert (package_in(env) / "_operators" / "fn.pyi").is_file()
+    script = "import kit_ops, sys; help(kit_ops.fn.add_noise); print([*sys.modules])"
+    said = env.run("-c", script).stdout
+    assert 'Adds "normal" noise.' in said
+    assert "values: Any shape. (float32 or float16)" in said
+    assert "kit_ops_cuda13" not in said
+
+
+def test_the_operators_are_in_dynamic_mode_unless_it_came_first(kit_env):
+    load, dynamic = "kit_ops.load()", "import nvidia.dali.experimental.dynamic as ndd"
+    use = "print(numpy.asarray(ndd.kit_ops.row_sums(numpy.int32([[1, 2], [3, 4]]))[0]))"
+    env = kit_env("cuda13")
+    done = env.run("-c", f"import kit_ops, numpy; {load}; {dynamic}; {use}")
+    assert (done.stdout, "was imported before" in done.stderr) == ("[7 3]\n", False)
+    late = env.run("-c", f"import kit_ops, numpy; {dynamic}; {load}; {use}", status=1).stderr
+    assert "<string>:1: RuntimeWarning" in late
+    assert "call kit_ops.load() before that import" in late
+
+
+@pytest.mark.parametrize("platform", ["cuda11", "cuda13"])
+def test_a_name_that_is_taken_is_an_exception(kit_env, platform, tmp_path):
+    env = kit_env(platform)
+    (plugin,) = package_in(env, f"kit_ops_{platform}").glob("*_plugin.so")
+    script = """
+import kit_ops, sys
+from nvidia.dali import plugin_manager
+plugin_manager.load_library(sys.argv[1])
+try:
+    kit_ops.load()
+except ImportError as error:
+    print(type(error).__name__, error)
+"""
+    said = env.run("-c", script, shutil.copy(plugin, tmp_path)).stdout
+    assert said.startswith("LoadError")
+    assert "already registered kit_ops__AddNoise, kit_ops__DecodeRuns" in said
+    assert env.run("-c", script, plugin).stdout == ""  # The same file may be loaded twice.
+
+
+def test_the_schemas_of_raw_operators_are_listed_too(ops_env):
+    listed = package_in(ops_env("cuda11-dali1.34.0"), "daliforge_ops_cuda11") / "schemas.txt"
+    assert {"daliforge_ops__Mix", "daliforge_ops__ReadImages"} <= set(listed.read_text().split())
+    assert "daliforge_ops__Apply" not in listed.read_text()
