@@ -149,3 +149,23 @@ def test_a_damaged_or_later_record_is_refused(tree, series, damage, message):
     record.write_text(damage(record.read_text()))
     with pytest.raises(UsageError, match=message):
         revert_series(tree, series(FIVE), "2.4.0")
+
+
+@pytest.mark.parametrize("operation", [apply_series, revert_series])
+def test_an_edit_to_a_patchs_own_line_does_not_send_it_to_the_twin(tree, series, operation):
+    (tree / HEADER).write_text(overload("Cpu", False) + overload("Gpu", False))
+    apply_series(tree, series(TWIN), "2.4.0")
+    (tree / HEADER).write_text((tree / HEADER).read_text().replace("check()", "check(p)"))
+    before = snapshot(tree)
+    with pytest.raises(DaliforgeError, match="its lines have changed since"):
+        operation(tree, series(TWIN), "2.4.0")
+    assert snapshot(tree) == before
+
+
+def test_a_record_does_no_harm_once_another_release_is_checked_out(tree, series):
+    text = (tree / HEADER).read_text()
+    apply_series(tree, series(FIVE), "2.4.0")
+    (tree / HEADER).write_text(moved(9) + text)
+    assert statuses(apply_series, tree, series(FIVE)) == ["applied"]
+    revert_series(tree, series(FIVE), "2.4.0")
+    assert (tree / HEADER).read_text() == moved(9) + text

@@ -111,6 +111,24 @@ def test_a_change_that_the_release_has_ends_its_range(newer, series, folder, ref
     assert [patch.dali for patch in load_series([folder])] == ["<2.4.0"]
 
 
+@pytest.mark.parametrize(
+    ("releases", "only", "wanted"),
+    [
+        ("<2", [], ["<2"]),
+        ("<2", ["mine/0"], ["<2", "==2.4.0"]),
+        ("==1.53.0", [], ["==1.53.0", "==2.4.0"]),
+    ],
+)
+def test_a_range_that_was_ended_stays_so_unless_the_diff_is_named(
+    series, folder, refresh, releases, only, wanted
+):
+    series(FIVE)
+    edit(folder / "series.toml", "diff =", f'dali = "{releases}"\ndiff =')
+    for _ in range(2):
+        refresh(*only)
+        assert [patch.dali for patch in load_series([folder])] == wanted
+
+
 def test_a_diff_that_still_fits_is_left_as_it_is(newer, series, folder, refresh):
     series(FIVE)
     edit(newer / HEADER, "three\nand a half\n", "line 3\n")

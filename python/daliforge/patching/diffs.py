@@ -10,7 +10,7 @@ from daliforge.patching.layout import leaves_tree
 
 NAMES = r"--- .*\n\+\+\+ .*\n@@ -"
 PART = re.compile(rf"^diff --git .*\n(?:(?!diff )[a-z].*\n)*(?:{NAMES})?|^{NAMES}", re.M)
-HUNK_LINE = rf"(?!{NAMES}|-- ?\n(?![-+ \\])|-Subproject commit )(?:[-+ \\].*)?\n"
+HUNK_LINE = rf"(?!{NAMES}|-- *\n(?![-+ \\])|-Subproject commit )(?:[-+ \\].*)?\n"
 HUNK = re.compile(
     rf"^@@ -(\d+)(?:,(\d{{1,9}}))? \+\d+(?:,(\d{{1,9}}))? @@.*\n((?:{HUNK_LINE})*)", re.M
 )

@@ -103,18 +103,21 @@ def _take_out(
     plan: Plan, patch: Patch, steps: Sequence[Step], record: list[Entry], history: History
 ) -> None:
     draft, before = plan.draft, dict(plan.draft.changes)
-    at = next((at for at, entry in enumerate(record) if entry.name == patch.name), None)
-    state = None if at is None else record[at].undo(draft, record[:at])
-    is_current = at is None or record[at].sha256 == patch.sha256
-    if state == "edited" and not is_current:
-        raise Conflict(
-            "an earlier form of it was applied, and those lines have changed since\n"
-            f"Restore the files, and delete the tree's {FOLDER} folder."
-        )
-    is_unknown = state == "edited" or (state is None and history != "pristine")
+    entry = next((entry for entry in record if entry.name == patch.name), None)
+    state = entry and entry.undo(draft, record[: record.index(entry)])
+    is_current = entry is None or entry.sha256 == patch.sha256
+    is_unknown = (state == "edited" and is_current) or (state is None and history != "pristine")
     steps = [step for step in steps if not left_out_file(step)]
     if is_unknown and undo_by_result(draft, steps, is_expected=history == "patched"):
         state = "in"
+    if entry and state == "edited":
+        is_absent, draft.changes = entry.redo(draft), before
+        if not is_absent:
+            raise Conflict(
+                f"it was applied to {', '.join(change.path for change in entry.changes)}, and its "
+                f"lines have changed since\nUndo that edit. If the files have been replaced, "
+                f"delete the tree's {FOLDER} folder."
+            )
     if state in ("in", "partly in"):
         plan.taken_out.add(patch.name)
     if state == "in" and is_current:

@@ -67,8 +67,12 @@ def refresh_series(
     carrier = _Carrier(before, after.draft, old.version, new.version, set())
     applied = {entry.name: entry.changes for entry in before.entries}
     for patch in patches:
-        has_successor = successor_name(patch.name, new.version) in known
-        is_chosen = not only or patch in (known[name] for name in only)
+        family = successor_name(patch.name, new.version)
+        siblings = [one for one in patches if successor_name(one.name, new.version) == family]
+        has_successor = any(one != patch and one.covers(new.version) for one in siblings)
+        # A range such as "<2" was ended on purpose. "==1.53.0" only says what the diff was made on.
+        is_open = patch.covers(new.version) or patch.dali.startswith("==")
+        is_chosen = patch in (known[name] for name in only) if only else is_open
         is_carried = patch.name in applied and not isinstance(patch.change, Rule)
         try:
             if is_carried and is_chosen and not has_successor:
