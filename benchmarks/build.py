@@ -24,7 +24,7 @@ import tomli_w
 from daliforge.builder.inputs import Inputs, gather
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import build_environment, scikit_build_project
-from daliforge.builder.sources import mirror, read_sources
+from daliforge.builder.sources import survey
 from daliforge.project.choose import choose
 from daliforge.project.config import find_project
 from daliforge.support.paths import cache_root
@@ -49,8 +49,8 @@ def timed(name: str, times: dict[str, float]) -> Iterator[None]:
 
 def pip_wheel(inputs: Inputs, folder: Path) -> None:
     inputs = replace(inputs, tools=replace(inputs.tools, launcher=None))
-    sources = read_sources(inputs.request.project, folder)
-    mirror(sources, folder / "src")
+    sources = survey(inputs.request.project)
+    folder.mkdir()
     (folder / "pyproject.toml").write_text(tomli_w.dumps(scikit_build_project(inputs, folder)))
     pip = [sys.executable, "-m", "pip", "--python", inputs.python.executable, "wheel"]
     options = ["--no-deps", "--no-build-isolation", "--no-cache-dir", "-w", folder / "dist"]
@@ -75,14 +75,15 @@ def main(root: Path, scratch: Path) -> None:
     with timed("daliforge build", times):
         subprocess.run(build, cwd=root, env=env, check=True, capture_output=True)
     again: dict[str, float] = {}
-    for number in range(1, 6):
+    for number in range(1, 4):
         with timed(f"unchanged, run {number}", again):
             subprocess.run(build, cwd=root, env=env, check=True, capture_output=True)
     with timed("pip wheel loop", times):
         for inputs in everything:
             pip_wheel(inputs, scratch / inputs.variant.id)
     print(f"daliforge / loop: {times['daliforge build'] / times['pip wheel loop']:.2f}")
-    print(f"rebuild with nothing changed: {statistics.median(again.values()):.2f} s (median)")
+    each = statistics.median(again.values()) / len(variants)
+    print(f"rebuild with nothing changed: {each:.2f} s a variant (median)")
 
 
 if __name__ == "__main__":

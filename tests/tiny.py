@@ -50,7 +50,7 @@ extern "C" __attribute__((visibility("default"))) int value() {
 }
 
 
-def dali_wheel(folder, term=0, padding=0):
+def dali_wheel(folder, term=0, padding=0, pythons=()):
     """A wheel with DALI's layout, whose one header defines FROM_DALI as `term`."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"nvidia_dali_cuda130-{DALI}-py3-none-manylinux_2_28_{os.uname().machine}.whl"
@@ -62,6 +62,7 @@ def dali_wheel(folder, term=0, padding=0):
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: nvidia-dali-cuda130\nVersion: {DALI}\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n",
     }
+    members |= {f"nvidia/dali/backend_impl.cpython-3{one[2:]}-linux.so": "" for one in pythons}
     with zipfile.ZipFile(path, "w") as archive:
         for name, contents in members.items():
             archive.writestr(zipfile.ZipInfo(name), contents)
@@ -88,13 +89,13 @@ class Tiny:
     settings: dict
 
     @classmethod
-    def create(cls, folder):
+    def create(cls, folder, cache=None):
         wheel = dali_wheel(folder / "dali")
         pin = {"platform": "cuda13", "dali": DALI, "file": str(wheel)}
         pin["sha256"] = {os.uname().machine: sha256(wheel)}
         platforms = {"cuda13": {"dali": [DALI], "arch": [90]}}
         settings = {"package": "tiny_ops", "platforms": platforms, "pins": [pin]}
-        tiny = cls(folder / "project", private_cache(folder / "cache"), settings)
+        tiny = cls(folder / "project", cache or private_cache(folder / "cache"), settings)
         for name, text in FILES.items():
             tiny.write(name, text)
         tiny.configure()
@@ -124,10 +125,11 @@ class Tiny:
         path.write_text(text.replace(old, new))
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    def configure(self, **settings):
+    def configure(self, build_system=None, **settings):
         self.settings |= {name.replace("_", "-"): value for name, value in settings.items()}
         project = {"name": "tiny-ops", "version": "1.0"}
         document = {"project": project, "tool": {"daliforge": self.settings}}
+        document |= {"build-system": build_system} if build_system else {}
         self.write("pyproject.toml", tomli_w.dumps(document))
 
     def run(self, *arguments, env=None, status=0):
@@ -143,8 +145,9 @@ class Tiny:
         """Build if no result is given, and call the built code."""
         wheel = (result or self.build()[0])["wheel"]
         with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(self.root.parent / "unpacked")
             name = next(name for name in archive.namelist() if "_native" in name)
-            library = archive.extract(name, self.root.parent / "unpacked")
+        library = self.root.parent / "unpacked" / name
         call = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).value())"
         return int(run(sys.executable, "-S", "-c", call, library).stdout)
 

@@ -5,44 +5,56 @@
 #   daliforge_add_plugin(<source>... [LINK <library>...])           the DALI plugin, target `plugin`
 #   daliforge_add_module(<source>... [LINK <library>...])           the pybind11 module `_native`
 #
-# `daliforge build` passes the DALIFORGE_* variables; see python/daliforge/builder/cmake.py.
+# daliforge passes the DALIFORGE_* variables; see python/daliforge/builder/cmake.py.
 
 include_guard(GLOBAL)
 
 if(NOT DEFINED DALIFORGE_LANGUAGE)
-  message(FATAL_ERROR "Run `daliforge build`: it gives CMake the DALI tree and the compilers.")
+  message(FATAL_ERROR
+    "Run `daliforge build` or `pip install -e .`: they give CMake the DALI tree and the compilers.")
 endif()
 
 enable_language(CXX ${DALIFORGE_LANGUAGE})
+get_property(_daliforge_started GLOBAL PROPERTY DALIFORGE_STARTED)
+if(NOT _daliforge_started) # The project has a CMAKE_PROJECT_INCLUDE of its own.
+  include("${CMAKE_CURRENT_LIST_DIR}/DaliforgeProject.cmake")
+endif()
 
 # Set only now, so that CMake's checks of the compilers do not fail on a project's flag.
+if(CMAKE_C_COMPILER AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  enable_language(C) # Now, or a dependency that enables it would not get the flags.
+  string(APPEND CMAKE_C_FLAGS " ${DALIFORGE_C_FLAGS}")
+endif()
 string(APPEND CMAKE_CXX_FLAGS " ${DALIFORGE_CXX_FLAGS}")
 string(APPEND CMAKE_${DALIFORGE_LANGUAGE}_FLAGS " ${DALIFORGE_DEVICE_FLAGS}")
-foreach(_language IN ITEMS CXX ${DALIFORGE_LANGUAGE})
-  set(CMAKE_${_language}_COMPILER_LAUNCHER "${DALIFORGE_LAUNCHER}")
-  set(CMAKE_${_language}_STANDARD ${DALIFORGE_CXX_STANDARD})
-  set(CMAKE_${_language}_STANDARD_REQUIRED ON)
-  set(CMAKE_${_language}_VISIBILITY_PRESET hidden)
-endforeach()
-set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-# ccache cannot see into nvcc's response files.
-set(CMAKE_CUDA_USE_RESPONSE_FILE_FOR_INCLUDES OFF)
-add_compile_definitions(_GLIBCXX_USE_CXX11_ABI=${DALIFORGE_CXX11_ABI} DALIFORGE_${DALIFORGE_LANGUAGE}=1)
 
 # DALI's headers and the GPU runtime's, for sources of any language.
 add_library(daliforge::headers INTERFACE IMPORTED GLOBAL)
-target_include_directories(daliforge::headers INTERFACE "${DALIFORGE_DALI_INCLUDE_DIR}")
+# A few of DALI's headers include others as "include/dali/...".
+cmake_path(GET DALIFORGE_DALI_INCLUDE_DIR PARENT_PATH _dali_tree)
+target_include_directories(daliforge::headers INTERFACE "${DALIFORGE_DALI_INCLUDE_DIR}" "${_dali_tree}")
+target_compile_features(daliforge::headers INTERFACE cxx_std_${DALIFORGE_CXX_STANDARD})
 if(DALIFORGE_LANGUAGE STREQUAL "CUDA")
   target_include_directories(daliforge::headers INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   # CMake links the runtime only where a `.cu` file is; DALI's headers call it from C++ too.
-  find_library(DALIFORGE_GPU_RUNTIME cudart_static REQUIRED NO_DEFAULT_PATH
-               PATHS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} ${CMAKE_CUDA_HOST_IMPLICIT_LINK_DIRECTORIES})
+  set(_folders ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} ${CMAKE_CUDA_HOST_IMPLICIT_LINK_DIRECTORIES})
+  find_library(DALIFORGE_GPU_RUNTIME cudart_static REQUIRED NO_DEFAULT_PATH PATHS ${_folders})
   cmake_path(GET DALIFORGE_GPU_RUNTIME PARENT_PATH _runtime_dir)
-  set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+  if(EXISTS "${_runtime_dir}/libcudadevrt.a") # For kernels that launch kernels.
+    target_link_libraries(daliforge::headers INTERFACE "${_runtime_dir}/libcudadevrt.a")
+  endif()
   target_link_libraries(daliforge::headers INTERFACE "${DALIFORGE_GPU_RUNTIME}" rt pthread dl)
   target_link_directories(daliforge::headers INTERFACE "${_runtime_dir}")
+
+  # A stub, so that the wheel builds without a driver and then loads the node's own.
+  find_library(CUDA_cuda_driver_LIBRARY cuda NO_DEFAULT_PATH
+               PATHS ${CMAKE_LIBRARY_PATH} "${_runtime_dir}/stubs" ${_folders})
+  if(DALIFORGE_CUDA_LIBRARIES)
+    find_package(CUDAToolkit REQUIRED GLOBAL)
+  elseif(CUDA_cuda_driver_LIBRARY AND NOT TARGET CUDA::cuda_driver)
+    add_library(CUDA::cuda_driver SHARED IMPORTED GLOBAL)
+    set_target_properties(CUDA::cuda_driver PROPERTIES IMPORTED_IMPLIB "${CUDA_cuda_driver_LIBRARY}")
+  endif()
 else()
   include("${CMAKE_CURRENT_LIST_DIR}/DaliforgeHip.cmake")
 endif()
@@ -51,40 +63,42 @@ function(_daliforge_add_library name kind)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" LINK)
   add_library(${name} ${kind} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${arg_LINK} daliforge::headers)
-  foreach(source IN LISTS arg_UNPARSED_ARGUMENTS)
-    if(source MATCHES "\\.cu$")
-      set_source_files_properties("${source}" PROPERTIES LANGUAGE ${DALIFORGE_LANGUAGE})
-      if(DALIFORGE_NVIDIA_NVCC)
-        _daliforge_tune_nvcc("${source}")
-      elseif(DALIFORGE_LANGUAGE STREQUAL "HIP")
-        _daliforge_tune_hip("${source}")
-      endif()
-    endif()
-  endforeach()
-endfunction()
-
-# Compile the architectures side by side, and compress their code. nvcc names a file's private
-# symbols after its absolute path, and failing that at random; a fixed name keeps builds equal.
-function(_daliforge_tune_nvcc source)
-  cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
-  cmake_path(RELATIVE_PATH path BASE_DIRECTORY "${CMAKE_SOURCE_DIR}")
-  string(MD5 name "${DALIFORGE_PACKAGE}/${path}")
-  set(options --threads=0 -Wno-deprecated-gpu-targets -Xfatbin=-compress-all
-      -Xcudafe=--orig_src_path_name=${name} -Xcicc=--orig_src_path_name,${name})
-  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.9)
-    list(APPEND options --frandom-seed=${name})
-  endif()
-  set_property(SOURCE "${source}" APPEND PROPERTY COMPILE_OPTIONS ${options})
-endfunction()
-
-# A library that runs on any manylinux host, exports nothing by accident, and has no symbol that
-# would be found missing only when it is loaded.
-function(_daliforge_ship name rpath)
   set_target_properties(${name} PROPERTIES
-    LINKER_LANGUAGE CXX BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "${rpath}")
-  target_link_options(${name} PRIVATE
-    -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:--gc-sections)
-  install(TARGETS ${name} LIBRARY DESTINATION "${DALIFORGE_INSTALL_DIR}")
+    POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON CUDA_RUNTIME_LIBRARY None)
+  foreach(language IN ITEMS CXX ${DALIFORGE_LANGUAGE})
+    # The project may ask for a later standard than DALI's, but not for an earlier one.
+    set(standard "${CMAKE_${language}_STANDARD}")
+    if(NOT standard GREATER DALIFORGE_CXX_STANDARD OR standard EQUAL 98)
+      set(standard ${DALIFORGE_CXX_STANDARD})
+    endif()
+    set_target_properties(${name} PROPERTIES ${language}_STANDARD ${standard}
+      ${language}_STANDARD_REQUIRED ON ${language}_VISIBILITY_PRESET hidden)
+  endforeach()
+  list(FILTER arg_UNPARSED_ARGUMENTS INCLUDE REGEX "\\.cu$")
+  set_property(SOURCE ${arg_UNPARSED_ARGUMENTS} PROPERTY LANGUAGE ${DALIFORGE_LANGUAGE})
+endfunction()
+
+# A library that runs on any manylinux host, and exports nothing by accident.
+function(_daliforge_ship name)
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
+  _daliforge_link_options(${name} -static-libstdc++ LINKER:--exclude-libs=ALL LINKER:--as-needed
+    LINKER:--gc-sections LINKER:--allow-shlib-undefined)
+  set(rpath "$ORIGIN" ${ARGN} ${DALIFORGE_RPATH})
+  if(DALIFORGE_EDITABLE)
+    # The copy keeps the build's RPATH, and so finds each library where the linker did.
+    set_target_properties(${name} PROPERTIES BUILD_RPATH "${rpath}")
+    install(PROGRAMS "$<TARGET_FILE:${name}>" DESTINATION "${DALIFORGE_INSTALL_DIR}")
+  else()
+    set_target_properties(${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "${rpath}")
+    install(TARGETS ${name} LIBRARY DESTINATION "${DALIFORGE_INSTALL_DIR}")
+  endif()
+endfunction()
+
+# Options for the final link alone. With separable compilation, nvcc links the device code first.
+function(_daliforge_link_options name)
+  foreach(option IN LISTS ARGN)
+    target_link_options(${name} PRIVATE "$<HOST_LINK:${option}>")
+  endforeach()
 endfunction()
 
 function(daliforge_add_kernels name)
@@ -104,8 +118,8 @@ function(daliforge_add_plugin)
       target_link_libraries(plugin PRIVATE ${library})
     endif()
   endforeach()
-  target_link_options(plugin PRIVATE LINKER:--no-undefined LINKER:--allow-shlib-undefined)
-  _daliforge_ship(plugin "$ORIGIN;$ORIGIN/../nvidia/dali")
+  _daliforge_link_options(plugin LINKER:--no-undefined)
+  _daliforge_ship(plugin "$ORIGIN/../nvidia/dali")
 endfunction()
 
 function(daliforge_add_module)
@@ -113,7 +127,12 @@ function(daliforge_add_module)
   set_target_properties(_native PROPERTIES PREFIX "" SUFFIX "${DALIFORGE_MODULE_SUFFIX}")
   target_include_directories(_native SYSTEM PRIVATE
     "${DALIFORGE_PYBIND11_INCLUDE_DIR}" "${DALIFORGE_PYTHON_INCLUDE_DIR}")
-  _daliforge_ship(_native "$ORIGIN")
+  # Only Python's own symbols may be left for the loader. No other linker can be told which.
+  if(CMAKE_CXX_COMPILER_LINKER_ID STREQUAL "GNU" AND NOT CMAKE_CXX_FLAGS MATCHES "-fuse-ld=")
+    file(CREATE_LINK "${DALIFORGE_PYTHON_SYMBOLS}" "${CMAKE_BINARY_DIR}/python-symbols" SYMBOLIC)
+    _daliforge_link_options(_native LINKER:--no-undefined LINKER:@python-symbols)
+  endif()
+  _daliforge_ship(_native)
 endfunction()
 
 include("${CMAKE_CURRENT_LIST_DIR}/DaliforgeKit.cmake")

@@ -5,11 +5,3 @@ find_library(DALIFORGE_GPU_RUNTIME amdhip64 REQUIRED NO_DEFAULT_PATH
 target_include_directories(daliforge::headers INTERFACE "${CMAKE_HIP_COMPILER_ROCM_ROOT}/include")
 target_compile_definitions(daliforge::headers INTERFACE __HIP_PLATFORM_AMD__=1)
 target_link_libraries(daliforge::headers INTERFACE "${DALIFORGE_GPU_RUNTIME}")
-
-# clang names a file's GPU code after its absolute path and flags; a fixed name keeps builds equal.
-function(_daliforge_tune_hip source)
-  cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
-  cmake_path(RELATIVE_PATH path BASE_DIRECTORY "${CMAKE_SOURCE_DIR}")
-  string(MD5 name "${DALIFORGE_PACKAGE}/${path}")
-  set_property(SOURCE "${source}" APPEND PROPERTY COMPILE_OPTIONS -cuid=${name})
-endfunction()

@@ -1,6 +1,6 @@
 import pytest
-from support import ROOT, daliforge
-from tiny import Tiny
+from support import ROOT, Env, daliforge
+from tiny import Tiny, private_cache
 
 
 @pytest.fixture(scope="session")
@@ -9,6 +9,24 @@ def compilers():
     daliforge("toolchain", "install", "cuda13", cwd=ROOT)
 
 
+@pytest.fixture(scope="session")
+def tiny_cache(compilers, tmp_path_factory):
+    return private_cache(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
-def tiny(compilers, tmp_path):
-    return Tiny.create(tmp_path)
+def tiny(tiny_cache, tmp_path):
+    """With a cache that has detected the compilers already."""
+    return Tiny.create(tmp_path, tiny_cache)
+
+
+@pytest.fixture
+def dali_env(dali_wheel, tmp_path):
+    """A clean node with these wheels, and DALI for CUDA 13."""
+
+    def make(*wheels):
+        env = Env.create(tmp_path / "env", [dali_wheel("cuda13", "2.4.0").parent])
+        env.install(*wheels)
+        return env
+
+    return make

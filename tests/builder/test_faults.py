@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from support import run
-from tiny import DALI, dali_wheel, private_cache, sha256
+from tiny import DALI, Tiny, dali_wheel, private_cache, sha256
 
 BUILD = (sys.executable, "-m", "daliforge", "build")
 
@@ -23,6 +23,12 @@ def assert_only_whole_wheels(folder):
     for wheel in folder.glob("*.whl"):
         with zipfile.ZipFile(wheel) as archive:
             assert archive.testzip() is None
+
+
+@pytest.fixture
+def tiny(compilers, tmp_path):
+    """With an empty cache of its own."""
+    return Tiny.create(tmp_path)
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import pytest
 from support import daliforge
 
 from daliforge.builder.first_error import compile_failure
-from daliforge.builder.sources import Sources
 
 
 def test_a_misnamed_patch_folder_stops_the_build_and_a_strangers_does_not(tiny):
@@ -34,11 +33,10 @@ def test_building_from_a_folder_of_the_project_gives_the_same_wheels(tiny, folde
     assert len(here) == 2 and here == there
 
 
-def test_a_file_that_was_left_out_is_named(tiny):
+def test_neither_gitignore_nor_sources_hides_a_file_from_cmake(tiny):
     tiny.write(".gitignore", "build\\\r\n!\r\n[z-a]\r\nheader.h\r\n")
-    assert "src/header.h was left out of the build" in tiny.build(status=1)[0]["error"]
-    tiny.configure(sources=["src/module.cc", "src/header.h"])
-    assert "src/kernel.cu is not among tool.daliforge.sources" in tiny.build(status=1)[0]["error"]
+    tiny.configure(sources=["src/module.cc"])
+    assert tiny.value() == 0
     (tiny.root / "src/kernel.cu").unlink()
     assert tiny.build(status=1)[0]["error"].endswith("src/kernel.cu")
 
@@ -91,6 +89,6 @@ def test_a_failure_on_a_nearly_full_disk_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=8192))
     project, tree = SimpleNamespace(root=tmp_path), SimpleNamespace(include=tmp_path)
     inputs = SimpleNamespace(request=SimpleNamespace(project=project), tree=tree)
-    error = compile_failure("CMake Error: try_compile", inputs, Sources(tmp_path, {}), tmp_path)
+    error = compile_failure("CMake Error: try_compile", inputs, tmp_path)
     assert error.cause == "CMake Error: try_compile"
     assert error.fix.startswith("The cache's disk has 8 KiB left.")

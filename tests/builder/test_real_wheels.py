@@ -11,7 +11,7 @@ import pytest
 from support import PYTHON_TAG, ROOT, Env, daliforge, run, uv
 from tiny import manifest_of, sha256
 
-from daliforge.builder.sources import files_under
+from daliforge.builder.sources import project_files
 from daliforge.wheel.audit import audit
 from daliforge.wheel.elf import read_elf
 from daliforge.wheel.fatbin import nvidia_code
@@ -96,8 +96,7 @@ def test_the_shim_requires_nothing_but_through_extras(wheelhouse):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_installed_toolkit_builds_the_same_wheels(origin, wheelhouse, tmp_path):
     checkout = tmp_path / "checkout"
-    ignored = [".*/", ".git", *(ROOT / ".gitignore").read_text().splitlines()]
-    for name in files_under(ROOT, [ROOT], ignored):
+    for name in project_files(ROOT, ROOT):
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, checkout / name)
     if origin == "wheel":

@@ -1,4 +1,4 @@
-"""A rebuild does nothing when nothing changed, and misses no change."""
+"""A rebuild misses no change, and gives the same bytes when nothing changed."""
 
 import os
 import sys
@@ -38,8 +38,8 @@ def test_every_kind_of_change_reaches_the_compiler(tiny, tmp_path):
     assert (patch["status"], len(patch["sha256"])) == ("applied", 64)
     tiny.edit("patches/nvidia/series.toml", "16", "32")
     assert tiny.value() == 47
-    (pristine,) = (tiny.cache / "trees").glob("?" * 20 + "/include/dali/term.h")
-    assert pristine.read_text() == "#define FROM_DALI 0\n"
+    pristine = (tiny.cache / "trees").glob("?" * 20 + "/include/dali/term.h")
+    assert {header.read_text() for header in pristine} == {"#define FROM_DALI 0\n"}
 
     (tiny.root / "patches/nvidia/series.toml").unlink()
     other = dali_wheel(tmp_path / "other", term=64)
@@ -219,7 +219,7 @@ def test_a_failed_variant_shows_its_first_error_and_the_others_go_on(tiny):
 
 
 def test_an_installed_toolkit_is_used_checked_and_marked(tiny):
-    (toolkit,) = (path for path in (tiny.cache / "toolchains").glob("cuda-13*") if path.is_dir())
+    (toolkit,) = (path for path in (tiny.cache / "toolchains").glob("cuda-13.*") if path.is_dir())
     (result,) = tiny.build("--toolkit", toolkit)
     manifest = manifest_of(result["wheel"])
     assert manifest["overrides"] == {"--toolkit": "installed"}

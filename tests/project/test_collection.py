@@ -9,7 +9,6 @@ from inner import InnerRuns, checks_in
 from support import ROOT, Env, run
 
 TESTS = ROOT / "tests"
-SAMPLES = {"389d501", "every_feature"}
 
 
 def collect(*arguments):
@@ -24,8 +23,9 @@ def collected():
 
 @pytest.mark.slow
 def test_every_test_file_is_collected(collected):
-    # Sample projects hold tests that run in their own wheels.
-    files = [path for path in TESTS.rglob("test_*.py") if not SAMPLES & set(path.parts)]
+    # The tests of a sample project travel in its wheels, and run there.
+    projects = [path.parent for path in TESTS.rglob("pyproject.toml")]
+    files = [one for one in TESTS.rglob("test_*.py") if not any(map(one.is_relative_to, projects))]
     assert len(files) > 20
     assert [path for path in files if f"{path.relative_to(ROOT)}::" not in collected] == []
 

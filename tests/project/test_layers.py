@@ -7,7 +7,12 @@ from support import ROOT
 
 PACKAGE = ROOT / "python" / "daliforge"
 LAYERS = [["runtime", "errors"], ["support"], ["project"], ["patching"]]
-LAYERS += [["source", "toolchain", "wheel"], ["builder"], ["release", "scaffold"], ["cli"]]
+LAYERS += [
+    ["source", "toolchain", "wheel"],
+    ["builder"],
+    ["release", "scaffold"],
+    ["cli", "backend"],
+]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 
 

@@ -11,13 +11,13 @@ from typing import Literal
 
 from daliforge.builder.native import build_native
 from daliforge.builder.request import Request
-from daliforge.builder.shim import build_shim
-from daliforge.builder.sources import Sources, read_sources
-from daliforge.builder.stale_wheels import leftovers
+from daliforge.builder.shim import build_shim, shim_warnings
+from daliforge.builder.sources import Sources, survey
+from daliforge.builder.stale_wheels import stale_wheels
 from daliforge.errors import DaliforgeError, MissingSdkError, from_os_error
 from daliforge.patching.misplaced import refuse_unread_patches, stale_patches
 from daliforge.project.variants import Variant
-from daliforge.support.files import key_of, sweep_drafts
+from daliforge.support.files import hold, key_of, sweep_drafts
 from daliforge.support.paths import cache_root, require_cache, require_out
 
 SHIM = "shim"
@@ -59,10 +59,12 @@ def build_all(
     refuse_unread_patches(request.project)
     for warning in stale_patches(request.project):
         progress.warn(warning)
-    sources = read_sources(request.project, request.out)
+    sources = survey(request.project)
     sweep_drafts(request.out)
     started = time.monotonic()
     shim = Result(SHIM, "built", wheel=build_shim(request), seconds=time.monotonic() - started)
+    for warning in shim_warnings(request.project):
+        progress.warn(warning)
     targets: dict[str, list[Variant]] = {}
     for variant in variants:
         targets.setdefault(variant.target, []).append(variant)
@@ -82,7 +84,7 @@ def build_all(
         pool.shutdown(wait=False, cancel_futures=True)
     results = [result for group in groups for result in group]
     made = [result.wheel for result in results if result.wheel]
-    for wheel, warning in leftovers(request, sources, made):
+    for wheel, warning in stale_wheels(request, sources, made):
         if wheel not in (result.stale for result in results):
             progress.warn(f"{wheel} {warning}")
     return [*results, shim]
@@ -105,10 +107,11 @@ def _build_one(
         progress.stage(variant.id, name)
 
     try:
+        hold(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with path.open("w", encoding="utf-8", errors="replace") as log:
             try:
-                wheel, built = build_native(request, variant, sources, stage, log)
+                built = build_native(request, variant, sources, stage, log)
             except (DaliforgeError, OSError) as error:
                 print(f"error: {error}", file=log)
                 raise
@@ -121,10 +124,14 @@ def _build_one(
         failure = error
     else:
         seconds = time.monotonic() - started
-        return Result(variant.id, "built" if built else "up to date", seconds, wheel, log=path)
+        for warning in built.warnings:
+            progress.warn(f"[{variant.id}] {warning}")
+        outcome: Status = "built" if built.is_new else "up to date"
+        return Result(variant.id, outcome, seconds, built.wheel, log=path)
     skipped = skip_missing_sdk and isinstance(failure, MissingSdkError)
-    name = request.wheel_name(variant.distribution(project), request.version(variant), "")
-    earlier = request.out.glob(f"{name.removesuffix('.whl')}{variant.python_tag}-*.whl")
+    any_tag = f"{variant.python_tag}-*-*"
+    name = request.wheel_name(variant.distribution(project), request.version(variant), any_tag)
+    earlier = request.out.glob(name)
     status: Status = "skipped" if skipped else "failed"
     seconds = time.monotonic() - started
     return Result(variant.id, status, seconds, None, failure, path, next(earlier, None))

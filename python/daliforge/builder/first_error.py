@@ -6,19 +6,31 @@ import shutil
 from pathlib import Path
 
 from daliforge.builder.inputs import Inputs
-from daliforge.builder.sources import NAME_SOURCES, Sources, left_out
+from daliforge.builder.linked import explain_undefined
+from daliforge.builder.scikit_build import source_folder
 from daliforge.errors import DaliforgeError
+from daliforge.project.values import CUDA_LIBRARIES
 
 COMPILER_ERROR = re.compile(
     r"(^|[\s:])(fatal |catastrophic )?error( #\d+(-D)?)? ?:|^\s*(nvcc|ptxas|nvlink) fatal"
-    r"|undefined (reference to|symbol)|ld: cannot |multiple definition of"
+    r"|undefined (reference to|symbol)|multiple definition of"
+    # The linker's own lines do not say "error", and gcc's line after them does not say why.
+    r"|(^|[/-])ld(\.\w+)?: (?!.*(warning|note):|.*: in function|skipping )"
 )
 CMAKE_ERROR = re.compile(r"^CMake Error")
 FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
 NEARLY_FULL = 16 << 20
-MISSING_FILE = re.compile(
-    r"error: (.+): No such file|error: '(.+)' file not found|Cannot find source file:\s+(.+)"
-)
+MISSING_HEADER = re.compile(r"error: (.+): No such file|error: '(.+)' file not found")
+# Libraries that a few of DALI's headers include, by the start of the header's name.
+CONDA_PACKAGES = {
+    "opencv2/": "libopencv",
+    "libav": "ffmpeg",
+    "libswscale/": "ffmpeg",
+    "tiff": "libtiff",
+    "jpeglib.h": "libjpeg-turbo",
+    "lmdb.h": "lmdb",
+    "fitsio.h": "cfitsio",
+}
 COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
@@ -37,35 +49,50 @@ def first_error(output: str) -> str:
     return "\n".join(lines[-8:])
 
 
-def compile_failure(output: str, inputs: Inputs, sources: Sources, work: Path) -> DaliforgeError:
-    """An error that points at the user's files, not at their mirror in the cache."""
+def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
+    """An error that points at the user's files, by their full paths."""
     if full := FULL_DISK.search(output):
         return DaliforgeError(
             f"The compiler could not write: {full[0]}.",
             "Free some space, or name other folders in DALIFORGE_CACHE and TMPDIR.",
         )
     message = first_error(output)
-    for folder, shown in ((work / "src", inputs.request.project.root), (inputs.tree.include,) * 2):
+    root = inputs.request.project.root
+    for folder, shown in ((inputs.tree.include,) * 2, (source_folder(inputs, work), root)):
         for form in (str(folder), os.path.relpath(folder, work / "build")):
-            message = message.replace(f"{form}/", f"{shown}/")
+            message = re.sub(rf"(?<![\w./]){re.escape(form)}/", lambda _: f"{shown}/", message)  # noqa: B023
     # CMake passes over a write that failed, and then trips on the empty file.
     if (free := shutil.disk_usage(work).free) < NEARLY_FULL:
         fix = (
             f"The cache's disk has {free >> 10} KiB left. Free some space, or set DALIFORGE_CACHE."
         )
         return DaliforgeError(message, fix)
-    return DaliforgeError(message, _fix(message, inputs, sources))
+    explain_undefined(inputs, work / "build", output)
+    return DaliforgeError(message, _fix(message, inputs))
 
 
-def _fix(message: str, inputs: Inputs, sources: Sources) -> str:
+def _fix(message: str, inputs: Inputs) -> str:
     if "Unsupported gpu architecture" in message:
         return (
             f"Leave it out of --arch or `arch`, or do not build {inputs.variant.platform} for it."
         )
-    missing = MISSING_FILE.search(message)
-    name = missing and next(filter(None, missing.groups())).removeprefix(f"{sources.root}/")
-    if not (found := name and left_out(sources, name)):
-        return ""
-    if inputs.request.project.settings.sources is not None:
-        return f"{found} is not among tool.daliforge.sources; add it."
-    return f"{found} was left out of the build, as by .gitignore. {NAME_SOURCES}"
+    if "can not be used when making a shared object" in message:
+        return (
+            "Compile that library with -fPIC (POSITION_INDEPENDENT_CODE in CMake), or link to its "
+            "shared form, which the wheel then bundles."
+        )
+    found = MISSING_HEADER.search(message)
+    header = next(filter(None, found.groups())) if found else ""
+    for name in set(CUDA_LIBRARIES) - set(inputs.request.project.settings.cuda_libraries):
+        if header.startswith(name) or re.search(
+            rf"(CUDA::|-l|undefined reference to .){name}", message
+        ):
+            return f'Add "{name}" to tool.daliforge.cuda-libraries, and link to its CUDA:: target.'
+    for start, package in CONDA_PACKAGES.items():
+        if header.startswith(start):
+            return f'Add "{package}" to tool.daliforge.libraries, and use it with find_package().'
+    if "undefined reference to" in message:
+        return "Add the source file or the library that defines it to the target in CMakeLists.txt."
+    if re.search(r"Could NOT find|package configuration file", message, re.IGNORECASE):
+        return "If conda-forge has that package, add its name there to tool.daliforge.libraries."
+    return ""

@@ -1,6 +1,6 @@
 """Gather all that one variant is compiled from: toolchain, DALI tree, patches and Python."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,7 +12,9 @@ from daliforge.project.lock import Lock
 from daliforge.project.variants import Variant
 from daliforge.source.fetch import DaliWheel, fetch_dali
 from daliforge.source.tree import PatchedTree, dali_facts, patched_tree, pristine_tree
+from daliforge.toolchain import cuda_libraries
 from daliforge.toolchain.base import Toolchain
+from daliforge.toolchain.libraries import provide_libraries
 from daliforge.toolchain.python import Interpreter, interpreter
 from daliforge.toolchain.resolve import resolve
 from daliforge.toolchain.tools import Tools, build_tools
@@ -28,10 +30,22 @@ class Inputs:
     dali: DaliWheel
     facts: Mapping[str, Any]
     tree: PatchedTree
+    cuda: Sequence[Path]
+    """Folders with the headers and libraries that complete the pinned CUDA toolkit."""
+    libraries: Path | None
+    """The prefix with the project's conda-forge packages."""
 
 
 def gather(request: Request, variant: Variant, stage: Callable[[str], None], log: TextIO) -> Inputs:
+    with request.network.in_force():
+        return _gather(request, variant, stage, log)
+
+
+def _gather(
+    request: Request, variant: Variant, stage: Callable[[str], None], log: TextIO
+) -> Inputs:
     project = request.project
+    lock = Lock(project.lock_path, request.locked)
     for_compiler = (variant.compiler, *variant.vendor.data.toolchain.patches)
     patches = load_series(project.patch_folders(variant.vendor.name, *for_compiler))
 
@@ -40,9 +54,11 @@ def gather(request: Request, variant: Variant, stage: Callable[[str], None], log
     toolchain = resolve(variant, log)
     tools = build_tools(log)
     python = interpreter(variant.python, log)
+    cuda = cuda_libraries.provide(variant, toolchain, project.settings.cuda_libraries, log)
+    libraries = provide_libraries(project.settings.libraries, lock, log)
 
     stage("fetch")
-    dali = fetch_dali(variant.dali, Lock(project.lock_path, request.locked), variant.python, log)
+    dali = fetch_dali(variant.dali, lock, variant.python, log)
     pristine = pristine_tree(dali)
     facts = dali_facts(pristine)
     _check_against_pin(variant, dali.path, facts)
@@ -52,7 +68,7 @@ def gather(request: Request, variant: Variant, stage: Callable[[str], None], log
     for patch in tree.patches:
         print(f"{patch['name']}: {patch['status']}", file=log)
     log.write(tree.notes)
-    return Inputs(request, variant, toolchain, tools, python, dali, facts, tree)
+    return Inputs(request, variant, toolchain, tools, python, dali, facts, tree, cuda, libraries)
 
 
 def _check_against_pin(variant: Variant, wheel: Path, facts: Mapping[str, Any]) -> None:

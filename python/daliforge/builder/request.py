@@ -1,6 +1,5 @@
 """What one `daliforge build` was asked for, and the names that follow from it."""
 
-import functools
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import Any
 from packaging.version import Version
 
 import daliforge
-from daliforge.builder.sources import files_under
 from daliforge.project.config import Project
 from daliforge.project.variants import Variant
-from daliforge.support.files import file_sha256, key_of
-from daliforge.support.paths import toolkit_root
+from daliforge.runtime.contract.wheel_name import WheelName
+from daliforge.support.files import key_of
+from daliforge.support.network import Network
+from daliforge.toolchain.cuda_libraries import required_libraries
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,30 @@ class Request:
     dev: int | None = None
     build_number: int | None = None
     locked: bool = False
+    network: Network = Network()  # noqa: RUF009 (frozen)
+    # The build backend's options. What they give is for this machine alone.
+    editable: bool = False
+    local_build_type: str | None = None
+    sanitize: tuple[str, ...] = ()
+
+    @property
+    def build_type(self) -> str:
+        declared = self.project.settings.cmake_defines.get("CMAKE_BUILD_TYPE", "Release")
+        return self.local_build_type or str(declared)
+
+    @property
+    def strips(self) -> bool:
+        return not self.editable and self.build_type.lower() not in ("debug", "relwithdebinfo")
+
+    @property
+    def for_debugging(self) -> bool:
+        """Whether the sources keep their real paths, at which a debugger finds them."""
+        return self.editable or (self.local_build_type is not None and not self.strips)
+
+    @property
+    def requires_python(self) -> str:
+        """The same in all wheels of a version, or Poetry cannot lock them. Tags do the rest."""
+        return f">={min(self.project.settings.python, key=Version)}"
 
     @property
     def shim_version(self) -> str:
@@ -37,8 +61,8 @@ class Request:
         return str(Version(f"{self.shim_version}+dali.{variant.dali.version}{mark}"))
 
     def wheel_name(self, distribution: str, version: str, tag: str) -> str:
-        number = [] if self.build_number is None else [str(self.build_number)]
-        return "-".join([distribution.replace("-", "_"), version, *number, tag]) + ".whl"
+        number = "" if self.build_number is None else str(self.build_number)
+        return str(WheelName(distribution, version, number, *tag.split("-")))
 
     def wheel_file(self, tag: str, *, pure: bool) -> str:
         """The text of `dist-info/WHEEL`."""
@@ -62,38 +86,21 @@ class Request:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
 
+    def native_needs(self, variant: Variant) -> list[str]:
+        """What a variant's code requires: its DALI, and CUDA's libraries."""
+        libraries = required_libraries(variant, self.project.settings.cuda_libraries)
+        dali = f"{variant.dali.distribution}=={variant.dali.version}"
+        # A requirement on a vendor's DALI would fetch NVIDIA's wheel of the same name.
+        return [dali] * (variant.dali.source == "index") + [one.requirement for one in libraries]
+
     def project_table(self, variant: Variant) -> dict[str, Any]:
         """The `[project]` table of a native wheel."""
         metadata = self.project.metadata
-        needs = [f"{metadata.name}=={self.shim_version}"]
-        # A requirement on a vendor's DALI would fetch NVIDIA's wheel of the same name.
-        if variant.dali.source == "index":
-            needs.insert(0, f"{variant.dali.distribution}=={variant.dali.version}")
         return {
             **metadata.descriptive,
             "name": variant.distribution(self.project),
             "version": self.version(variant),
             "description": f"Native code of {metadata.name} for {variant.platform}",
-            "requires-python": f"=={variant.python}.*",
-            "dependencies": needs,
+            "requires-python": self.requires_python,
+            "dependencies": [*self.native_needs(variant), f"{metadata.name}=={self.shim_version}"],
         }
-
-
-@functools.cache
-def toolkit_fingerprint() -> str:
-    """Changes whenever the toolkit's own way of making a native wheel may."""
-    package = Path(daliforge.__file__).parent
-    parts = [
-        "__init__.py",
-        "builder",
-        "project",
-        "runtime/contract",
-        "support",
-        "toolchain",
-        "wheel",
-    ]
-    files = [
-        package / name for name in files_under(package, map(package.joinpath, parts), ["*.pyc"])
-    ]
-    files += sorted((toolkit_root() / "cpp").rglob("*.*"))
-    return key_of([file_sha256(path) for path in files])

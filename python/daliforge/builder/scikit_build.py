@@ -1,4 +1,4 @@
-"""Compile one variant with scikit-build-core, in a work folder that its Pythons share."""
+"""Compile one variant with scikit-build-core, from the project's own folder and from scratch."""
 
 import fcntl
 import os
@@ -11,13 +11,13 @@ from typing import Any, TextIO
 
 import tomli_w
 
-from daliforge.builder.cmake import all_defines, cmake_module, compiler_defines
-from daliforge.builder.external_deps import Outside, changed, outside_files
+from daliforge.builder import detection
+from daliforge.builder.cmake import all_defines, as_arguments
 from daliforge.builder.inputs import Inputs
-from daliforge.builder.sources import COMPILED_SUFFIXES, Sources, mirror
-from daliforge.support.files import key_of
-from daliforge.support.paths import cache_root
-from daliforge.support.process import run
+from daliforge.builder.sources import Sources
+from daliforge.support.files import hold, key_of
+from daliforge.support.paths import UNFIT_FOR_CMAKE, cache_root
+from daliforge.support.process import Command, run
 
 BUILD_WHEEL = "import scikit_build_core.build as backend; backend.build_wheel('dist')"
 
@@ -29,6 +29,8 @@ SCRUBBED = frozenset(
 )
 SCRUBBED_PREFIXES = ("CMAKE_", "SKBUILD_", "NVCC_")
 KEPT = ("CMAKE_BUILD_PARALLEL_LEVEL",)
+# What FetchContent downloaded, and its own record of that, in the build folder.
+DOWNLOADS = ("_deps/*-src", "_deps/*-subbuild", "CMakeFiles/fc-*")
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,16 @@ class Workspace:
     lock: int
     """The backend inherits this lock, so it outlasts a killed daliforge until the compilers end."""
 
+    @property
+    def build(self) -> Path:
+        return self.folder / "build"
+
 
 def work_folder(inputs: Inputs) -> Path:
-    variant = inputs.variant
-    key = key_of(inputs.request.project.root, variant.overrides)[:10]
-    return cache_root() / "work" / f"{variant.target}-{key}"
+    request, variant = inputs.request, inputs.variant
+    key = key_of(request.project.root, variant.overrides, request.build_type)[:10]
+    hold(folder := cache_root() / "work" / f"{variant.target}-{key}")
+    return folder
 
 
 @contextmanager
@@ -56,23 +63,31 @@ def workspace(folder: Path, waiting: Callable[[], None] = lambda: None) -> Itera
         yield Workspace(folder, lock.fileno())
 
 
+def source_folder(inputs: Inputs, work: Path) -> Path:
+    """The project's root, or a link to it if CMake or nvcc cannot take that path."""
+    root = inputs.request.project.root
+    return work / "source" if UNFIT_FOR_CMAKE.search(str(root)) else root
+
+
 def scikit_build_project(inputs: Inputs, work: Path) -> dict[str, Any]:
     """The generated pyproject.toml: scikit-build-core cannot vary a project's name by itself."""
+    request, source = inputs.request, source_folder(inputs, work)
     return {
         "build-system": {
             "requires": ["scikit-build-core"],
             "build-backend": "scikit_build_core.build",
         },
-        "project": inputs.request.project_table(inputs.variant),
+        "project": request.project_table(inputs.variant),
         "tool": {
             "scikit-build": {
                 "build-dir": "build",
-                "install": {"strip": True},
+                "install": {"strip": request.strips},
                 "wheel": {"packages": []},
                 "cmake": {
-                    "source-dir": "src",
+                    "source-dir": str(source),
+                    "build-type": request.build_type,
                     "args": ["-GNinja"],
-                    "define": all_defines(inputs, work),
+                    "define": all_defines(inputs, source, work / "build"),
                 },
             }
         },
@@ -80,91 +95,71 @@ def scikit_build_project(inputs: Inputs, work: Path) -> dict[str, Any]:
 
 
 def build_environment(inputs: Inputs, sources: Sources) -> dict[str, str]:
-    tools = inputs.tools
+    tools, root = inputs.tools, inputs.request.project.root
     env = {name: value for name, value in os.environ.items() if not _scrubbed(name)}
-    env.setdefault("CCACHE_DIR", str(cache_root() / "ccache"))
+    if "CCACHE_DIR" not in env:
+        hold(store := cache_root() / "ccache")
+        env["CCACHE_DIR"] = str(store)
+    holds_cache = cache_root().is_relative_to(root)
     return {
         **env,
         "PYTHONPATH": str(tools.backend),
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",
+        # Without byte code, scikit-build-core takes a second to start.
+        "PYTHONDONTWRITEBYTECODE": "",
         "CMAKE_EXECUTABLE": str(tools.cmake),
         "SOURCE_DATE_EPOCH": "315532800",
         # Relative paths and the compiler's pins, not its time, let machines share a store.
-        "CCACHE_BASEDIR": str(cache_root()),
-        "CCACHE_COMPILERCHECK": "string:" + _beyond_dependency_files(inputs, sources),
+        "CCACHE_BASEDIR": str(root if holds_cache else cache_root()),
+        "CCACHE_COMPILERCHECK": "string:" + key_of(inputs.toolchain.identity(), sources.headers),
         # ccache must go by the files that were read: `nvcc -E` leaves out the host's code.
         "CCACHE_DEPEND": "1",
-        "CCACHE_DIRECT": "1",
         **inputs.toolchain.env,
     }
 
 
-def compile_wheel(
-    inputs: Inputs, sources: Sources, work: Workspace, log: TextIO
-) -> tuple[Path, Outside]:
-    """The backend's raw wheel, and the files from outside the project that went into it."""
-    folder = work.folder
-    configuration = _configuration(inputs, sources)
-    outside_changed = _prepare(configuration, sources, folder)
-    document = tomli_w.dumps(scikit_build_project(inputs, folder))
-    (folder / "pyproject.toml").write_text(document, encoding="utf-8")
-    started_ns = (folder / "pyproject.toml").stat().st_ctime_ns
-    if ignored := sorted(filter(_scrubbed, os.environ)):
-        print(f"Ignoring {', '.join(ignored)}; flags belong in [tool.daliforge].", file=log)
+def compile_wheel(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO) -> Path:
+    """The backend's raw wheel."""
+    env = _start_clean(inputs, sources, work, log)
+    document = tomli_w.dumps(scikit_build_project(inputs, work.folder))
+    (work.folder / "pyproject.toml").write_text(document, encoding="utf-8")
     # -S keeps the interpreter's own packages, and their CMake hooks, out of the build.
     command = [str(inputs.python.executable), "-S", "-c", BUILD_WHEEL]
+    run(command, log=log, cwd=work.folder, env=env, pass_fds=[work.lock])
+    return next((work.folder / "dist").glob("*.whl"))
+
+
+def configure(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO) -> None:
+    """Only configure, which has FetchContent download the project's dependencies."""
+    env, source = _start_clean(inputs, sources, work, log), source_folder(inputs, work.folder)
+    command: Command = [inputs.tools.cmake, "-GNinja", "-S", source, "-B", work.build]
+    defines = as_arguments(all_defines(inputs, source, work.build))
+    run([*command, *defines], log=log, env=env, pass_fds=[work.lock])
+
+
+def _start_clean(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO) -> dict[str, str]:
+    """Empty the build folder, and return the build's environment."""
+    patterns = DOWNLOADS if inputs.request.network.offline else ()
+    _delete(work.build, {path for pattern in patterns for path in work.build.glob(pattern)})
+    _delete(work.folder / "dist", set())
+    if not (source := source_folder(inputs, work.folder)).exists():
+        source.symlink_to(inputs.request.project.root)
+    if ignored := sorted(filter(_scrubbed, os.environ)):
+        print(f"Ignoring {', '.join(ignored)}; flags belong in [tool.daliforge].", file=log)
     env = build_environment(inputs, sources)
-    if outside_changed:  # ccache cannot see that a link to a folder of headers leads elsewhere.
-        env["CCACHE_RECACHE"] = "1"
-    run(command, log=log, cwd=folder, env=env, pass_fds=[work.lock])
-    outside = outside_files(inputs, folder / "build", started_ns)
-    (folder / "sound").write_text(configuration + "\n" + outside.dumps())
-    return next((folder / "dist").glob("*.whl")), outside
+    detection.seed(work.build, inputs, env, log)
+    return env
 
 
-def _prepare(configuration: str, sources: Sources, folder: Path) -> bool:
-    """Keep the build folder only if its last build ended well, and Ninja can see what changed.
-
-    Returns whether a file outside the project has changed since the last good build.
-    """
-    sound = folder / "sound"
-    earlier, _, outside = (sound.read_text() if sound.exists() else "").partition("\n")
-    outside_changed = changed(outside)
-    reusable = earlier == configuration and not outside_changed
-    sound.write_text(f"\n{outside}")
-    for name in ("dist",) if reusable else ("dist", "build"):
-        shutil.rmtree(folder / name, ignore_errors=True)
-    mirror(sources, folder / "src")
-    return bool(outside) and outside_changed
-
-
-def _configuration(inputs: Inputs, sources: Sources) -> str:
-    """What Ninja cannot see, such as CMake's cached values, or a generator that no rule names."""
-    project = inputs.request.project
-    package = os.path.relpath(project.package_dir, project.root) + "/"
-    scripts = {
-        name: sha256
-        for name, sha256 in sources.hashes.items()
-        if not name.endswith((*COMPILED_SUFFIXES, ".md", ".rst", "pyproject.toml"))
-        and not (name.startswith(package) and name.endswith(".py"))
-    }
-    module = [path.read_text() for path in sorted(cmake_module().glob("*.cmake"))]
-    unseen = _beyond_dependency_files(inputs, sources)
-    return key_of(compiler_defines(inputs), unseen, scripts, module)
-
-
-def _beyond_dependency_files(inputs: Inputs, sources: Sources) -> str:
-    """The compilers themselves, and the files' names, since a new header may hide an old one.
-
-    clang, which is also behind HIP and vendors' nvcc, lists only the files that its host pass read.
-    Under it, any header's contents count.
-    """
-    toolchain = inputs.toolchain
-    seen = [key_of(toolchain.manifest(), toolchain.installed_programs()), sources.includable]
-    if "DALIFORGE_NVIDIA_NVCC" in toolchain.defines:
-        return key_of(*seen)
-    return key_of(*seen, sources.included())
+def _delete(path: Path, kept: set[Path]) -> None:
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+    elif not any(one.is_relative_to(path) for one in kept):
+        shutil.rmtree(path)
+    elif path not in kept:
+        for child in path.iterdir():
+            _delete(child, kept)
 
 
 def _scrubbed(name: str) -> bool:

@@ -3,11 +3,13 @@
 import ast
 import json
 import os
+import re
 import shutil
+import stat
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-from packaging.version import Version
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
 import daliforge
@@ -16,55 +18,96 @@ from daliforge.builder.kit.wrappers import add_wrappers
 from daliforge.builder.matrix import shim_matrix
 from daliforge.builder.native import deliver
 from daliforge.builder.request import Request
-from daliforge.builder.sources import files_under
+from daliforge.builder.sources import project_files
 from daliforge.errors import UsageError
+from daliforge.project.config import Project
+from daliforge.project.variants import Variant
 from daliforge.runtime.contract.documents import to_document
 from daliforge.runtime.contract.matrix import FORMAT
 from daliforge.wheel.archive import write_wheel
 
 TAG = "py3-none-any"
-LEFT_OUT = (".*", "__pycache__", "*.pyc", "*~", "*.whl", "/_runtime")
 INTERFACE = ("load", "plugin_path")
 MAIN = "from ._runtime.commands import main\n\nraise SystemExit(main())\n"
 
 
 def build_shim(request: Request) -> Path:
-    project = request.project
-    stem = f"{project.metadata.name.replace('-', '_')}-{request.shim_version}"
     with tempfile.TemporaryDirectory(prefix="daliforge-shim-") as scratch:
         root = Path(scratch) / "wheel"
-        package = root / project.package
-        _copy(project.package_dir, package)
-        _copy(Path(daliforge.__file__).parent / "runtime", package / "_runtime")
-        matrix = to_document(shim_matrix(request), FORMAT)
-        (package / "_runtime" / "matrix.json").write_text(json.dumps(matrix) + "\n")
-        _add_interface(package, project.package_dir)
-        add_wrappers(declared_operators(project), package)
-
-        dist_info = root / f"{stem}.dist-info"
-        dist_info.mkdir()
-        metadata = _metadata(request)
-        (dist_info / "METADATA").write_bytes(bytes(metadata.as_rfc822()))
-        if entry_points := _entry_points_file(metadata):
-            (dist_info / "entry_points.txt").write_text(entry_points, encoding="utf-8")
-        (dist_info / "WHEEL").write_text(request.wheel_file(TAG, pure=True))
-        request.copy_licenses(dist_info)
-        name = request.wheel_name(project.metadata.name, request.shim_version, TAG)
+        write_package(request, root)
+        write_dist_info(request, shim_metadata(request), root, TAG)
+        name = request.wheel_name(request.project.metadata.name, request.shim_version, TAG)
         return deliver(write_wheel(root, Path(scratch) / name), request.out)
 
 
-def _copy(source: Path, target: Path) -> None:
-    for name in files_under(source, [source], LEFT_OUT):
+def write_package(request: Request, root: Path) -> None:
+    project = request.project
+    package = root.joinpath(*project.package.split("."))
+    names = project_files(project.root, project.package_dir)
+    if "__init__.py" not in names:
+        raise UsageError(
+            f"git ignores {project.package_dir / '__init__.py'}, so the shim would not have it.",
+            "Take it out of .gitignore, or add it with `git add --force`.",
+        )
+    _copy(project.package_dir, [one for one in names if not one.startswith("_runtime/")], package)
+    write_runtime(request, package)
+    _add_interface(package, project.package_dir)
+    add_wrappers(declared_operators(project), package)
+
+
+def write_runtime(request: Request, package: Path) -> None:
+    """Add `_runtime`, and a command line if the package has none."""
+    source = Path(daliforge.__file__).parent / "runtime"
+    for path in source.rglob("*.py"):
+        target = package / "_runtime" / path.relative_to(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target)
+    matrix = to_document(shim_matrix(request), FORMAT)
+    (package / "_runtime" / "matrix.json").write_text(json.dumps(matrix) + "\n")
+    if not (package / "__main__.py").exists():
+        (package / "__main__.py").write_text(MAIN)
+
+
+def write_dist_info(request: Request, metadata: StandardMetadata, root: Path, tag: str) -> Path:
+    name = request.project.metadata.name.replace("-", "_")
+    dist_info = root / f"{name}-{request.shim_version}.dist-info"
+    dist_info.mkdir(parents=True, exist_ok=True)
+    (dist_info / "METADATA").write_bytes(bytes(metadata.as_rfc822()))
+    if entry_points := _entry_points_file(metadata):
+        (dist_info / "entry_points.txt").write_text(entry_points, encoding="utf-8")
+    (dist_info / "WHEEL").write_text(request.wheel_file(tag, pure=tag == TAG))
+    request.copy_licenses(dist_info)
+    return dist_info
+
+
+def shim_warnings(project: Project) -> list[str]:
+    """A package inside a namespace would be installed without it, and could not import itself."""
+    folder = project.package_dir
+    parts = Path(project.settings.package).parts
+    names = () if project.settings.import_name else range(len(parts) - 1)
+    for name in (".".join(parts[start:]) for start in names):
+        statement = re.compile(rf"^\s*(from|import) {re.escape(name)}\b".encode(), re.MULTILINE)
+        if any(statement.search(path.read_bytes()) for path in folder.rglob("*.py")):
+            return [
+                f"The package imports itself as {name}, but is installed as {project.package}. "
+                f'Set tool.daliforge.import-name = "{name}".'
+            ]
+    return []
+
+
+def _copy(source: Path, names: Iterable[str], target: Path) -> None:
+    for name in names:
         if (shown := os.fsencode(name).decode(errors="replace")) != name:
             raise UsageError(
                 f"The name of {source / shown} is not UTF-8, so no wheel can hold it.", "Rename it."
             )
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / name, target / name)
+        (target / name).chmod(0o755 if (source / name).stat().st_mode & stat.S_IXUSR else 0o644)
 
 
 def _add_interface(package: Path, original: Path) -> None:
-    """Every shim has `load`, `plugin_path` and a command line, whatever its author wrote."""
+    """Every shim has `load` and `plugin_path`, whatever its author wrote."""
     init = package / "__init__.py"
     if b"\0" in init.read_bytes():
         raise UsageError(f"Python cannot read {original / init.name}.", "Save it as UTF-8.")
@@ -78,8 +121,6 @@ def _add_interface(package: Path, original: Path) -> None:
         for name in INTERFACE:
             if name not in bound:
                 file.write(f"\nfrom ._runtime import {name} as {name}\n")
-    if not (package / "__main__.py").exists():
-        (package / "__main__.py").write_text(MAIN)
 
 
 def _entry_points_file(metadata: StandardMetadata) -> str:
@@ -91,24 +132,27 @@ def _entry_points_file(metadata: StandardMetadata) -> str:
     )
 
 
-def _metadata(request: Request) -> StandardMetadata:
+def shim_metadata(request: Request, inside: Variant | None = None) -> StandardMetadata:
+    """`inside` is the variant that the same wheel holds, if the build backend makes it."""
     project = request.project
     metadata = project.metadata
     extras = {name: list(needs) for name, needs in metadata.extras.items()}
     extras["test"] = sorted({"pytest", *extras.get("test", ["numpy"])})
-    for platform in project.settings.platforms:
+    for platform in () if inside else project.settings.platforms:
         native = f"{metadata.name}-{platform}=={request.shim_version}"
         extras[platform] = [native, *extras.get(platform, [])]
     table = {
         **metadata.descriptive,
-        **metadata.entry_points,
+        **metadata.shim_only,
         "name": metadata.name,
         "version": request.shim_version,
-        "requires-python": f">={min(project.settings.python, key=Version)}",
-        "dependencies": list(metadata.dependencies),
+        "requires-python": request.requires_python,
+        "dependencies": [*metadata.dependencies, *(request.native_needs(inside) if inside else ())],
         "optional-dependencies": extras,
     }
     try:
         return StandardMetadata.from_pyproject({"project": table}, project.root)
     except ConfigurationError as error:
         raise UsageError(f"{project.root / 'pyproject.toml'}: {error}") from None
+    except UnicodeDecodeError:
+        raise UsageError("The README is not UTF-8.", "Save it as UTF-8.") from None

@@ -1,152 +1,119 @@
-"""The project's files that CMake reads: list them, hash them, and mirror them into the cache."""
+"""The project's own files: those that git tracks, or would track if they were added."""
 
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+import subprocess
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from daliforge.errors import UsageError
+from daliforge.errors import DaliforgeError, UsageError
 from daliforge.patching.layout import HEADER_SUFFIXES
 from daliforge.project.config import Project
-from daliforge.support.files import file_sha256
+from daliforge.support.files import file_sha256, key_of
 from daliforge.support.paths import cache_root
 
 # A folder that holds one of these is an environment, a cache or a build tree.
-NOT_SOURCE_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt")
-NOT_SOURCE = (".git", "__pycache__", "*.pyc", "*.whl", ".*.part", "/daliforge.lock")
-LOGS = ("*.log", "*.out")
-COMPILED_SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
-CODE_SUFFIXES = (*COMPILED_SUFFIXES, ".cmake", ".in")
-INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n]+)')
-MOST_FILES, MOST_BYTES = 20_000, 1 << 30
-NAME_SOURCES = "List what CMake reads in tool.daliforge.sources."
+NOT_SOURCE_MARKS = frozenset(("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"))
+# These are left out even if no .gitignore names them, unless they have been added to git.
+JUNK = (".*", "__pycache__", "*.pyc", "*~", "*.whl")
+CODE_SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".cmake", ".in")
+
+Ignores = tuple[tuple[Path, GitIgnoreSpec], ...]
 
 
 @dataclass(frozen=True)
 class Sources:
-    root: Path
-    hashes: Mapping[str, str]
-    """The sha256 of each file, by its path below `root`."""
-    executable: tuple[str, ...] = ()
-
-    @property
-    def includable(self) -> list[str]:
-        """The names that an `#include` might find."""
-        return [name for name in self.hashes if _is_code(name)]
-
-    def included(self) -> dict[str, str]:
-        """The hashes of the headers, and of any other file that an `#include` line names."""
-        texts = ((self.root / name).read_bytes() for name in self.includable)
-        named = {Path(os.fsdecode(one)).name for text in texts for one in INCLUDE.findall(text)}
-        return {
-            name: sha256
-            for name, sha256 in self.hashes.items()
-            if name.endswith(HEADER_SUFFIXES) or Path(name).name in named
-        }
+    headers: str
+    """A key of the headers' names. ccache cannot see that a new header hides an old one."""
+    stamp: str
+    """A key of the code and the flags. It serves only to warn of wheels from earlier builds."""
 
 
-def left_out(sources: Sources, name: str) -> str | None:
-    """The project's file whose path ends in `name`, if it has one that CMake was not given."""
-    tail = "/" + "/".join(part for part in Path(name).parts if part not in ("..", "/"))
-    if any(f"/{given}".endswith(tail) for given in sources.hashes):
-        return None
-    everything = files_under(sources.root, [sources.root], NOT_SOURCE, [cache_root()])
-    return next((one for one in islice(everything, MOST_FILES) if f"/{one}".endswith(tail)), None)
-
-
-def read_sources(project: Project, out: Path) -> Sources:
-    """The files of `sources`, or the whole project less what is ignored or is our own output."""
-    root = project.root
+def survey(project: Project) -> Sources:
+    root, settings = project.root, project.settings
     if not (root / "CMakeLists.txt").is_file():
         raise UsageError(f"{root} has no CMakeLists.txt.", "`daliforge new` shows what it holds.")
-    named = project.settings.sources
-    patterns = list(NOT_SOURCE)
-    if named is None:
-        patterns += LOGS
-        if (root / ".gitignore").is_file():
-            patterns += _git_patterns(root / ".gitignore")
-    tops = [root] if named is None else [_inside(root, name) for name in ("CMakeLists.txt", *named)]
-    our_output = [Path(f"/proc/self/fd/{stream}").resolve() for stream in (1, 2)]
-    # The wheels may go beside the code, as with `--out .` in a source folder.
-    has_code = out.is_dir() and any(path.suffix in CODE_SUFFIXES for path in out.iterdir())
-    skipped = [cache_root()] if has_code else [cache_root(), out.resolve()]
-    walk = files_under(root, tops, patterns, skipped)
-    files = sorted(name for name in islice(walk, MOST_FILES + 1) if root / name not in our_output)
-    too_large = sum((root / name).stat().st_size for name in files) > MOST_BYTES
-    if len(files) > MOST_FILES or too_large:
-        raise UsageError(f"{root} has over {MOST_FILES} files or 1 GiB of sources.", NAME_SOURCES)
-    executable = tuple(name for name in files if os.access(root / name, os.X_OK))
-    return Sources(root, {name: file_sha256(root / name) for name in files}, executable)
+    names = project_files(root, root)
+    code = [name for name in names if name.endswith((*CODE_SUFFIXES, "CMakeLists.txt"))]
+    flags = (settings.cxx_flags, settings.device_flags, settings.cmake_defines, settings.libraries)
+    return Sources(
+        headers=key_of([n for n in names if Path(n).suffix in ("", *HEADER_SUFFIXES)]),
+        stamp=key_of({name: file_sha256(root / name) for name in code}, flags),
+    )
 
 
-def files_under(
-    root: Path, tops: Iterable[Path], patterns: Iterable[str], skip: Iterable[Path] = ()
-) -> Iterator[str]:
-    """Paths below `root` of the files at or under `tops`. Links are followed."""
-    ignored = GitIgnoreSpec.from_lines(patterns)
-    skipped = set(skip) - {root}
-
-    def walk(path: Path, above: frozenset[Path]) -> Iterator[str]:
-        name = path.relative_to(root).as_posix()
-        if path.is_file() and not ignored.match_file(name):
-            yield name
-        elif path.is_dir() and (real := path.resolve()) not in above | skipped:
-            children = sorted(path.iterdir())
-            foreign = any(child.name in NOT_SOURCE_MARKS for child in children)
-            if path == root or not (foreign or ignored.match_file(f"{name}/")):
-                for child in children:
-                    yield from walk(child, above | {real})
-
-    return (name for top in tops for name in walk(top, frozenset()))
+def project_files(root: Path, folder: Path) -> list[str]:
+    """The project's files in `folder`, by their paths below it. Links are followed."""
+    listed = _listed_by_git(root, folder)
+    paths = [folder] if listed is None else [folder / name for name in listed]
+    inside = listed is None and folder.is_relative_to(root)
+    above = [one for one in reversed(folder.parents) if inside and one.is_relative_to(root)]
+    ignores = _ignores(root, ((root, GitIgnoreSpec.from_lines(JUNK)),), *above)
+    if (root / "PKG-INFO").exists():  # An sdist holds only what was chosen for it.
+        ignores = ((root, GitIgnoreSpec.from_lines(["__pycache__"])),)
+    found = (file for path in paths for file in _walk(root, path, ignores, frozenset()))
+    return sorted({file.relative_to(folder).as_posix() for file in found})
 
 
-def mirror(sources: Sources, folder: Path) -> None:
-    """Make `folder` equal the sources, touching only files whose bytes differ.
+def _listed_by_git(root: Path, folder: Path) -> list[str] | None:
+    """None where git knows nothing of the project. Submodules and links are listed as one name."""
+    if not shutil.which("git") or not any((one / ".git").exists() for one in (root, *root.parents)):
+        return None
 
-    Ninja goes by times, which `git checkout`, `cp -p` and CI caches do not keep in order. In the
-    mirror, a file is new exactly when its contents are.
-    """
-    for path in [path for path in folder.rglob("*") if not path.is_dir()]:
-        if sources.hashes.get(path.relative_to(folder).as_posix()) != file_sha256(path):
-            path.unlink()
-    for path in sorted(folder.rglob("*"), reverse=True):
-        if path.is_dir() and not any(path.iterdir()):
-            path.rmdir()
-    executable = set(sources.executable)
-    for name, sha256 in sources.hashes.items():
-        target = folder / name
-        if not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(sources.root / name, target)
-            if _is_code(name) and file_sha256(target) != sha256:
-                raise UsageError(f"{sources.root / name} changed during the build.", "Run again.")
-        target.chmod(0o755 if name in executable else 0o644)
+    def git(*arguments: str, cwd: Path) -> "subprocess.CompletedProcess[bytes]":
+        # In a container the checkout often belongs to another user. Its CMake code is run anyway.
+        command = ["git", "-c", "safe.directory=*", *arguments]
+        return subprocess.run(command, cwd=cwd, capture_output=True, check=False)
+
+    ignored = git("check-ignore", "--quiet", "pyproject.toml", cwd=root).returncode == 0
+    if ignored or (root / "PKG-INFO").exists() or not folder.resolve().is_relative_to(root):
+        return None
+    # The exclusions apply only to files that are not tracked.
+    options = ["--cached", "--others", "--exclude-standard", *(f"--exclude={one}" for one in JUNK)]
+    done = git("ls-files", "-z", *options, cwd=folder)
+    if done.returncode:
+        raise DaliforgeError(
+            f"git cannot list the files of {folder}: {os.fsdecode(done.stderr).strip()}",
+            "Repair the repository, or build from a copy that has no .git.",
+        )
+    return [os.fsdecode(name) for name in done.stdout.split(b"\0") if name]
 
 
-def _git_patterns(path: Path) -> Iterator[str]:
-    """As in git, a line that is no valid pattern matches nothing."""
+def _walk(root: Path, path: Path, ignores: Ignores, above: frozenset[Path]) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif path.is_dir() and (real := path.resolve()) not in {*above, cache_root()}:
+        children = sorted(path.iterdir())
+        if path == root or NOT_SOURCE_MARKS.isdisjoint(child.name for child in children):
+            ignores = _ignores(root, ignores, path)
+            for child in children:
+                if not _is_ignored(child, ignores):
+                    yield from _walk(root, child, ignores, above | {real})
+
+
+def _ignores(root: Path, known: Ignores, *folders: Path) -> Ignores:
+    files = [] if (root / "PKG-INFO").exists() else [folder / ".gitignore" for folder in folders]
+    specs = (
+        (one.parent, GitIgnoreSpec.from_lines(_patterns(one))) for one in files if one.is_file()
+    )
+    return (*known, *specs)
+
+
+def _is_ignored(path: Path, ignores: Ignores) -> bool:
+    """As in git, the deepest file that has a matching pattern decides."""
+    slash = "/" if path.is_dir() else ""
+    verdicts = (spec.check_file(os.path.relpath(path, at) + slash) for at, spec in ignores[::-1])
+    return next((one.include for one in verdicts if one.include is not None), False)
+
+
+def _patterns(path: Path) -> Iterator[str]:
+    """As in git, a line that is not a valid pattern matches nothing."""
     for line in path.read_text("utf-8-sig", "replace").splitlines():
         with suppress(ValueError, re.error):
             GitIgnoreSpec.from_lines([line])
             yield line
-
-
-def _is_code(name: str) -> bool:
-    path = Path(name)
-    return path.suffix in CODE_SUFFIXES or path.name == "CMakeLists.txt" or "." not in path.name
-
-
-def _inside(root: Path, name: str) -> Path:
-    path = Path(os.path.normpath(root / name))
-    if not path.is_relative_to(root) or not path.exists():
-        raise UsageError(
-            f"tool.daliforge.sources names {name!r}, which is not in {root}.",
-            "Name files and folders of the project. A link can bring in a folder from outside.",
-        )
-    return path

@@ -13,7 +13,7 @@ from daliforge.cli.matrix import current_project
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.choose import Overrides, choose, matching
 from daliforge.project.variants import declared_variants
-from daliforge.toolchain.debian import MIRROR_VARIABLE
+from daliforge.support.network import Network
 
 DebianMirror = Annotated[
     str | None,
@@ -46,18 +46,21 @@ def command(
         int | None, typer.Option(min=0, help="A build tag, to tell rebuilds apart.")
     ] = None,
     locked: Annotated[bool, typer.Option("--locked", help="Never write daliforge.lock.")] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Download nothing. See `cache fill`.")
+    ] = False,
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", min=1, help="Variants to build at once.")
     ] = None,
     json: JsonFlag = False,
 ) -> None:
     """Build the shim and a native wheel for each variant."""
-    use_debian_mirror(debian_mirror)
-    project = current_project()
+    network = Network(offline, debian_mirror)
+    project = current_project(locked, network)
     overrides = Overrides(arch, compiler, toolkit, host_compiler)
     variants = choose(project, only or (), python or (), overrides)
     say(f"Building {project.metadata.name} from {project.root}")
-    request = Request(project, out.absolute(), dev, build_number, locked)
+    request = Request(project, out.absolute(), dev, build_number, locked, network)
     progress = Progress(
         lambda variant, stage: say(f"[{variant}] {stage}"),
         _report,
@@ -81,11 +84,6 @@ def command(
     if sum(result.wheel is not None for result in results) == 1:
         say("error: every variant was skipped, so only the shim was built.")
         raise typer.Exit(1)
-
-
-def use_debian_mirror(url: str | None) -> None:
-    if url:
-        os.environ[MIRROR_VARIABLE] = url
 
 
 def _report(result: Result) -> None:

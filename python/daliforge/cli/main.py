@@ -18,6 +18,7 @@ COMMANDS = (
     "patch",
     "build-dali",
     "toolchain",
+    "cache",
     "audit",
     "slim",
     "test",

@@ -7,8 +7,11 @@ from daliforge.builder.request import Request
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.choose import matching
 from daliforge.project.config import Project, find_project
+from daliforge.project.lock import Lock
 from daliforge.project.variants import declared_variants
 from daliforge.runtime.contract.documents import encode
+from daliforge.source.unpinned import lock_unpinned_releases
+from daliforge.support.network import Network
 
 
 def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
@@ -34,8 +37,11 @@ def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
     print_table(("variant", "distribution", "compiler", "architectures"), rows)
 
 
-def current_project() -> Project:
+def current_project(locked: bool = False, network: Network | None = None) -> Project:
+    """The project here, with every DALI release that has no pin described in its lock."""
     project = find_project(Path.cwd())
     if not Path.cwd().resolve().is_relative_to(project.root):
         say("No pyproject.toml here or above has [tool.daliforge], so the toolkit's own is used.")
+    with (network or Network()).in_force():
+        lock_unpinned_releases(project, Lock(project.lock_path, locked), say)
     return project

@@ -17,4 +17,7 @@ def command(
 ) -> None:
     """Start an operator project, with one tested CPU and GPU operator."""
     print(f"Created {create_project(folder, name)}. Next:\n")
-    print(f"    cd {shlex.quote(str(folder))}\n    daliforge build\n    daliforge test wheelhouse")
+    print(f"    cd {shlex.quote(str(folder))}")
+    print('    pip install -e ".[test]"    # or: uv sync')
+    print("    pytest                      # or: uv run pytest")
+    print("    daliforge build             # the wheels to release")

@@ -8,13 +8,17 @@ import typer
 
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.config import find_project
-from daliforge.release.verify.target_tests import Result, run_tests
+from daliforge.release.verify.target_tests import Options, Result, run_tests
 from daliforge.release.verify.test_wheels import find_natives
 from daliforge.support.paths import require_out
 
 
 def command(
     wheelhouse: Annotated[Path, typer.Argument(help="The folder that `build` wrote.")],
+    pytest_arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- PYTEST ARGS]", help="Passed on to pytest, such as -k crop."),
+    ] = None,
     only: OnlyOption = None,
     require_gpu: Annotated[
         bool, typer.Option("--require-gpu", help="Fail if a device test is skipped.")
@@ -22,15 +26,18 @@ def command(
     reports: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for reports, JUnit files and logs.")
     ] = Path("reports"),
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Make the environments again, instead of reusing them.")
+    ] = False,
     json: JsonFlag = False,
 ) -> None:
     """Run each native wheel's tests in a clean environment."""
     require_out(reports, "--reports")
     natives, project = find_natives(wheelhouse, only or ()), find_project(Path.cwd())
-    results = []
+    results, options = [], Options(require_gpu, fresh, pytest_arguments or ())
     for native in natives:
         say(f"[{native.variant}] testing {native.path.name}")
-        results.append(result := run_tests(native, project, reports, require_gpu=require_gpu))
+        results.append(result := run_tests(native, project, reports, options))
         if result.error:
             say(f"{textwrap.indent(result.error, '    ')}\n    log: {result.log}")
     rows = [_row(result) for result in results]

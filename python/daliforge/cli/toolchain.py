@@ -6,12 +6,14 @@ from typing import Annotated
 
 import typer
 
-from daliforge.cli.build import DebianMirror, use_debian_mirror
+from daliforge.cli.build import DebianMirror
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.errors import MissingSdkError
 from daliforge.project.choose import Overrides, choose, declaring
 from daliforge.project.config import find_project
+from daliforge.support.network import Network
 from daliforge.support.paths import require_cache
+from daliforge.toolchain import cuda_libraries
 from daliforge.toolchain.inventory import inventory
 from daliforge.toolchain.resolve import resolve
 from daliforge.toolchain.tools import build_tools
@@ -41,16 +43,17 @@ def install(
     debian_mirror: DebianMirror = None,
 ) -> None:
     """Provision now the compilers that `build` would on first use, as for a CI image."""
-    use_debian_mirror(debian_mirror)
     named = [*(platforms or ()), *(only or ())]
     project = declaring(find_project(Path.cwd()), named)
     variants = choose(project, named, project.settings.python, Overrides(compiler=compiler))
     require_cache()
     build_tools(sys.stderr)
-    rows = []
+    rows, libraries = [], project.settings.cuda_libraries
     for platform, variant in {variant.platform: variant for variant in variants}.items():
         try:
-            toolchain = resolve(variant, sys.stderr)
+            with Network(debian_mirror=debian_mirror).in_force():
+                toolchain = resolve(variant, sys.stderr)
+                cuda_libraries.provide(variant, toolchain, libraries, sys.stderr)
         except MissingSdkError as error:
             if named:
                 raise

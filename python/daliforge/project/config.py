@@ -31,7 +31,12 @@ class Project:
     @property
     def package(self) -> str:
         """The shim's import name."""
-        return self.package_dir.name
+        return self.settings.import_name or self.package_dir.name
+
+    @property
+    def identifier(self) -> str:
+        """The import name without dots, for the names of files and of the variants' packages."""
+        return self.package.replace(".", "_")
 
     def vendor(self, name: str) -> Vendor:
         if name not in self.vendors:
@@ -78,22 +83,23 @@ def load_project(root: Path, lock_folder: Path | None = None) -> Project:
                 "Remove it.",
             )
     package = root / settings.package
+    name = settings.import_name or package.name
     if package == root:
         raise UsageError(
             f"{path}: tool.daliforge.package is the project's own folder.",
             "Move the Python files into a folder below it, and name that.",
         )
-    if not (package / "__init__.py").is_file() or not package.name.isidentifier():
+    if not (package / "__init__.py").is_file() or not name.replace(".", "_").isidentifier():
         raise UsageError(
             f"{path}: tool.daliforge.package is {settings.package!r}, "
             "which is not a Python package.",
             "Name a folder with an __init__.py, relative to pyproject.toml.",
         )
-    fields = {"name": package.name, **_table(document, "project", path), **settings.metadata}
+    fields = {"name": name, **_table(document, "project", path), **settings.metadata}
     return Project(
         root=root,
         settings=settings,
-        metadata=read_metadata(fields, settings.metadata, path),
+        metadata=read_metadata(fields, settings.metadata, tools, path),
         vendors=load_vendors(_patch_roots(root)),
         lock_path=(lock_folder or root) / "daliforge.lock",
     )

@@ -1,7 +1,7 @@
 """`daliforge.lock`: hashes and commits that are recorded on first use and enforced after."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.support.files import locked, replacing
+from daliforge.support.files import key_of, locked, replacing
 from daliforge.support.paths import cache_root, require_writable
 from daliforge.support.toml import check_format, read_toml
 
@@ -19,35 +19,63 @@ HEADER = "# Written by daliforge. Commit this file; delete an entry to accept a 
 
 @dataclass(frozen=True)
 class Lock:
-    """Text values under nested keys, such as `("dali", "ppu-cuda12", "1.44.0", "x86_64")`."""
+    """Values under nested keys, such as `("dali", "ppu-cuda12", "1.44.0", "x86_64")`."""
 
     path: Path
     frozen: bool = False
     """`--locked`: a missing entry is an error."""
 
     def get(self, keys: Sequence[str]) -> str | None:
-        value = self._table(self._read(), keys).get(keys[-1])
-        if value is None and self.frozen:
-            raise DaliforgeError(
-                f"{self.path} has no entry for {' '.join(keys)}, and --locked forbids adding one.",
-                "Run once without --locked, and commit the lock file.",
-            )
+        value = self.peek(keys)
+        if value is None:
+            self._require_unfrozen(keys)
         return None if value is None else str(value)
+
+    def peek(self, keys: Sequence[str]) -> Any:
+        """The entry, or None if there is none, which here is not an error."""
+        return self._table(self._read(), keys).get(keys[-1])
 
     def record(self, keys: Sequence[str], value: str) -> str:
         """Store `value` unless there is one already, and return the one that stands."""
-        guard = hashlib.sha256(bytes(self.path)).hexdigest()[:16]
-        with locked(cache_root() / "locks" / guard):
+        with self._guard("write"):
             if known := self.get(keys):
                 return known
-            require_writable(
-                self.path.parent, f"{self.path.name} needs an entry; make it writable."
-            )
-            document = {"format": FORMAT, **self._read()}
-            self._table(document, keys)[keys[-1]] = value
-            with replacing(self.path) as draft:
-                draft.write_text(HEADER + tomli_w.dumps(_sorted(document)), encoding="utf-8")
+            self._write(keys, value)
         return value
+
+    def table(
+        self,
+        keys: Sequence[str],
+        make: Callable[[], dict[str, Any]],
+        is_current: Callable[[dict[str, Any]], bool] = bool,
+    ) -> dict[str, Any]:
+        """The table under `keys`. If it is missing or out of date, `make` gives a new one."""
+        with self._guard(*keys):
+            entry = self.peek(keys)
+            if not (isinstance(entry, dict) and is_current(entry)):
+                self._require_unfrozen(keys)
+                entry = _sorted(make())
+                with self._guard("write"):
+                    self._write(keys, entry)
+        return dict(entry)
+
+    def _guard(self, *purpose: str) -> AbstractContextManager[None]:
+        return locked(cache_root() / "locks" / key_of(self.path, purpose))
+
+    def _require_unfrozen(self, keys: Sequence[str]) -> None:
+        if self.frozen:
+            raise DaliforgeError(
+                f"{self.path} has no entry for {' '.join(keys)} that fits the project, and "
+                "--locked forbids adding one.",
+                "Run once without --locked, and commit the lock file.",
+            )
+
+    def _write(self, keys: Sequence[str], value: object) -> None:
+        require_writable(self.path.parent, f"{self.path.name} needs an entry; make it writable.")
+        document = {"format": FORMAT, **self._read()}
+        self._table(document, keys)[keys[-1]] = value
+        with replacing(self.path) as draft:
+            draft.write_text(HEADER + tomli_w.dumps(_sorted(document)), encoding="utf-8")
 
     def _read(self) -> dict[str, Any]:
         document = read_toml(self.path) if self.path.exists() else {}

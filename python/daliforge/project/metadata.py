@@ -13,10 +13,10 @@ from daliforge.errors import UsageError
 from daliforge.support.toml import nearest, suggestion
 
 PASSED_ON = ("description", "license", "authors", "maintainers", "keywords", "classifiers", "urls")
-SHIM_ONLY = ("scripts", "gui-scripts", "entry-points")
+SHIM_ONLY = ("readme", "scripts", "gui-scripts", "entry-points")
 NEEDS = ("dependencies", "optional-dependencies")
 KEYS = ("name", "version", "license-files", *NEEDS, *PASSED_ON, *SHIM_ONLY)
-UNUSED = ("readme", "requires-python", "dynamic", "import-names", "import-namespaces")
+UNUSED = ("requires-python", "dynamic", "import-names", "import-namespaces")
 LICENSE_FILES = ["LICEN[CS]E*", "COPYING*", "NOTICE*"]
 
 
@@ -29,11 +29,13 @@ class Metadata:
     license_files: tuple[str, ...]
     descriptive: Mapping[str, Any]
     """The keys of `[project]` that every wheel repeats as they are."""
-    entry_points: Mapping[str, Any]
-    """Its keys for scripts and other entry points, which go to the shim."""
+    shim_only: Mapping[str, Any]
+    """Its keys that go to the shim alone: the README, scripts and other entry points."""
 
 
-def read_metadata(fields: Mapping[str, Any], overrides: Mapping[str, Any], path: Path) -> Metadata:
+def read_metadata(
+    fields: Mapping[str, Any], overrides: Mapping[str, Any], tools: Mapping[str, Any], path: Path
+) -> Metadata:
     for key in overrides.keys() - set(KEYS):
         raise UsageError(
             f"{path}: unknown setting tool.daliforge.metadata.{key}. {suggestion(key, KEYS)}"
@@ -52,8 +54,16 @@ def read_metadata(fields: Mapping[str, Any], overrides: Mapping[str, Any], path:
     extras = fields.get("optional-dependencies", {})
     if not isinstance(extras, dict):
         raise UsageError(f"{path}: optional-dependencies must be a table of lists.")
-    for key in set(NEEDS) & set(fields.get("dynamic", ())) - fields.keys():
-        raise UsageError(f"{path}: dynamic {key} are not supported.", "List them under [project].")
+    dynamic = set(fields.get("dynamic", ())) - fields.keys()
+    # The build backend adds DALI to the dependencies, so a project declares them as dynamic. Only
+    # another tool's table shows that it has some of its own that we would miss.
+    elsewhere = "dynamic" in tools.get("setuptools", {}) or "metadata" in tools.get("hatch", {})
+    for key in sorted(dynamic.intersection(NEEDS)) if elsewhere else ():
+        raise UsageError(
+            f"{path}: dynamic {key} from another tool's table are not supported.",
+            "List them under [tool.daliforge.metadata].",
+        )
+    version = _version_from_git(tools, path) if "version" in dynamic else fields.get("version")
     descriptive = {key: fields[key] for key in PASSED_ON if key in fields}
     license_files = tuple(LICENSE_FILES)
     if "license-files" in fields:
@@ -62,12 +72,12 @@ def read_metadata(fields: Mapping[str, Any], overrides: Mapping[str, Any], path:
         license_files += _license_files([descriptive.pop("license")["file"]], path)
     return Metadata(
         name=name,
-        version=_version(fields.get("version"), path),
+        version=_version(version, path),
         dependencies=_requirements(fields.get("dependencies", []), path),
         extras={extra: _requirements(needs, path) for extra, needs in extras.items()},
         license_files=license_files,
         descriptive=descriptive,
-        entry_points={key: fields[key] for key in SHIM_ONLY if key in fields},
+        shim_only={key: fields[key] for key in SHIM_ONLY if key in fields},
     )
 
 
@@ -89,10 +99,35 @@ def _license_files(globs: object, path: Path) -> tuple[str, ...]:
     return tuple(globs)
 
 
+def _version_from_git(tools: Mapping[str, Any], path: Path) -> str:
+    """By setuptools-scm, which also reads an sdist's PKG-INFO and its own variables."""
+    import setuptools_scm
+
+    from_hatch = tools.get("hatch", {}).get("version", {"source": "vcs"}).get("source")
+    if from_hatch != "vcs" or "version" in tools.get("setuptools", {}).get("dynamic", {}):
+        raise UsageError(
+            f"{path}: a dynamic version comes from git's tags, not from another tool's table.",
+            "Remove that table, or write the version under [project].",
+        )
+    options: dict[str, Any] = dict(tools.get("setuptools_scm", {}))
+    for key in ("write_to", "version_file"):  # Reading the settings must change no file.
+        options.pop(key, None)
+    options |= {"root": str(path.parent / options.get("root", ".")), "fallback_root": path.parent}
+    options["local_scheme"] = "no-local-version"  # That part is kept for DALI's version.
+    try:
+        return str(setuptools_scm.get_version(**options))
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise UsageError(
+            f"{path}: the version is dynamic, and git gives none: {str(error).splitlines()[0]}",
+            "Build from a git checkout that has its tags, or from an sdist, or set "
+            "SETUPTOOLS_SCM_PRETEND_VERSION.",
+        ) from None
+
+
 def _version(text: object, path: Path) -> str:
     fix = 'Write a version such as version = "0.1.0" under [project].'
     if text is None:
-        raise UsageError(f"{path} gives no version; a dynamic one is not supported.", fix)
+        raise UsageError(f"{path} gives no version.", fix)
     if not isinstance(text, str):  # TOML reads 1.10 as the number 1.1
         raise UsageError(f"{path}: the version is not in quotes.", fix)
     try:

@@ -5,7 +5,14 @@ from typing import Any, Literal
 from pydantic import Field
 
 from daliforge.project.pins import Pin
-from daliforge.project.values import Arch, DaliVersion, PythonVersion
+from daliforge.project.values import (
+    Arch,
+    CondaSpec,
+    CudaLibraryName,
+    DaliVersion,
+    ImportName,
+    PythonVersion,
+)
 from daliforge.project.vendors import Compiler
 from daliforge.support.toml import Table
 
@@ -39,6 +46,11 @@ class Settings(Table):
 
     format: Literal[1] = Field(default=1, description="The version of this table's format.")
     package: str = Field(description="The folder of the Python package that becomes the shim.")
+    import_name: ImportName | None = Field(
+        default=None,
+        description="The package's full name, such as `acme.ops` in a namespace package. Default: "
+        "its folder's name.",
+    )
     python: tuple[PythonVersion, ...] = Field(
         default=("3.10", "3.11", "3.12", "3.13"),
         min_length=1,
@@ -47,10 +59,18 @@ class Settings(Table):
     platforms: dict[str, PlatformSettings] = Field(
         min_length=1, description="The platforms to build for."
     )
+    cuda_libraries: tuple[CudaLibraryName, ...] = Field(
+        default=(),
+        description="CUDA's libraries to link to: `cublas`, `cufft`, `curand`, `npp`, `nvjpeg` or "
+        "`nvrtc`.",
+    )
+    libraries: tuple[CondaSpec, ...] = Field(
+        default=(), description="conda-forge packages for `find_package()`, such as `libtiff`."
+    )
     sources: tuple[str, ...] | None = Field(
         default=None,
-        description="The files and folders that CMake reads. Default: the whole project, less "
-        "what `.gitignore` names, environments, build folders and wheels.",
+        description="The files and folders whose operator declarations get Python wrappers. "
+        "Default: the whole project. CMake always reads the whole project.",
     )
     cxx_flags: tuple[str, ...] = Field(default=(), description="Extra flags for C++ sources.")
     device_flags: tuple[str, ...] = Field(default=(), description="Extra flags for `.cu` sources.")
@@ -58,7 +78,7 @@ class Settings(Table):
         default={}, description="Extra CMake variables."
     )
     pins: tuple[Pin, ...] = Field(
-        default=(), description="Other DALI releases, hashes or local wheels."
+        default=(), description="Hashes or local wheels of DALI releases."
     )
     metadata: dict[str, Any] = Field(
         default={}, description="Keys of `[project]` that differ for the operator wheels."

@@ -3,13 +3,15 @@
 import platform
 import re
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from daliforge.runtime.contract.gpu_apis import APIS, api_of_arch
 
 Processor = Literal["x86_64", "aarch64"]
+CudaLibraryName = Literal["cublas", "cufft", "curand", "npp", "nvjpeg", "nvrtc"]
+CUDA_LIBRARIES: tuple[str, ...] = get_args(CudaLibraryName)
 
 
 def processor() -> str:
@@ -50,6 +52,10 @@ Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
 LibraryName = Annotated[str, BeforeValidator(text_like(r"lib[\w.+-]+", "libacme"))]
 Arch = Annotated[int | str, PlainValidator(parse_arch)]
 PythonVersion = Annotated[str, BeforeValidator(text_like(r"3\.[1-9]\d?", "3.12"))]
+ImportName = Annotated[str, BeforeValidator(text_like(r"(?!\d)\w+(\.(?!\d)\w+)*", "acme.ops"))]
+CondaSpec = Annotated[
+    str, BeforeValidator(text_like(r"\w[\w.-]*([ <>=!~][^{}]*)?", "yaml-cpp >=0.8"))
+]
 DaliVersion = Annotated[str, BeforeValidator(text_like(r"\d+\.\d+\.\d+", "2.4.0"))]
 Sha256 = Annotated[str, BeforeValidator(text_like(r"[0-9a-f]{64}", "<64 lower-case hex digits>"))]
 Commit = Annotated[str, BeforeValidator(text_like(r"[0-9a-f]{40}", "<40 lower-case hex digits>"))]

@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
+from daliforge.project.lock import Lock
 from daliforge.project.pins import Pin
 from daliforge.project.settings import PlatformSettings
 from daliforge.project.values import processor
@@ -15,7 +17,9 @@ from daliforge.project.vendors import Compiler, Vendor
 from daliforge.runtime.contract.gpu_apis import APIS, GpuApi, api_of_arch, arch_order
 from daliforge.runtime.contract.wheel_name import python_tag
 from daliforge.support.paths import user_path
-from daliforge.support.toml import suggestion
+from daliforge.support.toml import parse, suggestion
+
+FACTS = "dali-wheel"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,13 @@ class DaliRelease:
     pin: Pin
     foreign_sha256: frozenset[str] = frozenset()
     """Other vendors' pinned wheels, which may have the same name and version."""
+    is_pinned: bool = True
+    """False if neither the vendor nor the project describes it, so that its wheel must."""
+
+    @property
+    def facts_keys(self) -> tuple[str, ...]:
+        """Where the lock has what was read from the wheel for this machine's processor."""
+        return (FACTS, self.platform, self.version, processor())
 
     @property
     def cxx_standard(self) -> int:
@@ -86,7 +97,7 @@ class Variant:
 
     def module(self, project: Project) -> str:
         """The import name of the native wheel's package."""
-        return f"{project.package}_{self.platform.replace('-', '_')}"
+        return f"{project.identifier}_{self.platform.replace('-', '_')}"
 
 
 def declared_variants(project: Project, cpu: str | None = None) -> list[Variant]:
@@ -124,13 +135,9 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
     for candidate in (*vendor.data.pins, *project.settings.pins):
         if (candidate.platform, candidate.dali) == (platform, version):
             pin = candidate.over(pin)
-    if pin is None and version not in vendor.data.releases[key]:
-        raise UsageError(
-            f"{vendor.title} has no pinned DALI {version} for {platform}; it has "
-            f"{', '.join(vendor.data.releases[key]) or 'none'}.",
-            f"To use {version}, add to pyproject.toml:\n"
-            f'  [[tool.daliforge.pins]]\n  platform = "{platform}"\n  dali = "{version}"',
-        )
+    is_known = pin is not None or version in vendor.data.releases[key]
+    if not is_known:
+        pin = _locked_pin(project, platform, version)
     pin = pin or Pin(platform=platform, dali=version)
     return DaliRelease(
         platform=platform,
@@ -140,6 +147,7 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
         index=vendor.index if origin.source == "vendor" else None,
         file=project.root / user_path(pin.file) if pin.file else None,
         pin=pin,
+        is_pinned=is_known,
         foreign_sha256=frozenset(
             sha256
             for other in project.vendors.values()
@@ -148,6 +156,17 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
             for sha256 in their_pin.sha256.values()
         ),
     )
+
+
+def _locked_pin(project: Project, platform: str, version: str) -> Pin | None:
+    """A pin made of what the lock says of each processor's wheel."""
+    table: dict[str, Any] = {"platform": platform, "dali": version}
+    locked = Lock(project.lock_path).peek((FACTS, platform, version))
+    for cpu, facts in locked.items() if isinstance(locked, dict) else ():
+        if isinstance(facts, dict):
+            arch = {cpu: facts["arch"]} if "arch" in facts else {}
+            table |= {**facts, "arch": table.get("arch", {}) | arch}
+    return parse(Pin, table, project.lock_path, FACTS) if locked else None
 
 
 def _owner(project: Project, platform: str, setting: str) -> Vendor:

@@ -66,12 +66,18 @@ def offline_wheels(
     """
     dalis: list[Path] = []  # Not by name, which a vendor's may share with NVIDIA's.
     found: dict[str, Path] = {}
-    for manifest in filter(None, map(manifest_in, wheels)):
+    for native in wheels:
+        if (manifest := manifest_in(native)) is None:
+            continue
         dali = manifest.dali
         release = dali_release(project, manifest.platform, dali.version)
         target = Target(manifest.python, manifest.processor, release.pin.glibc, release.index)
         shims = of_release(wheels, manifest.name, manifest.shim_version)
         needs = [need for shim in shims for need in target.needs(shim, extras)]
+        ours = (canonicalize_name(manifest.name), dali.distribution)
+        needs += [
+            one for one in target.needs(native, ()) if canonicalize_name(one.name) not in ours
+        ]
         if dali.source != "headers":
             wheel = _given_dali(wheels, manifest) or _pinned_dali(project, manifest)
             dalis.append(wheel)

@@ -76,6 +76,13 @@ def read_wheel(path: Path) -> LocalWheel:
         claimed = (canonicalize_name(name), canonicalize_version(version))
         if claimed != (wheel.name, canonicalize_version(wheel.version)):
             raise BadWheelError(path, f"its METADATA is that of {name!r}, version {version!r}.")
+        is_shim = any(name.endswith("/_runtime/matrix.json") for name in wheel.members)
+        if is_shim and any(tag.platform != "any" for tag in wheel.tags):
+            raise UsageError(
+                f"{path.name} holds the shim and one variant, as `pip wheel .` makes it. On an "
+                "index, installers would prefer it to the real shim on every machine.",
+                "Leave it out, and release the wheels that `daliforge build` writes.",
+            )
         metadata = b"".join(wheel.blocks(f"{wheel.dist_info}/METADATA"))
         entry = Entry(
             filename=path.name,

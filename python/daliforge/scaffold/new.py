@@ -1,17 +1,19 @@
 """Start an operator project from the template."""
 
+import json
 import keyword
 import re
 import sys
 from pathlib import Path
 
 from daliforge.errors import UsageError
+from daliforge.support.origin import toolkit_requirement
 from daliforge.support.paths import require_writable
 
 TEMPLATE = Path(__file__).parent / "templates" / "project"
 # The name becomes a Python package, a folder of the project and a module of `nvidia.dali.fn`.
 PACKAGES = "daliforge daliforge_ops nvidia numpy pip pytest setuptools test timm torch torchvision"
-FOLDERS = "build bundle cpp index patches reports wheelhouse"
+FOLDERS = "build bundle cpp dist index patches reports wheelhouse"
 IN_DALI = """
     audio_decoder audio_resample batch_permutation bb_flip bbox_paste bbox_rotate box_encoder
     brightness brightness_contrast caffe2_reader caffe_reader cast cast_like cat clahe coco_reader
@@ -42,9 +44,13 @@ def create_project(folder: Path, name: str | None = None) -> str:
     """Write a project into `folder`, overwriting nothing. Returns its distribution name."""
     name = _distribution_name(folder.resolve().name if name is None else name)
     names = {"my-ops": name, "my_ops": name.replace("-", "_")}
+    # A JSON string is a TOML string too.
+    names['"daliforge"'] = json.dumps(toolkit_requirement(), ensure_ascii=False)
 
     def renamed(text: str) -> str:
-        return re.sub("my[-_]ops", lambda found: names[found[0]], text)
+        return re.sub(
+            r'my[-_]ops|(?<=requires = \[)"daliforge"', lambda found: names[found[0]], text
+        )
 
     files = {
         folder / renamed(_target(source)): renamed(source.read_text(encoding="utf-8"))

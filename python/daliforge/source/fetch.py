@@ -1,5 +1,6 @@
 """Get the DALI wheel that a variant compiles against, and verify it."""
 
+import re
 import shutil
 import zipfile
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.lock import Lock
 from daliforge.project.values import processor
 from daliforge.project.variants import DaliRelease
-from daliforge.support.files import ensure_folder, file_sha256, is_complete, locked
+from daliforge.support.files import ensure_folder, file_sha256, hold, is_complete, locked
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import pip
 from daliforge.support.process import CommandError
@@ -67,6 +68,7 @@ def _lock_keys(release: DaliRelease) -> tuple[str, ...]:
 
 def _cached(sha256: str) -> DaliWheel | None:
     folder = cache_root() / "dali" / sha256
+    hold(folder)
     wheel = next(folder.glob("*.whl"), None)
     return DaliWheel(wheel, sha256) if wheel and is_complete(folder) else None
 
@@ -113,10 +115,21 @@ def _download(release: DaliRelease, python: str, folder: Path, log: TextIO | Non
     ]
     # pip's own cache would hold a second copy, and go on serving one with a wrong hash.
     options = ["--no-deps", "--no-cache-dir", "--progress-bar=off", "--python-version", python]
+    if not release.is_pinned:  # Which Pythons it supports is yet to be read from it.
+        options.append("--ignore-requires-python")
     try:
-        pip(["download", *options, *platforms, "-d", folder, requirement], log, index=release.index)
+        command: list[str | Path] = ["download", *options, *platforms, "-d", folder, requirement]
+        pip(command, log, index=release.index, what=requirement)
     except CommandError as error:
         origin = "the vendor's index" if release.index else "the package index that pip uses"
+        if others := re.search(r"\(from versions: (\d[^)]*)\)", error.output):
+            raise DaliforgeError(
+                f"There is no wheel of {requirement} for Python {python} on {processor()} in "
+                f"{origin}. It has {others[1]}.",
+                "Choose one of those; or add the index of DALI's installation guide to pip's "
+                "extra-index-url; or name a local wheel as `file` in [[tool.daliforge.pins]]; or "
+                "build the wheel with `daliforge build-dali`.",
+            ) from error
         lines = error.output.strip().splitlines()
         reasons = [line for line in lines if line.lower().startswith("error")] or lines[-1:]
         raise DaliforgeError(

@@ -1,5 +1,6 @@
 """Writes that survive a kill, a full disk and a second process: whole, or not at all."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -13,6 +14,9 @@ from pathlib import Path
 from filelock import FileLock
 
 MARKER = ".complete"
+IN_USE = ".used"
+
+_held: dict[Path, int] = {}
 
 
 def file_sha256(path: Path) -> str:
@@ -59,6 +63,22 @@ def sweep_drafts(folder: Path) -> None:
                 draft.unlink()
 
 
+def hold(entry: Path) -> None:
+    """Record that a cache entry is used now, and keep `cache prune` off it until we exit."""
+    mark = entry.with_name(entry.name + IN_USE)
+    with suppress(OSError):  # Nobody can prune a read-only cache either.
+        if mark not in _held:
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            _held[mark] = os.open(mark, os.O_RDONLY | os.O_CREAT, 0o666)
+        fcntl.flock(_held[mark], fcntl.LOCK_SH)
+        os.utime(mark)
+
+
+def held() -> list[Path]:
+    """The entries that this process holds."""
+    return [mark.with_suffix("") for mark in _held]
+
+
 def is_complete(folder: Path) -> bool:
     return (folder / MARKER).exists()
 
@@ -69,6 +89,7 @@ def ensure_folder(folder: Path, fill: Callable[[Path], object]) -> Path:
     It is filled in place, because compilers and conda packages record their own path. A marker
     written last tells a whole folder from the remains of an attempt.
     """
+    hold(folder)
     if is_complete(folder):
         return folder
     with locked(folder):

@@ -8,6 +8,8 @@ import platformdirs
 
 from daliforge.errors import UsageError
 
+UNFIT_FOR_CMAKE = re.compile(r'[$:;=|"`\\\n]')
+
 
 def toolkit_root() -> Path:
     """The folder with the toolkit's `patches/`, `cpp/cmake/` and its own operator project."""
@@ -16,6 +18,11 @@ def toolkit_root() -> Path:
     if (checkout / "cpp" / "cmake").is_dir() and package.parent.name == "python":
         return checkout
     return package / "_project"
+
+
+def is_checkout() -> bool:
+    """Whether the toolkit runs from its repository, rather than from an installed wheel."""
+    return toolkit_root().name != "_project"
 
 
 def user_path(text: str) -> Path:
@@ -41,7 +48,7 @@ def require_writable(folder: Path, fix: str) -> None:
 
 def require_cache() -> None:
     folder, fix = cache_root(), "Name another folder for the cache in DALIFORGE_CACHE."
-    if found := re.search(r'[$:;=|"`\\\n]', str(folder)):
+    if found := UNFIT_FOR_CMAKE.search(str(folder)):
         raise UsageError(f"CMake and nvcc cannot work in {folder}, with its {found[0]!r}.", fix)
     require_writable(folder, fix)
 

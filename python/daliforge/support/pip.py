@@ -6,15 +6,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
+from daliforge.support.network import network_for
 from daliforge.support.process import run
 
 OLDEST_PYTHON = "3.10"
 
 
 def pip(
-    arguments: Sequence[str | Path], log: TextIO | None = None, *, index: str | None = None
+    arguments: Sequence[str | Path],
+    log: TextIO | None = None,
+    *,
+    index: str | None = None,
+    what: str = "a Python package",
 ) -> str:
     """Run pip for wheels only. With `index`, that index is the only place where pip looks."""
+    network_for(what)
     env = dict(os.environ)
     if from_uv := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
         env.setdefault("PIP_INDEX_URL", from_uv)
@@ -35,4 +41,5 @@ def unpack_wheels(requirements: Sequence[str], folder: Path, log: TextIO | None 
     by the caller.
     """
     arguments = ["install", "--no-compile", "--no-warn-conflicts", "--root-user-action=ignore"]
-    pip([*arguments, "--python-version", OLDEST_PYTHON, "--target", folder, *requirements], log)
+    options: list[str | Path] = ["--python-version", OLDEST_PYTHON, "--target", folder]
+    pip([*arguments, *options, *requirements], log, what=", ".join(requirements))

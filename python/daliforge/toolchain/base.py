@@ -1,12 +1,13 @@
 """What a build needs to know of its compilers."""
 
 import functools
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from daliforge.support.files import file_sha256
+from daliforge.support.files import file_sha256, key_of
 from daliforge.support.toml import read_toml
 
 
@@ -25,6 +26,18 @@ class HostCompiler:
     description: str
     packages: tuple[Package, ...] = ()
     """Empty for a compiler that the user installed."""
+
+    @property
+    def for_c(self) -> Path | None:
+        """The C compiler that goes with it, for dependencies that are written in C."""
+        name = re.sub(r"c\+\+", "cc", re.sub(r"(?<!clan)g\+\+", "gcc", self.path.name))
+        path = self.path.with_name(name.replace("clang++", "clang"))
+        return path if path != self.path and path.exists() else None
+
+    @property
+    def library_folders(self) -> list[Path]:
+        """Where a pinned compiler keeps its own shared libraries, such as libgomp."""
+        return [self.path.parents[1] / "lib"] if self.packages else []
 
 
 @dataclass(frozen=True)
@@ -46,10 +59,11 @@ class Toolchain:
     bundled: tuple[Path, ...] = ()
     """Shared libraries to ship beside the plugin."""
 
-    def installed_programs(self) -> list[str]:
-        """Hashes of the compilers that no pin describes, since their versions may not change."""
+    def identity(self) -> str:
+        """Changes when a compiler does. One that no pin describes may keep its version."""
         programs = ((self.device_compiler, self.packages), (self.host.path, self.host.packages))
-        return [_program_sha256(path) for path, packages in programs if not packages]
+        hashes = [_program_sha256(path) for path, packages in programs if not packages]
+        return key_of(self.manifest(), hashes)
 
     def manifest(self) -> dict[str, Any]:
         """The toolchain without this machine's paths."""

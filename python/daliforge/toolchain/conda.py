@@ -1,20 +1,29 @@
 """conda-forge environments in the cache, made with py-rattler: no conda install, no root."""
 
+import asyncio
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from daliforge.errors import DaliforgeError
 from daliforge.project.values import processor
-from daliforge.support.files import ensure_folder, key_of, locked
+from daliforge.support.files import ensure_folder, hold, key_of, locked
+from daliforge.support.network import network_for
 from daliforge.support.paths import cache_root
 from daliforge.toolchain.base import Package, pins
 
 PACKAGE_LIST = "daliforge-packages.json"
+LICENSES = "daliforge-licenses"
+
+
+class UnsolvableError(DaliforgeError):
+    """The channel has no packages that meet the request."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ def environment(
     def fill(prefix: Path) -> None:
         if log:
             print(f"Installing {name} from conda-forge into {prefix}", file=log, flush=True)
-        versions = _install(name, _specs(name, specs), prefix)
+        versions = install(name, _specs(name, specs), prefix)
         (prefix / PACKAGE_LIST).write_text(json.dumps(versions))
         _drop_rpath(prefix)
         if adjust:
@@ -56,43 +65,76 @@ def environment(
     return Environment(prefix, tuple(Package(one, at, "conda-forge") for one, at in versions))
 
 
+def installed(prefix: Path) -> list[dict[str, Any]]:
+    """conda's record of each package in `prefix`."""
+    return [json.loads(path.read_bytes()) for path in sorted(prefix.glob("conda-meta/*.json"))]
+
+
+def solve(what: str, specs: Sequence[str], glibc: str | None = None) -> list[Any]:
+    """The records of `specs` and all that they need, on this machine or on one with `glibc`."""
+    import rattler
+
+    system: list[Any] = [one.into_generic() for one in rattler.VirtualPackage.detect()]
+    if glibc:  # No GPU either, so that every machine chooses alike.
+        versions = {"__glibc": glibc, "__linux": "4.18", "__unix": "0"}
+        build = rattler.BuildString("0")
+        system = [
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), build
+            )
+            for name, version in versions.items()
+        ]
+    channel = os.environ.get("DALIFORGE_CONDA_CHANNEL") or "conda-forge"
+    with _store(what) as store:
+        gateway = rattler.Gateway(cache_dir=store / "repodata")
+        return asyncio.run(rattler.solve([channel], specs, gateway, virtual_packages=system))
+
+
+def install(
+    what: str, specs: Sequence[str], prefix: Path, *, dependencies: bool = True
+) -> list[tuple[str, str]]:
+    """Install `specs`, and return the name and version of each package that they name."""
+    import rattler
+
+    records = solve(what, specs)
+    asked = {name_of(spec) for spec in specs}
+    named = [record for record in records if record.name.normalized in asked]
+    with _store(what) as store:
+        chosen = records if dependencies else named
+        asyncio.run(rattler.install(chosen, prefix, store / "packages", show_progress=False))
+        # Bundled libraries need their licences, also after the store has been pruned.
+        for record in installed(prefix):
+            if (licenses := Path(record["extracted_package_dir"], "info", "licenses")).is_dir():
+                shutil.copytree(licenses, prefix / LICENSES / record["name"])
+    return sorted((record.name.normalized, str(record.version)) for record in named)
+
+
+def name_of(spec: str) -> str:
+    """`yaml-cpp` for `yaml-cpp >=0.8`."""
+    return re.split(r"[^\w.-]", spec.rpartition("::")[2].strip(), maxsplit=1)[0].lower()
+
+
 def _specs(name: str, specs: Sequence[str] | None) -> list[str]:
     return [spec.format(subdir=subdir()) for spec in specs or pins()["conda"][name]]
 
 
-def _install(name: str, specs: Sequence[str], prefix: Path) -> list[tuple[str, str]]:
-    import asyncio
+@contextmanager
+def _store(what: str) -> Iterator[Path]:
+    """The folder of downloaded packages, for one thread at a time."""
+    from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-    import rattler
-
-    channel = os.environ.get("DALIFORGE_CONDA_CHANNEL") or "conda-forge"
+    network_for(f"{what} from conda-forge")
     store = cache_root() / "conda"
-
-    async def solve_and_install() -> list[rattler.RepoDataRecord]:
-        records = await rattler.solve(
-            [channel],
-            specs,
-            gateway=rattler.Gateway(cache_dir=store / "repodata"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=store / "packages", show_progress=False)
-        return records
-
+    hold(store)
     try:
         with locked(store):
-            records = asyncio.run(solve_and_install())
+            yield store
     except Exception as error:  # rattler's errors have no common base class
-        raise DaliforgeError(
-            f"Could not install {name} from conda-forge: {str(error).strip()}",
+        unsolvable = isinstance(error, (SolverError, InvalidMatchSpecError))
+        raise (UnsolvableError if unsolvable else DaliforgeError)(
+            f"Could not install {what} from conda-forge: {str(error).strip()}",
             "Check the network and the disk, or name a mirror in DALIFORGE_CONDA_CHANNEL.",
         ) from error
-    names = [rattler.MatchSpec(spec).name for spec in specs]
-    asked = {matcher.normalized for matcher in names if matcher}
-    return sorted(
-        (record.name.normalized, str(record.version))
-        for record in records
-        if record.name.normalized in asked
-    )
 
 
 def _drop_rpath(prefix: Path) -> None:

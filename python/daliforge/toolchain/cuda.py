@@ -11,6 +11,7 @@ from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.values import processor
 from daliforge.project.variants import Variant
 from daliforge.support.files import ensure_folder, key_of
+from daliforge.support.network import OfflineError
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import unpack_wheels
 from daliforge.support.process import run
@@ -95,6 +96,8 @@ def pinned_toolkit(major: int, log: TextIO | None = None) -> CudaToolkit:
             return CudaToolkit(cuda.prefix, _version(cuda.prefix), cuda.packages)
         root = ensure_folder(pinned_root(major), lambda folder: _assemble(pin, folder, log))
         version = _version(root)
+    except OfflineError:
+        raise
     except DaliforgeError as error:
         raise DaliforgeError(error.cause, f"{error.fix}\n{_or_install(major)}".strip()) from error
     packages = [Package("nvidia-cuda-toolkit", version, "debian")]

@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 from daliforge.errors import DaliforgeError
 from daliforge.support.files import file_sha256
+from daliforge.support.network import network_for
 from daliforge.support.process import redacted, run
 
 MIRROR_VARIABLE = "DALIFORGE_DEBIAN_MIRROR"
@@ -20,9 +21,9 @@ APT_HELPER = Path("/usr/lib/apt/apt-helper")
 DEBIAN_SUITE = re.compile(r"buster|bullseye|bookworm|trixie|forky|sid|(old|un)?stable|testing")
 
 
-def mirrors() -> list[str]:
+def mirrors(named: str | None) -> list[str]:
     """The mirror that the user named, or those in the machine's apt settings."""
-    if named := os.environ.get(MIRROR_VARIABLE):
+    if named := named or os.environ.get(MIRROR_VARIABLE):
         return [named if "://" in named else Path(named).absolute().as_uri()]
     if not shutil.which("apt-get"):
         return []
@@ -54,7 +55,7 @@ def unpack(path: str, sha256: str, folder: Path, log: TextIO | None = None) -> N
 
 def _download(path: str, sha256: str, target: Path, log: TextIO | None) -> None:
     failures = []
-    for mirror in mirrors():
+    for mirror in mirrors(network_for(f"Debian's {Path(path).name}").debian_mirror):
         try:
             _get(f"{mirror.rstrip('/')}/{path}", target, log)
         except (DaliforgeError, OSError) as error:

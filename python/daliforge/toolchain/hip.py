@@ -10,6 +10,7 @@ from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.values import processor
 from daliforge.project.variants import Variant
 from daliforge.support.files import ensure_folder, key_of
+from daliforge.support.network import OfflineError
 from daliforge.support.paths import cache_root
 from daliforge.toolchain import conda, debian
 from daliforge.toolchain.base import Package, Toolchain, pins
@@ -62,6 +63,8 @@ def pinned_rocm(major: int, log: TextIO | None = None) -> Rocm:
     folder = cache_root() / "toolchains" / f"hip-{major}-{key_of(pin, processor())[:8]}"
     try:
         headers = ensure_folder(folder, lambda new: _unpack_headers(pin, new, log))
+    except OfflineError:
+        raise
     except DaliforgeError as error:
         raise MissingSdkError(error.cause, f"{error.fix}\nOr: {fix}") from error
     runtime = conda.environment(
@@ -92,7 +95,8 @@ def _installed(root: Path, variant: Variant) -> Rocm:
     clang = next((root / place for place in CLANG_PLACES if (root / place).is_file()), None)
     if clang is None or not (version := _version(root)):
         raise error(
-            f"{root} lacks HIP's compiler or its headers.", "Name a ROCm folder, such as /opt/rocm."
+            f"{root} lacks HIP's compiler or its headers.",
+            "Name the folder that ROCm is installed in.",
         )
     if int(version.split(".")[0]) != variant.major:
         raise error(

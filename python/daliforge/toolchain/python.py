@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -13,20 +14,24 @@ from typing import TextIO
 from daliforge.errors import DaliforgeError
 from daliforge.project.choose import running_python
 from daliforge.support.files import ensure_folder, file_sha256, key_of
-from daliforge.support.paths import cache_root
+from daliforge.support.paths import cache_root, user_path
 from daliforge.support.process import run
 from daliforge.toolchain import conda
 
 PROBE = """\
 import json, sys, sysconfig
 names = "INCLUDEPY", "EXT_SUFFIX", "MULTIARCH"
-print(json.dumps([sys.executable, *map(sysconfig.get_config_var, names)]))
+print(json.dumps([sys._base_executable, *map(sysconfig.get_config_var, names)]))
 """
+SYMBOL = re.compile(rb"\b_?Py\w+")
+SYMBOL_OPTIONS = "python-symbols.txt"
+"""Beside the headers: linker options that let a module leave only Python's symbols undefined."""
 
 
 @dataclass(frozen=True)
 class Interpreter:
     executable: Path
+    """Not that of a virtual environment, which may be a temporary one of pip's."""
     module_suffix: str
     headers: Path
     """A copy in the cache, named by its contents."""
@@ -49,7 +54,7 @@ def interpreter(version: str, log: TextIO | None = None) -> Interpreter:
     try:
         prefix = conda.environment(f"python-{version}", log, specs=[spec]).prefix
     except DaliforgeError as error:
-        raise DaliforgeError(error.cause, fix) from error
+        raise DaliforgeError(error.cause, f"{fix}\nOr: {error.fix}") from error
     if found := _probe(prefix / "bin" / "python", version):
         return found
     raise DaliforgeError(f"conda-forge's Python {version} does not run here.", fix)
@@ -58,7 +63,7 @@ def interpreter(version: str, log: TextIO | None = None) -> Interpreter:
 def _candidates(version: str) -> Iterator[Path]:
     if version == running_python():
         yield Path(sys.executable)
-    home = Path.home()
+    home = user_path("~")
     pyenv = Path(os.environ.get("PYENV_ROOT") or home / ".pyenv")
     uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or home / ".local/share/uv/python")
     # pyenv's shims are slow, and fail for a version that is not active; its folders follow.
@@ -96,6 +101,9 @@ def _copy_headers(include: Path, multiarch: str) -> Path:
         for name, path in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / name)
+        names = {one for path in files.values() for one in SYMBOL.findall(path.read_bytes())}
+        options = (b"--ignore-unresolved-symbol=%s\n" % name for name in sorted(names))
+        (folder / SYMBOL_OPTIONS).write_bytes(b"".join(options))
 
-    key = key_of({name: file_sha256(path) for name, path in files.items()})
+    key = key_of(SYMBOL_OPTIONS, {name: file_sha256(path) for name, path in files.items()})
     return ensure_folder(cache_root() / "toolchains" / f"headers-{include.name}-{key[:8]}", fill)

@@ -1,14 +1,20 @@
 """From a variant to its compilers."""
 
-import importlib
+from collections.abc import Callable
 from typing import TextIO
 
 from daliforge.project.variants import Variant
+from daliforge.project.vendors import Compiler
+from daliforge.toolchain import clang, hip, nvcc
 from daliforge.toolchain.base import Toolchain
+
+PROVIDERS: dict[Compiler, Callable[[Variant, TextIO | None], Toolchain]] = {
+    "nvcc": nvcc.provide,
+    "clang": clang.provide,
+    "hip": hip.provide,
+}
 
 
 def resolve(variant: Variant, log: TextIO | None = None) -> Toolchain:
-    """Find or provision the toolchain. Each kind of compiler is the module of its name."""
-    module = importlib.import_module(f"daliforge.toolchain.{variant.compiler}")
-    toolchain: Toolchain = module.provide(variant, log)
-    return toolchain
+    """Find or provision the toolchain."""
+    return PROVIDERS[variant.compiler](variant, log)

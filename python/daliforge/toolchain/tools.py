@@ -1,4 +1,4 @@
-"""The build tools: CMake, Ninja, the compiler cache, scikit-build-core and pybind11."""
+"""The build tools: CMake, Ninja, patchelf, the compiler cache, scikit-build-core and pybind11."""
 
 import os
 import shutil
@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-import cmake
-import ninja
-
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.support.files import ensure_folder, key_of
-from daliforge.support.paths import cache_root
+from daliforge.support.files import ensure_folder, file_sha256, is_complete, key_of
+from daliforge.support.paths import cache_root, is_checkout, toolkit_root
 from daliforge.support.pip import unpack_wheels
 from daliforge.toolchain import conda
 from daliforge.toolchain.base import pins
 
 CACHE_VARIABLE = "DALIFORGE_COMPILER_CACHE"
+SHARED_CPP = ("cmake", "include", "kit")
+"""The folders of the toolkit's `cpp/` that serve every project."""
 
 
 @dataclass(frozen=True)
@@ -28,16 +27,42 @@ class Tools:
     """A folder for `PYTHONPATH` with scikit-build-core and pybind11."""
     launcher: Path | None
     """ccache, or what the user named instead."""
+    cpp: Path
+    """The folder that has `SHARED_CPP`."""
+
+    @property
+    def patchelf(self) -> Path:
+        return self.ninja.with_name("patchelf")
 
 
 def build_tools(log: TextIO | None = None) -> Tools:
-    wheels = pins()["backend"]["wheels"]
-    backend = cache_root() / "toolchains" / f"backend-{key_of(wheels)[:8]}"
+    """All are in the cache, since an editable install outlives the environment that built it."""
+    programs, backend = (_unpacked(name, log) for name in ("programs", "backend"))
     return Tools(
-        cmake=Path(cmake.CMAKE_BIN_DIR) / "cmake",
-        ninja=Path(ninja.BIN_DIR) / "ninja",
-        backend=ensure_folder(backend, lambda folder: unpack_wheels(wheels, folder, log)),
+        cmake=programs / "cmake" / "data" / "bin" / "cmake",
+        ninja=programs / "bin" / "ninja",
+        backend=backend,
         launcher=_compiler_cache(log),
+        cpp=_our_cpp(),
+    )
+
+
+def _unpacked(name: str, log: TextIO | None) -> Path:
+    wheels = pins()[name]["wheels"]
+    folder = cache_root() / "toolchains" / f"{name}-{key_of(wheels)[:8]}"
+    return ensure_folder(folder, lambda new: unpack_wheels(wheels, new, log))
+
+
+def _our_cpp() -> Path:
+    source = toolkit_root() / "cpp"
+    if is_checkout():
+        return source
+    parts = [part for part in SHARED_CPP if (source / part).is_dir()]
+    files = (path for part in parts for path in (source / part).rglob("*") if path.is_file())
+    key = key_of({str(path.relative_to(source)): file_sha256(path) for path in files})
+    return ensure_folder(
+        cache_root() / "toolchains" / f"daliforge-{key[:8]}",
+        lambda folder: [shutil.copytree(source / part, folder / part) for part in parts],
     )
 
 
@@ -56,7 +81,8 @@ def _compiler_cache(log: TextIO | None) -> Path | None:
     # A machine with its own toolkit may have no way to conda-forge. It builds all the same, and
     # tries again only after an hour.
     failed = cache_root() / "toolchains" / "ccache-failed"
-    if not failed.exists() or failed.stat().st_mtime < time.time() - 3600:
+    retry = not failed.exists() or failed.stat().st_mtime < time.time() - 3600
+    if retry or is_complete(conda.prefix_of("ccache")):
         try:
             return conda.environment("ccache", log).prefix / "bin" / "ccache"
         except DaliforgeError as error:

@@ -1,5 +1,6 @@
 """Write a folder as a wheel, whole or not at all."""
 
+import zipfile
 from pathlib import Path
 
 from daliforge.runtime.contract.wheel_writer import pack
@@ -11,3 +12,13 @@ def write_wheel(folder: Path, wheel: Path) -> Path:
     with replacing(wheel) as draft:
         pack(folder, names, draft)
     return wheel
+
+
+def unpack_wheel(wheel: Path, folder: Path) -> Path:
+    """For wheels that were built here. `reader.Wheel` is for those that anyone may have made."""
+    with zipfile.ZipFile(wheel) as archive:
+        for entry in archive.infolist():
+            path = Path(archive.extract(entry, folder))
+            if entry.external_attr >> 16 & 0o100:
+                path.chmod(0o755)
+    return folder

@@ -60,6 +60,13 @@ def is_elf(path: Path) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
+def needed_by(path: Path) -> list[str]:
+    """The libraries that `path` is linked to. This is much quicker than `read_elf`."""
+    with path.open("rb") as file, _damage_reported(path.name):
+        sections: Iterable[Any] = ELFFile(file).iter_sections("SHT_DYNAMIC")
+        return [tag.needed for section in sections for tag in section.iter_tags("DT_NEEDED")]
+
+
 def read_elf(path: Path, name: str | None = None) -> Elf:
     """Parse `path`, which errors call `name`."""
     with path.open("rb") as file, _damage_reported(name or path.name):

@@ -7,17 +7,19 @@ its policies what `contents` has read is safe in threads, and gives the same ans
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import Any
 
 from auditwheel.architecture import Architecture
 from auditwheel.libc import Libc
 from auditwheel.policy import WheelPolicies
 from packaging.utils import canonicalize_name
 
+from daliforge.project.values import CUDA_LIBRARIES
 from daliforge.project.vendors import load_vendors
 from daliforge.support.paths import toolkit_root
-from daliforge.wheel.contents import Contents
+from daliforge.wheel.contents import Contents, Library
 from daliforge.wheel.elf import PROCESSORS
 
 # What DALI or NVIDIA's driver brings on the training node.
@@ -35,6 +37,7 @@ SHIPPED_BY = {
     r"nvidia-cuda-runtime(?:-cu\d+)?": r"libcudart",
     r"nvidia-(?:cuda-)?([a-z0-9]+)(?:-cu\d+)?": r"lib{}\w*",
 }
+NVIDIA_FOLDER = re.compile(r"\$ORIGIN/\.\./nvidia/\w+/lib")
 LEGACY_TAGS = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 
 
@@ -43,13 +46,8 @@ def level(contents: Contents) -> str | None:
     processor = _processor(contents)
     if processor is None:
         return None
-    versions: dict[str, set[str]] = defaultdict(set)
-    for library in contents.libraries:
-        for name, needed in library.elf.versions_needed.items():
-            if not name.startswith("ld-linux"):
-                versions[name] |= needed
     policies = _policies(processor)
-    by_symbols = policies.versioned_symbols_policy(versions)
+    by_symbols = _by_symbols(contents.libraries, contents)
     outside = set(_outside(contents))
     for policy in reversed(list(policies)):
         banned = any(
@@ -62,6 +60,24 @@ def level(contents: Contents) -> str | None:
     return f"linux_{processor}"
 
 
+def needing_more_than(glibc: str, contents: Contents) -> list[str]:
+    """The libraries whose symbol versions keep the wheel off systems with that glibc."""
+    limit = glibc_of(f"manylinux_{glibc.replace('.', '_')}_") or (0, 0)
+    known = contents.libraries if _processor(contents) else ()
+    levels = {one.file_name: glibc_of(_by_symbols([one], contents).name) for one in known}
+    return [name for name, needed in levels.items() if needed is None or needed > limit]
+
+
+def newest(processor: str) -> str:
+    """The tag of the most permissive manylinux."""
+    return str(_policies(processor).lowest.name)
+
+
+def system_libraries(processor: str) -> frozenset[str]:
+    """The libraries that a wheel may expect of the system."""
+    return frozenset(_policies(processor).lowest.whitelist)
+
+
 def problems(contents: Contents) -> Iterator[str]:
     platforms = sorted({tag.platform for tag in contents.tags})
     for library in contents.libraries:
@@ -72,7 +88,7 @@ def problems(contents: Contents) -> Iterator[str]:
     reached = level(contents)
     if reached is None:
         return
-    allowed = _policies(contents.libraries[0].elf.processor).lowest.whitelist
+    allowed = system_libraries(contents.libraries[0].elf.processor)
     lacking = {name: user for name, user in _outside(contents).items() if name not in allowed}
     for name, user in lacking.items():
         yield (
@@ -80,7 +96,7 @@ def problems(contents: Contents) -> Iterator[str]:
             "Link it statically, or ship it."
         )
     for platform in platforms:
-        claimed, needed = _glibc(platform), _glibc(reached)
+        claimed, needed = glibc_of(platform), glibc_of(reached)
         if claimed and not lacking and (needed is None or claimed < needed):
             yield (
                 f"The wheel is tagged {platform}, but its libraries reach only {reached}. "
@@ -101,6 +117,17 @@ def _policies(processor: str) -> WheelPolicies:
     return WheelPolicies(libc=Libc.GLIBC, arch=Architecture(processor))
 
 
+def _by_symbols(libraries: Sequence[Library], contents: Contents) -> Any:
+    """The policy that allows the symbol versions which `libraries` need of the system."""
+    inside = {one.elf.soname for one in contents.libraries}
+    versions: dict[str, set[str]] = defaultdict(set)
+    for library in libraries:
+        for name, needed in library.elf.versions_needed.items():
+            if not name.startswith("ld-linux") and name not in inside:
+                versions[name] |= needed
+    return _policies(libraries[0].elf.processor).versioned_symbols_policy(versions)
+
+
 def _processor(contents: Contents) -> str | None:
     first = contents.libraries[0].elf.processor if contents.libraries else None
     return first if first in PROCESSORS.values() and contents.is_for_glibc else None
@@ -114,9 +141,11 @@ def _outside(contents: Contents) -> dict[str, str]:
 
 def _from_requirements(contents: Contents) -> dict[str, set[str]]:
     """The needed libraries that each required distribution ships."""
-    if contents.manifest:  # The shim loads no other package's libraries first.
-        return {}
     found, needed = {}, _unshipped(contents)
+    # The shim loads no other package's libraries first, so one of our wheels needs an RPATH.
+    rpaths = (folder for one in contents.libraries for folder in one.elf.rpaths)
+    if contents.manifest and not any(map(NVIDIA_FOLDER.fullmatch, rpaths)):
+        return {}
     for distribution in (canonicalize_name(need.name) for need in contents.requirements):
         for pattern, libraries in SHIPPED_BY.items():
             if named := re.fullmatch(pattern, distribution):
@@ -130,8 +159,9 @@ def _unshipped(contents: Contents) -> dict[str, str]:
     inside = {name for one in contents.libraries for name in (one.file_name, one.elf.soname)}
     from_sdk = _shipped_vendors_libraries()
     if contents.manifest and contents.manifest.vendor != "nvidia":
-        # Another vendor's CUDA runtime is part of its SDK.
+        # Another vendor's CUDA runtime and libraries are part of its SDK.
         from_sdk += (*contents.manifest.sdk_libraries, "libcudart.so")
+        from_sdk += tuple(f"lib{name}" for name in CUDA_LIBRARIES)
     provided = (*PROVIDED, *(f"{start}*" for start in from_sdk))
     return {
         name: library.name
@@ -148,7 +178,7 @@ def _shipped_vendors_libraries() -> tuple[str, ...]:
     return tuple(start for vendor in vendors for start in vendor.data.toolchain.libraries)
 
 
-def _glibc(platform: str) -> tuple[int, int] | None:
+def glibc_of(platform: str) -> tuple[int, int] | None:
     if found := re.match(r"manylinux_(\d+)_(\d+)_", platform):
         return int(found[1]), int(found[2])
     return LEGACY_TAGS.get(platform.partition("_")[0])

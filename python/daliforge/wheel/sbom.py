@@ -5,7 +5,13 @@ import uuid
 from typing import Any
 from urllib.parse import quote
 
-from daliforge.runtime.contract.manifest import AppliedPatch, LinkedDali, Manifest, UsedToolchain
+from daliforge.runtime.contract.manifest import (
+    AppliedPatch,
+    BundledPackage,
+    LinkedDali,
+    Manifest,
+    UsedToolchain,
+)
 
 Component = dict[str, Any]
 PURL_FORMS = {
@@ -24,6 +30,7 @@ def render(manifest: Manifest) -> bytes:
         ptx=",".join(map(str, manifest.architectures.ptx)),
     )
     parts = [_dali(manifest.dali), *map(_patch, manifest.patches)]
+    parts += map(_bundled, manifest.bundled)
     tools = _toolchain(manifest.toolchain)
     serial = uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(manifest.as_json(), sort_keys=True))
     forge = {"type": "application", "name": "daliforge", "version": manifest.daliforge}
@@ -68,6 +75,20 @@ def _patch(patch: AppliedPatch) -> Component:
         "hashes": [{"alg": "SHA-256", "content": patch.sha256}],
         "properties": _properties(status=patch.status),
     }
+
+
+def _bundled(package: BundledPackage) -> Component:
+    ref = f"bundled:{package.name}@{package.version}"
+    component = _package(ref, package.name, package.version, package.source)
+    if package.source.startswith("pkg:"):
+        component["purl"] = package.source
+    if package.license:
+        component["licenses"] = [{"license": {"name": package.license}}]
+    component["components"] = [
+        {"type": "file", "name": name, "hashes": [{"alg": "SHA-256", "content": sha256}]}
+        for name, sha256 in package.libraries.items()
+    ]
+    return {key: value for key, value in component.items() if value}
 
 
 def _toolchain(toolchain: UsedToolchain) -> list[Component]:

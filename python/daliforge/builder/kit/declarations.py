@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from daliforge.builder.kit.tokens import Token, closing, items, literal, tokens_of
-from daliforge.builder.sources import NOT_SOURCE, files_under
+from daliforge.builder.sources import project_files
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
-from daliforge.support.paths import cache_root
 
 MACROS = ("DALIFORGE_OPERATOR", "DALIFORGE_ARRAY_FUNCTION")
 SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
@@ -77,9 +76,11 @@ class _Mistake(Exception):
 def declared_operators(project: Project) -> list[Operator]:
     """Those in the project's C++ and CUDA files, or in `sources` if it is set, in order of name."""
     root = project.root
-    tops = [root / name for name in project.settings.sources or ["."]]
+    tops = [Path(name) for name in project.settings.sources or ["."]]
     found: dict[str, tuple[Path, Operator]] = {}
-    for name in files_under(root, tops, NOT_SOURCE, [cache_root()]):
+    for name in project_files(root, root):
+        if not any(map(Path(name).is_relative_to, tops)):
+            continue
         folders = Path(name).parents[:-1]
         if not name.endswith(SUFFIXES) or any(
             (root / f / "pyproject.toml").exists() for f in folders

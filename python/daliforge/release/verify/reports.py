@@ -90,7 +90,8 @@ def _shim_digests(manifest: Manifest, wheels: Sequence[Path]) -> Iterator[str]:
     for path in wheels:
         with Wheel(path) as wheel:
             if (wheel.name, str(wheel.version)) == (manifest.name, manifest.shim_version):
-                names = [one for one in wheel.members if one.startswith(f"{manifest.package}/")]
+                folder = manifest.package.replace(".", "/") + "/"
+                names = [one for one in wheel.members if one.startswith(folder)]
                 yield package_digest((name, b"".join(wheel.blocks(name))) for name in names)
 
 

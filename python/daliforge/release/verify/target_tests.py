@@ -2,8 +2,11 @@
 
 import os
 import re
+import shutil
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -11,13 +14,25 @@ from typing import TextIO
 from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
 from daliforge.release.verify.reports import read_report
-from daliforge.release.verify.test_wheels import Native, kit
+from daliforge.release.verify.test_wheels import Native, kit, own_wheels
 from daliforge.runtime.contract.report import DeviceReport
+from daliforge.runtime.diagnose.in_use import variant_variables
+from daliforge.support.files import ensure_folder, file_sha256, hold, is_complete, key_of, locked
 from daliforge.support.paths import cache_root
 from daliforge.support.process import Command, CommandError, run
 from daliforge.toolchain.python import interpreter
+from daliforge.wheel.contents import read_manifest
+from daliforge.wheel.reader import Wheel
 
 MAX_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Options:
+    require_gpu: bool = False
+    fresh: bool = False
+    """Whether to make the environment again, even if an earlier run left one that fits."""
+    pytest_arguments: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -29,7 +44,7 @@ class Result:
     error: str | None
 
 
-def run_tests(native: Native, project: Project, reports: Path, *, require_gpu: bool) -> Result:
+def run_tests(native: Native, project: Project, reports: Path, options: Options) -> Result:
     """The report, JUnit file and log go into `reports`, under the wheel's name."""
     report, junit, log = (
         reports.absolute() / f"{native.path.stem}.{kind}" for kind in ("json", "xml", "log")
@@ -37,23 +52,18 @@ def run_tests(native: Native, project: Project, reports: Path, *, require_gpu: b
     reports.mkdir(parents=True, exist_ok=True)
     for earlier in (report, junit):
         earlier.unlink(missing_ok=True)
-    options: list[str | Path] = ["--wheel", native.path, "--report", report, "--junit", junit]
-    options += ["--require-gpu"] * require_gpu
-    # Beside the cache, uv can link DALI's files instead of copying them.
-    scratch = cache_root() / "work"
-    scratch.mkdir(parents=True, exist_ok=True)
+    flags: list[str | Path] = ["--wheel", native.path, "--report", report, "--junit", junit]
+    flags += [*["--require-gpu"] * options.require_gpu, "--", *options.pytest_arguments]
     error: str | None
-    with (
-        log.open("w", encoding="utf-8") as output,
-        tempfile.TemporaryDirectory(prefix="test-", dir=scratch) as folder,
-    ):
+    with log.open("w", encoding="utf-8") as output, ExitStack() as stack:
         try:
-            python = _environment(native, project, Path(folder), output)
+            python = stack.enter_context(_environment(native, project, output, options.fresh))
         except DaliforgeError as failure:
             error = f"The environment could not be made. {failure}"
             print(error, file=output)
         else:
-            command: Command = [python, "-m", native.manifest.package, "test", *options]
+            command: Command = [python, "-m", native.manifest.package, "test", *flags]
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="daliforge-test-"))
             error = _failures(command, folder, output, _clean_variables(native.manifest.package))
     return Result(native, log, report, read_report(report) if report.exists() else None, error)
 
@@ -68,20 +78,44 @@ def _failures(command: Command, folder: str, log: TextIO, env: dict[str, str]) -
     return None
 
 
-def _environment(native: Native, project: Project, folder: Path, log: TextIO) -> Path:
-    wheels = kit(native, project)
-    uv = [sys.executable, "-m", "uv", "--no-config", "--offline"]
+@contextmanager
+def _environment(native: Native, project: Project, log: TextIO, fresh: bool) -> Iterator[Path]:
+    """Its Python. The project's two wheels are installed for every run, and all others once."""
+    base, own = interpreter(native.manifest.python, log).executable, own_wheels(native)
+    key = key_of(base, native.variant, list(map(_needs, own[:2])), list(map(file_sha256, own[2:])))
+    folder = cache_root() / "envs" / f"{native.manifest.name}-{native.variant}-{key[:8]}"
     python = folder / "env" / "bin" / "python"
-    base = interpreter(native.manifest.python, log).executable
-    run([*uv, "venv", "--python", base, folder / "env"], log=log, cwd=folder)
-    # uv checks that the kit is whole, since it may look nowhere else.
-    run([*uv, "pip", "install", "--python", python, "--no-index", *wheels], log=log)
-    return python
+    # In our cache, uv needs no home folder, and can link DALI's files instead of copying them.
+    hold(store := cache_root() / "uv")
+    uv: Command = [sys.executable, "-m", "uv", "--no-config", "--offline", "--cache-dir", store]
+    install: Command = [*uv, "pip", "install", "--python", python, "--no-index"]
+
+    def fill(_: Path) -> None:
+        run([*uv, "venv", "--python", base, folder / "env"], log=log, cwd=folder)
+        # uv checks that the kit is whole, since it may look nowhere else.
+        run([*install, *kit(native, project)], log=log)
+
+    with locked(folder.with_name(f"{folder.name}-run")):
+        if fresh:
+            shutil.rmtree(folder, ignore_errors=True)
+        if is_complete(folder):
+            print(f"Reusing the environment in {folder}", file=log)
+        ensure_folder(folder, fill)
+        run([*install, "--no-deps", "--reinstall", *own[:2]], log=log)
+        yield python
+
+
+def _needs(path: Path) -> object:
+    """What a wheel needs of its environment. Our own distributions count without their version."""
+    with Wheel(path) as wheel:
+        lines = wheel.headers("METADATA").get_all("Requires-Dist", [])
+        manifest = read_manifest(wheel)
+        ours = f"=={wheel.version.public}"
+        return [str(line).replace(ours, "") for line in lines], manifest and manifest.dali.sha256
 
 
 def _clean_variables(package: str) -> dict[str, str]:
     """The user's variables, less those that would bring in other packages or another variant."""
-    choices = ("DALIFORGE_VARIANT", f"{package.upper()}_VARIANT")
-    foreign = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", *choices)
+    foreign = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", *variant_variables(package))
     kept = {name: value for name, value in os.environ.items() if name not in foreign}
     return {**kept, "COLUMNS": "240"}  # Or pytest cuts the reason off a failure's line.

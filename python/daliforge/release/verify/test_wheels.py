@@ -47,6 +47,14 @@ def find_natives(wheelhouse: Path, only: Sequence[str]) -> list[Native]:
 
 def kit(native: Native, project: Project) -> list[Path]:
     """The wheels to install. A DALI beside the native wheel, such as a slimmed one, is used."""
+    own = own_wheels(native)
+    others = offline_wheels(own, project)
+    pinned_is_used = any(is_dali(WheelName.parse(wheel.name).project) for wheel in others)
+    return [*(own[:2] if pinned_is_used else own), *others]
+
+
+def own_wheels(native: Native) -> list[Path]:
+    """The shim, the native wheel, and then a DALI if the wheelhouse has one."""
     manifest, dali = native.manifest, native.manifest.dali
     shims = _beside(native, manifest.name, manifest.shim_version)
     if not shims:
@@ -60,10 +68,7 @@ def kit(native: Native, project: Project) -> list[Path]:
             f"{dalis[0].name} and {dalis[1].name} could both serve {native.variant}.",
             f"Keep one in {native.path.parent}.",
         )
-    own = [max(shims, key=_build_tag), native.path]
-    others = offline_wheels([*own, *dalis], project)
-    pinned_is_used = any(is_dali(WheelName.parse(wheel.name).project) for wheel in others)
-    return [*own, *([] if pinned_is_used else dalis), *others]
+    return [max(shims, key=_build_tag), native.path, *dalis]
 
 
 def _beside(native: Native, name: str, version: str) -> list[Path]:

@@ -50,6 +50,18 @@ class AppliedPatch(NamedTuple):
     status: str
 
 
+class BundledPackage(NamedTuple):
+    """A package whose code the wheel holds."""
+
+    name: str
+    version: str
+    source: str
+    """`conda-forge`, `project` if the project compiled it, a package URL, or empty."""
+    license: str
+    libraries: Mapping[str, str]
+    """The sha256 that each of its shared libraries had before it was given a private name."""
+
+
 class Manifest(NamedTuple):
     name: str
     """The shim's distribution."""
@@ -76,6 +88,7 @@ class Manifest(NamedTuple):
     module: str | None = None
     sdk_libraries: tuple[str, ...] = ()
     """The vendor's `toolchain.libraries`, which its SDK provides on the target."""
+    bundled: tuple[BundledPackage, ...] = ()
 
     @staticmethod
     def from_json(document: object) -> "Manifest":

@@ -138,8 +138,9 @@ def _natives(
     package: str, listings: Mapping[Path, list[str]]
 ) -> tuple[tuple[Native, ...], tuple[tuple[Path, str], ...]]:
     files: dict[str, Path] = {}
+    start = package.replace(".", "_") + "_"
     for folder, names in listings.items():
-        for name in sorted(name for name in names if name.startswith(f"{package}_")):
+        for name in sorted(name for name in names if name.startswith(start)):
             if os.access(folder / name / MANIFEST_FILE, os.F_OK):
                 files.setdefault(name, folder / name / MANIFEST_FILE)
     natives, unreadable = [], []

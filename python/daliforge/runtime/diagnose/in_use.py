@@ -10,10 +10,14 @@ from .faults import InstallState, dali_faults, host_faults, native_faults
 from .selection import Rank, rank
 
 
+def variant_variables(package: str) -> tuple[str, str]:
+    return f"{package.upper().replace('.', '_')}_VARIANT", "DALIFORGE_VARIANT"
+
+
 def explicit_choice(matrix: Matrix, flag: str | None = None) -> str | None:
     """The flag, else `<PACKAGE>_VARIANT`, else `DALIFORGE_VARIANT`, which all projects read."""
-    variables = (f"{matrix.package.upper()}_VARIANT", "DALIFORGE_VARIANT")
-    return next(filter(None, [flag, *map(os.environ.get, variables)]), None)
+    values = map(os.environ.get, variant_variables(matrix.package))
+    return next(filter(None, [flag, *values]), None)
 
 
 def install_state(matrix: Matrix, environment: Environment, host: Host) -> InstallState:

@@ -51,9 +51,10 @@ def package_digest(files: Iterable[tuple[str, bytes]]) -> str:
     return hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
 
 
-def installed_digest(package: Path) -> str:
+def installed_digest(package: Path, name: str) -> str:
+    site = package.parents[name.count(".")]
     files = filter(Path.is_file, package.rglob("*"))
-    return package_digest((str(one.relative_to(package.parent)), one.read_bytes()) for one in files)
+    return package_digest((str(one.relative_to(site)), one.read_bytes()) for one in files)
 
 
 def _from_file(wheel: Path, site: Path, installed: metadata.Distribution) -> TestedWheel:

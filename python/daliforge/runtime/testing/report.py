@@ -20,7 +20,7 @@ def unfinished_report(manifest: Manifest, wheel: TestedWheel) -> DeviceReport:
     return DeviceReport(
         passed=False,
         wheel=wheel,
-        shim_digest=installed_digest(PACKAGE_FOLDER),
+        shim_digest=installed_digest(PACKAGE_FOLDER, manifest.package),
         variant=manifest.variant,
         vendor=host.vendor,
         devices=tuple(Device(gpu.name, gpu.arch) for gpu in gpus),

@@ -1,6 +1,7 @@
 """What the installed variant can be tested on, and for."""
 
 import functools
+import sys
 from pathlib import Path
 
 from ..contract.manifest import Manifest
@@ -8,7 +9,8 @@ from ..contract.matrix import read_matrix
 from ..contract.versions import numbers
 from ..host import Host, detect
 
-PACKAGE_FOLDER = Path(__file__).parents[2]
+# In an editable install, this is the source folder, and `_runtime` lies elsewhere.
+PACKAGE_FOLDER = Path(sys.modules[__name__.rsplit(".", 3)[0]].__path__[0])
 
 
 @functools.cache

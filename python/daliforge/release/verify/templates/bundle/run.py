@@ -86,7 +86,7 @@ def install_and_test(variant, bundle, options):
     arguments = ["--wheel", wheel, "--report", report, "--junit", junit]
     arguments += ["--require-gpu"] * options.require_gpu
     package = variant["package"]
-    choice = f"{package.upper()}_VARIANT"
+    choice = f"{package.upper().replace('.', '_')}_VARIANT"
     run("Testing", python, "-m", package, "test", *arguments, cwd=folder, without=[choice])
     return report
 

@@ -7,7 +7,8 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"{__path__[0]} is the source of {__name__}, not its built package. "
-        "Install the wheels, and run Python from another folder."
+        "Install it with `pip install -e .`, or install the wheels and run Python from another "
+        "folder."
     ) from error
 
 from . import fn

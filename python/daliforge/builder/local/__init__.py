@@ -1,0 +1,1 @@
+"""What `pip install .` builds: the shim and one variant together, for this machine."""

@@ -1,0 +1,139 @@
+"""CUDA's libraries, such as cuFFT and NPP, and the headers of theirs that DALI's own include.
+
+A wheel never carries one of them. It requires NVIDIA's runtime wheel, which it finds by its RPATH.
+"""
+
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import TextIO
+
+from packaging.requirements import Requirement
+
+from daliforge.errors import UsageError
+from daliforge.project.variants import Variant
+from daliforge.runtime.contract.gpu_apis import CUDA
+from daliforge.support.files import ensure_folder, key_of
+from daliforge.support.paths import cache_root
+from daliforge.support.pip import pip
+from daliforge.support.process import run
+from daliforge.toolchain import conda
+from daliforge.toolchain.base import Toolchain, pins
+
+
+@dataclass(frozen=True)
+class CudaLibrary:
+    name: str
+    """As in `tool.daliforge.cuda-libraries`."""
+    wheel: str
+    """The exact release that is compiled against."""
+    requirement: str
+    """The releases that can run what was linked to that one."""
+    folder: str
+    """Where the wheel keeps its libraries, below site-packages."""
+
+
+def uses_sdk(variant: Variant) -> bool:
+    """Whether another vendor's SDK supplies the libraries, at build time and on the target."""
+    return variant.api != CUDA.name or variant.vendor.data.toolchain.root is not None
+
+
+def required_libraries(variant: Variant, names: Sequence[str]) -> list[CudaLibrary]:
+    """The runtime wheels of a variant."""
+    if not names or uses_sdk(variant):
+        return []
+    table = pins()["cuda-libraries"].get(str(variant.major))
+    if table is None:
+        raise UsageError(
+            f"No CUDA libraries are pinned for CUDA {variant.major}.", "Upgrade daliforge."
+        )
+    libraries = []
+    for name in sorted(set(names)):
+        wheel, versions = table[name]
+        folder = table["folder"].format(name=name.replace("nvrtc", "cuda_nvrtc"))
+        libraries.append(CudaLibrary(name, wheel, Requirement(wheel).name + versions, folder))
+    return libraries
+
+
+def provide(
+    variant: Variant, toolchain: Toolchain, names: Sequence[str], log: TextIO | None = None
+) -> list[Path]:
+    """Folders with `include/` and `lib/` that complete a pinned toolkit, in the order to search."""
+    if variant.toolkit or uses_sdk(variant):
+        return []
+    folders = [_library(one, log) for one in required_libraries(variant, names)]
+    return [*folders, _base(variant.major, toolchain, log)]
+
+
+def _library(library: CudaLibrary, log: TextIO | None) -> Path:
+    def fill(folder: Path) -> None:
+        _unpack([library.wheel], ("include", "lib"), folder, log)
+        for path in sorted(folder.glob("lib/*.so.*")):
+            link = path.with_name(path.name.partition(".so.")[0] + ".so")
+            if not link.exists():
+                link.symlink_to(path.name)
+
+    return ensure_folder(cache_root() / "toolchains" / library.wheel.replace("==", "-"), fill)
+
+
+def _base(major: int, toolchain: Toolchain, log: TextIO | None) -> Path:
+    """The headers that DALI's own include, and a stub of the driver's library to link to."""
+    pin = pins()["dali-headers"]
+    specs = [*pin["conda"], *pin[str(major)]["conda"]]
+
+    def fill(folder: Path) -> None:
+        _unpack(pin[str(major)]["wheels"], ("include",), folder, log)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            prefix = Path(scratch)
+            conda.install("CUDA's headers", specs, prefix, dependencies=False)
+            for include in (*prefix.glob("include"), *prefix.glob("targets/*/include")):
+                shutil.copytree(include, folder / "include", dirs_exist_ok=True)
+        # DALI includes DLPack by its path in DALI's own checkout.
+        dlpack = folder / "include" / "third_party" / "dlpack" / "include"
+        dlpack.mkdir(parents=True)
+        (folder / "include" / "dlpack").rename(dlpack / "dlpack")
+        _write_driver_stub(toolchain, folder / "lib" / "stubs", log)
+
+    name = f"cuda-{major}-headers-{key_of(specs, pin[str(major)], conda.subdir())[:8]}"
+    return ensure_folder(cache_root() / "toolchains" / name, fill)
+
+
+def _write_driver_stub(toolchain: Toolchain, folder: Path, log: TextIO | None) -> None:
+    """NVIDIA publishes no small package with CUDA 11's stub, so each is made from `cuda.h`."""
+    header = next(toolchain.root.glob("**/include/cuda.h")).read_text(errors="replace")
+    names = re.findall(r"\bcu[A-Z]\w+", header)
+    folder.mkdir(parents=True)
+    source = folder / "stub.c"
+    functions = sorted({name + suffix for name in names for suffix in ("", "_ptds", "_ptsz")})
+    source.write_text("".join(f"void {name}(void) {{}}\n" for name in functions))
+    options = ["-x", "c", "-shared", "-nostdlib", "-Wl,-soname,libcuda.so.1"]
+    run([toolchain.host.path, *options, source, "-o", folder / "libcuda.so"], log=log)
+    source.unlink()
+
+
+def _unpack(wheels: Sequence[str], kinds: Sequence[str], folder: Path, log: TextIO | None) -> None:
+    """Take `nvidia/<name>/<kind>/...` out of each wheel, as `<kind>/...`."""
+    for archive in _downloaded(wheels, folder, log):
+        for member in archive.infolist():
+            parts = PurePosixPath(member.filename).parts[2:]
+            if parts[1:] and parts[0] in kinds and not member.filename.endswith(("/", ".py")):
+                member.filename = "/".join(parts)
+                archive.extract(member, folder)
+
+
+def _downloaded(
+    wheels: Sequence[str], folder: Path, log: TextIO | None
+) -> Iterator[zipfile.ZipFile]:
+    if not wheels:
+        return
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        # pip's own cache would hold a second copy of each.
+        options = ["--no-deps", "--no-cache-dir", "--progress-bar=off", "-d", scratch]
+        pip(["download", *options, *wheels], log, what=", ".join(wheels))
+        for wheel in sorted(Path(scratch).glob("*.whl")):
+            with zipfile.ZipFile(wheel) as archive:
+                yield archive

@@ -1,0 +1,1 @@
+"""Operators that call cuRAND and NPP."""

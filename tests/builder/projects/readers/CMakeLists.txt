@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.26)
+project(readers LANGUAGES CXX)
+find_package(Daliforge CONFIG REQUIRED)
+find_package(TIFF REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+daliforge_add_plugin(cpp/operators.cc LINK TIFF::TIFF yaml-cpp::yaml-cpp)
