@@ -46,6 +46,26 @@ def test_settings_and_a_vendor_give_the_same_matrix(released):
     assert settings.cmake_defines == {"FAST": True, "LEVEL": 3, "NAME": "a b"}
 
 
+@pytest.mark.slow
+def test_a_project_from_new_builds_unchanged_and_its_test_environment_is_reused(released):
+    project = released / "new"
+    before = contents(project)
+    daliforge("build", "--only=cuda13", "--arch=90", cwd=project)
+    assert before.items() <= contents(project).items()
+
+    def tested(*arguments):
+        (row,) = json.loads(
+            daliforge("test", "wheelhouse", "--json", *arguments, cwd=project).stdout
+        )
+        return row["passed"], "Reusing" in Path(row["report"]).with_suffix(".log").read_text()
+
+    assert tested("--fresh") == (5, False)
+    # The next run takes the new shim, in the old environment.
+    (project / "demo_ops/tests/test_new.py").write_text("def test_new(): pass\n")
+    daliforge("build", "--only=cuda13", "--arch=90", cwd=project)
+    assert tested("--", "-k", "test_new") == (1, True)
+
+
 def test_a_lock_keeps_its_entries_when_it_gains_one(released):
     lock = Lock(released / "project" / "daliforge.lock")
     lock.record(("dali", "acme-cuda12", "1.53.0", "aarch64"), "c" * 64)

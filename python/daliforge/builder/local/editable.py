@@ -54,7 +54,10 @@ def build(plan: Plan, log: TextIO) -> Path:
 def _settings(inputs: Inputs, work: Path, native: Path) -> rebuild.Settings:
     project, toolchain = inputs.request.project, inputs.toolchain
     for_host = list(host_flags(toolchain.host))
-    for_device = ["-x", "cuda", f"--cuda-path={toolchain.root}", "--cuda-host-only", "-nocudalib"]
+    # conda-forge's toolkit has the classic layout only below targets/.
+    is_classic = (toolchain.root / "include" / "cuda.h").exists()
+    cuda = toolchain.root if is_classic else next(toolchain.root.glob("targets/*"), toolchain.root)
+    for_device = ["-x", "cuda", f"--cuda-path={cuda}", "--cuda-host-only", "-nocudalib"]
     return rebuild.Settings(
         root=str(project.root),
         package=str(project.package_dir),
