@@ -33,7 +33,9 @@ def pytest_collection_modifyitems(items):
         if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
         # Each area stays on one worker, so that its own session fixtures are made once.
-        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+        # The builder's files share none that are costly, and together they would end the run alone.
+        area = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(item.path.stem if area == "builder" else area))
 
 
 @pytest.fixture(scope="session")

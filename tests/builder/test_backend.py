@@ -63,7 +63,7 @@ def synced(dali_wheel, tmp_path_factory):
 
 def test_pytest_passes_after_uv_sync_and_only_the_project_gets_the_fixture(synced, tmp_path):
     project, env = synced
-    done = run(env.root / "bin" / "pytest", cwd=project)
+    done = run(env.root / "bin" / "pytest", "-Werror::pytest.PytestWarning", cwd=project)
     assert re.search(r"\d+ passed, \d+ skipped", done.stdout) and "variant: cuda13" in done.stdout
     assert " passed" in env.run("-m", "demo_ops", "test").stdout
     (tmp_path / "test_other.py").write_text("def test_it(device): pass\n")

@@ -116,7 +116,7 @@ def _launchers(inputs: Inputs) -> Defines:
         launchers[toolchain.language] = str(launcher)
     elif toolchain.compiler != "nvcc":
         # clang lists only the files that its host pass read, but it preprocesses every pass.
-        launchers[toolchain.language] = f"env;CCACHE_NODIRECT=1;{launcher}"
+        launchers[toolchain.language] = f"env;-uCCACHE_DIRECT;CCACHE_NODIRECT=1;{launcher}"
     return {f"CMAKE_{language}_COMPILER_LAUNCHER": one for language, one in launchers.items()}
 
 

@@ -25,7 +25,7 @@ BUILD_WHEEL = "import scikit_build_core.build as backend; backend.build_wheel('d
 SCRUBBED = frozenset(
     """CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CUDACXX CUDAHOSTCXX CUDAFLAGS CUDAARCHS HIPCXX
     HIPFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH GCC_EXEC_PREFIX
-    COMPILER_PATH CONDA_BUILD_SYSROOT PYTHONHOME""".split()  # noqa: SIM905
+    COMPILER_PATH CONDA_BUILD_SYSROOT PYTHONHOME CCACHE_NODIRECT CCACHE_NODEPEND""".split()  # noqa: SIM905
 )
 SCRUBBED_PREFIXES = ("CMAKE_", "SKBUILD_", "NVCC_")
 KEPT = ("CMAKE_BUILD_PARALLEL_LEVEL",)
@@ -47,12 +47,13 @@ class Workspace:
 def work_folder(inputs: Inputs) -> Path:
     request, variant = inputs.request, inputs.variant
     key = key_of(request.project.root, variant.overrides, request.build_type)[:10]
-    hold(folder := cache_root() / "work" / f"{variant.target}-{key}")
-    return folder
+    return cache_root() / "work" / f"{variant.target}-{key}"
 
 
 @contextmanager
 def workspace(folder: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[Workspace]:
+    if folder.is_relative_to(cache_root()):
+        hold(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         try:
@@ -115,6 +116,7 @@ def build_environment(inputs: Inputs, sources: Sources) -> dict[str, str]:
         "CCACHE_COMPILERCHECK": "string:" + key_of(inputs.toolchain.identity(), sources.headers),
         # ccache must go by the files that were read: `nvcc -E` leaves out the host's code.
         "CCACHE_DEPEND": "1",
+        "CCACHE_DIRECT": "1",
         **inputs.toolchain.env,
     }
 

@@ -17,7 +17,7 @@ from daliforge.release.wheels import manifest_in, of_release
 from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.versions import numbers
 from daliforge.runtime.contract.wheel_name import WheelName
-from daliforge.support.files import locked
+from daliforge.support.files import hold, locked
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import pip
 from daliforge.support.process import CommandError
@@ -143,6 +143,7 @@ def _unmet(
 
 def _download(requirements: Sequence[str], target: Target) -> list[Path]:
     store = cache_root() / "carried" / ("vendor" if target.vendor_index else "index")
+    hold(store)
     store.mkdir(parents=True, exist_ok=True)
     with locked(store), tempfile.TemporaryDirectory(dir=store, prefix=".") as folder:
         command = ["download", "--progress-bar=off", *target.pip_options(), "-d", folder]

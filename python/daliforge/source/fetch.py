@@ -46,6 +46,7 @@ def fetch_dali(
         if release.file:
             return _admit(_local_file(release, release.file), release, lock, expected)
         incoming = cache_root() / "dali" / f"incoming-{release.platform}-{release.version}"
+        hold(incoming)
         try:
             return _admit(_download(release, python, incoming, log), release, lock, expected)
         finally:

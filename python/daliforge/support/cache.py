@@ -14,8 +14,17 @@ from daliforge.support.files import IN_USE, MARKER, held, key_of, replacing
 from daliforge.support.paths import cache_root
 
 # Only these are ever touched, since DALIFORGE_CACHE may name a folder that holds other things too.
-FOLDERS_OF_ENTRIES = ("dali", "trees", "toolchains", "detected", "work", "envs", "logs")
-SINGLE_ENTRIES = ("conda", "ccache", "carried", "uv", "shards")
+FOLDERS_OF_ENTRIES: tuple[str, ...] = (
+    "dali",
+    "trees",
+    "toolchains",
+    "detected",
+    "work",
+    "envs",
+    "logs",
+)
+FOLDERS_OF_ENTRIES += ("carried", "dali-source")
+SINGLE_ENTRIES = ("conda", "ccache", "uv", "shards")
 EDITABLE = "editable"
 
 
