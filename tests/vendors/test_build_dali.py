@@ -249,6 +249,20 @@ def test_the_check_names_the_static_libraries_that_the_options_need(
     assert re.findall(r"lacks lib([a-z0-9]+)", said) == lacking.split()
 
 
+def test_nvidias_dali_needs_no_toolkit(built, checkout, tmp_path):
+    (checkout / "VERSION").write_text("2.4.0\n")
+    arguments = ("build-dali", "--vendor=nvidia", "--dali=2.4.0", "--cuda=13", "--arch=90")
+    arguments += ("--source", checkout, "--deps-prefix", built.work / "prefix")
+    done = daliforge(*arguments, "--work", tmp_path / "work", cwd=tmp_path)
+    assert "CV-CUDA's operators are left out" in done.stderr
+    report = audit(tmp_path / done.stdout.strip())
+    assert (report.cubins, report.problems) == ((90,), ())
+    with zipfile.ZipFile(report.wheel) as wheel:
+        metadata = wheel.read("nvidia_dali_cuda130-2.4.0+nvidia.dist-info/METADATA").decode()
+    required = re.findall(r"^Requires-Dist: (nvidia-\w+)", metadata, re.M)
+    assert required == ["nvidia-cufft", "nvidia-npp", "nvidia-nvjpeg"]
+
+
 def test_an_old_release_gets_the_patch_that_a_new_gcc_needs(tmp_path):
     arguments = ("build-dali", "--vendor", "ppu", "--dali", "1.22.0", "--cuda", "11", "--dry-run")
     assert "--vendor gcc --dali 1.22.0" in daliforge(*arguments, cwd=tmp_path).stdout

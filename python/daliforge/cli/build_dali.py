@@ -35,7 +35,7 @@ def command(
         str | None, typer.Option(metavar="80,90", help="GPU architectures. Default: the vendor's.")
     ] = None,
     toolkit: Annotated[
-        Path | None, typer.Option(help="A CUDA toolkit, instead of the vendor's SDK.")
+        Path | None, typer.Option(help="A CUDA toolkit, instead of the SDK or the pinned one.")
     ] = None,
     cmake_option: Annotated[
         list[str] | None, typer.Option(metavar="-DNAME=VALUE", help="For DALI's CMake. Repeatable.")

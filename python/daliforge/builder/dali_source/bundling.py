@@ -8,6 +8,7 @@ from pathlib import Path
 from daliforge.builder.dali_source.job import Job
 from daliforge.builder.dali_source.libraries import bundle_libraries
 from daliforge.builder.dali_source.runner import Runner
+from daliforge.builder.dali_source.toolkit import runtime_requirements
 from daliforge.errors import DaliforgeError
 from daliforge.patching.record import export_record
 from daliforge.wheel.archive import write_wheel
@@ -27,7 +28,7 @@ def make_wheel(job: Job, toolkit: Path, runner: Runner) -> None:
 
     def finish() -> None:
         export_record(job.work / "src", root / "nvidia" / "dali" / "include")
-        _rename(job, root)
+        _write_metadata(job, root)
         write_wheel(root, folder / _tag(job, root, _platform(job, root, raw)))
         for scratch in (raw, root):
             shutil.rmtree(scratch)
@@ -65,12 +66,13 @@ def _unpack(job: Job, raw: Path, root: Path) -> None:
             )
 
 
-def _rename(job: Job, root: Path) -> None:
+def _write_metadata(job: Job, root: Path) -> None:
     """uv installs a wheel's scripts only if its `.data` folder has the wheel's own version."""
     for old in [*root.glob("*.dist-info"), *root.glob("*.data")]:
         old.rename(root / f"{_stem(job)}{old.suffix}")
     path = root / f"{_stem(job)}.dist-info" / "METADATA"
-    fields = f"Version: {job.version}"
+    needs = (f"\nRequires-Dist: {requirement}" for requirement in runtime_requirements(job))
+    fields = f"Version: {job.version}{''.join(needs)}"
     path.write_bytes(re.sub(rb"(?m)^Version: .*", fields.encode(), path.read_bytes(), count=1))
 
 

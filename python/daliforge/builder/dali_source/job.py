@@ -74,8 +74,14 @@ class Job:
         return f"{self.variant.dali.version}+{self.variant.vendor.name.replace('-', '.')}"
 
     @property
+    def is_provisioned(self) -> bool:
+        """Whether the toolkit is the pinned one, and neither the user's nor a vendor's SDK."""
+        return not (self.variant.toolkit or self.variant.vendor.data.toolchain.root)
+
+    @property
     def cmake_options(self) -> tuple[str, ...]:
-        return (*self.variant.vendor.data.dali.cmake_options, *self.options.cmake_options)
+        ours = upstream()["provisioned-options"] if self.is_provisioned else ()
+        return (*ours, *self.variant.vendor.data.dali.cmake_options, *self.options.cmake_options)
 
     def is_on(self, name: str, default: bool = True) -> bool:
         """The value that CMake gives one of DALI's switches. The last `-D` wins."""

@@ -18,6 +18,7 @@ from daliforge.builder.dali_source.checkout import (
 )
 from daliforge.builder.dali_source.job import Job
 from daliforge.builder.dali_source.runner import Runner, Say
+from daliforge.builder.dali_source.toolkit import provision, provisioned_root
 from daliforge.builder.dali_source.tools import provide_tools
 from daliforge.builder.native import deliver
 from daliforge.builder.scikit_build import workspace
@@ -27,7 +28,7 @@ from daliforge.patching.operations import apply_series
 from daliforge.source.fetch import adopt
 from daliforge.support.files import file_sha256, key_of
 from daliforge.support.paths import require_cache, require_out
-from daliforge.toolchain.cuda import cuda_toolkit, installed_root, pinned_root
+from daliforge.toolchain.cuda import cuda_toolkit
 
 WORK_MARKER = ".daliforge-work"
 # CMake reads these only in an empty build folder.
@@ -86,15 +87,19 @@ def _toolkit(job: Job, runner: Runner) -> tuple[Path, list[str]]:
     """The toolkit's folder, or where it would be, and what is wrong with it."""
     variant = job.variant
     try:
-        if runner.is_dry and installed_root(variant) is None:
-            return pinned_root(variant.major), []
-        toolkit = cuda_toolkit(variant, runner.log)
+        if job.is_provisioned and not job.is_on("BUILD_CVCUDA"):
+            runner.note(
+                "CV-CUDA's operators are left out. They need a whole toolkit, as --toolkit."
+            )
+        if job.is_provisioned and (runner.is_dry or not shutil.which("g++")):
+            return provisioned_root(variant.major), []
+        root = provision(job, runner.log) if job.is_provisioned else cuda_toolkit(variant).root
     except (MissingSdkError, UsageError) as error:
         vendor = variant.vendor.data
         sdk = str(variant.vendor.sdk() or next(iter(vendor.detect.sdk_default), "<SDK>"))
-        root = (vendor.toolchain.root or "<toolkit>").replace("{sdk}", sdk)
-        return variant.toolkit or Path(root), [f"{error.cause} {error.fix}"]
-    return toolkit.root, list(prerequisites.compiler_problems(job, toolkit.nvcc))
+        place = (vendor.toolchain.root or "<toolkit>").replace("{sdk}", sdk)
+        return variant.toolkit or Path(place), [f"{error.cause} {error.fix}"]
+    return root, list(prerequisites.compiler_problems(job, root / "bin" / "nvcc"))
 
 
 def _require(problems: list[str], runner: Runner) -> None:

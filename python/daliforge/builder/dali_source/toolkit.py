@@ -1,12 +1,56 @@
 """The CUDA toolkit that DALI is compiled with, and what DALI's CMake must find in it."""
 
+import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TextIO
 
 from daliforge.builder.dali_source.job import Job, upstream
 from daliforge.builder.dali_source.tools import text_of
+from daliforge.support.files import ensure_folder, key_of
+from daliforge.support.paths import cache_root
+from daliforge.toolchain import cuda_libraries
+from daliforge.toolchain.base import pins
+from daliforge.toolchain.cuda import pinned_root
+from daliforge.toolchain.resolve import resolve
 
 DYNAMIC = "WITH_DYNAMIC_CUDA_TOOLKIT"
+
+
+def provisioned_root(major: int) -> Path:
+    """Where the pinned toolkit with the libraries' headers is, or will be."""
+    key = key_of(pinned_root(major).name, pins()["dali-headers"], pins()["cuda-libraries"])
+    return cache_root() / "toolchains" / f"cuda-{major}-for-dali-{key[:8]}"
+
+
+def provision(job: Job, log: TextIO | None) -> Path:
+    """The operators' toolkit and libraries in one folder, as DALI looks only beside nvcc's own.
+
+    Of the libraries, DALI's CMake asks to see only nvJPEG. The others' headers are enough.
+    """
+
+    def fill(root: Path) -> None:
+        variant = replace(job.variant, compiler="nvcc", host_compiler="g++")
+        toolchain = resolve(variant, log)
+        libraries = cuda_libraries.provide(variant, toolchain, ["nvjpeg"], log)
+        markers = shutil.ignore_patterns(".complete")
+        shutil.copytree(toolchain.root, root, symlinks=True, ignore=markers, dirs_exist_ok=True)
+        target = next(root.glob("targets/*"), root)
+        lib = target / ("lib64" if target == root else "lib")
+        for folder in libraries:
+            for source, place in ((folder / "include", target / "include"), (folder / "lib", lib)):
+                shutil.copytree(source, place, dirs_exist_ok=True)
+
+    return ensure_folder(provisioned_root(job.variant.major), fill)
+
+
+def runtime_requirements(job: Job) -> list[str]:
+    """NVIDIA's wheels of the libraries that a DALI from the provisioned toolkit opens."""
+    if not job.is_provisioned:
+        return []
+    names = ["cufft", "npp", *["nvjpeg"] * job.is_on("BUILD_NVJPEG")]
+    return [one.requirement for one in cuda_libraries.required_libraries(job.variant, names)]
 
 
 def find_in_toolkit(job: Job, toolkit: Path, pattern: str) -> Path | None:
