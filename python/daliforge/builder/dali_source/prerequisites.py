@@ -1,5 +1,6 @@
 """Everything that would stop the build, found before it starts and listed at once."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -36,14 +37,17 @@ def compiler_problems(job: Job, nvcc: Path) -> Iterator[str]:
     if not shutil.which("g++"):
         return
     flags = [f"-Xcompiler={flag}" for flag in job.variant.vendor.data.toolchain.host_flags]
+    host = [f"-ccbin={named}"] if (named := os.getenv("CUDAHOSTCXX")) else []
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "probe.cu").write_text("__global__ void probe() {}\n")
         for number, arch in enumerate(job.variant.arch):
-            mode = ["--dryrun"] if number else flags
+            mode = [*host, "--dryrun"] if number else [*host, *flags]
             try:
                 run([nvcc, f"-arch=sm_{arch}", *mode, "-c", "probe.cu"], cwd=Path(scratch))
             except CommandError as error:
-                yield f"{nvcc} cannot compile for sm_{arch}: {first_error(error.output)}"
+                is_too_new = "unsupported GNU version" in error.output
+                fix = "\nName an older g++ in CUDAHOSTCXX." * is_too_new
+                yield f"{nvcc} cannot compile for sm_{arch}: {first_error(error.output)}{fix}"
 
 
 def _programs(job: Job, deps: Path | None) -> Iterator[str]:
