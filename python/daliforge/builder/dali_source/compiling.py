@@ -83,8 +83,13 @@ def build_environment(job: Job, toolkit: Path) -> dict[str, str]:
         nested.append(f"-DNVJPEG2K_LIBRARY={library}")
     if flags := job.variant.vendor.data.toolchain.host_flags:
         nested.append(f"-DCMAKE_CUDA_FLAGS=-Xcompiler={','.join(flags)}")
+    paths = _search_paths(job, toolkit / "bin")
+    if job.is_provisioned:  # The pinned CUDA 11 has only a shared runtime, and `make` imports DALI.
+        paths["LD_LIBRARY_PATH"] = os.pathsep.join(
+            [str(toolkit / "lib64"), paths["LD_LIBRARY_PATH"]]
+        )
     return {
-        **_search_paths(job, toolkit / "bin"),
+        **paths,
         "CUDACXX": str(toolkit / "bin" / "nvcc"),
         "EXTRA_CMAKE_OPTIONS": " ".join([*nested, os.getenv("EXTRA_CMAKE_OPTIONS", "")]).strip(),
     }

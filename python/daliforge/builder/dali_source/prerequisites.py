@@ -46,7 +46,7 @@ def compiler_problems(job: Job, nvcc: Path) -> Iterator[str]:
                 run([nvcc, f"-arch=sm_{arch}", *mode, "-c", "probe.cu"], cwd=Path(scratch))
             except CommandError as error:
                 is_too_new = "unsupported GNU version" in error.output
-                fix = "\nName an older g++ in CUDAHOSTCXX." * is_too_new
+                fix = "\nName an older g++ in both CXX and CUDAHOSTCXX." * is_too_new
                 yield f"{nvcc} cannot compile for sm_{arch}: {first_error(error.output)}{fix}"
 
 
