@@ -101,3 +101,15 @@ def test_after_fill_a_build_needs_no_network_and_no_home_folder(compilers, tmp_p
     server.server_close()
     homeless = {"HOME": "/dev/null/none", "XDG_CACHE_HOME": "/dev/null/none"}
     assert tiny.value(tiny.build("--offline", env=homeless)[0]) == 6
+
+
+@pytest.mark.slow
+def test_a_user_without_a_home_folder_can_provision(cache):
+    stranger = ("unshare", "--user", "--map-user=54321", "env", "-u", "HOME")
+    if run(*stranger, "true", status=None).returncode:
+        pytest.skip("this machine lets no test take another user's id")
+    script = "from daliforge.toolchain import tools, python; python.interpreter('3.11')\n"
+    script += "print(tools.build_tools().launcher)"
+    assert run(*stranger, sys.executable, "-c", script).stdout.startswith(
+        f"{cache}/toolchains/ccache"
+    )

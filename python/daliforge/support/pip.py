@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from daliforge.support.network import network_for
+from daliforge.support.paths import cache_root, user_path
 from daliforge.support.process import run
 
 OLDEST_PYTHON = "3.10"
@@ -22,6 +23,8 @@ def pip(
     """Run pip for wheels only. With `index`, that index is the only place where pip looks."""
     network_for(what)
     env = dict(os.environ)
+    if not user_path("~").is_absolute():  # pip cannot start, as under `docker run --user 1234`.
+        env["HOME"] = str(cache_root())
     if from_uv := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
         env.setdefault("PIP_INDEX_URL", from_uv)
     if index:
