@@ -81,7 +81,25 @@ def write_dist_info(request: Request, metadata: StandardMetadata, root: Path, ta
 
 
 def shim_warnings(project: Project) -> list[str]:
-    """A package inside a namespace would be installed without it, and could not import itself."""
+    """What would keep the installed package from importing its own modules."""
+    return [*_ignored_modules(project), *_lost_namespace(project)]
+
+
+def _ignored_modules(project: Project) -> list[str]:
+    folder = project.package_dir
+    shipped = set(project_files(project.root, folder))
+    found = (path.relative_to(folder) for path in sorted(folder.rglob("*.py")))
+    ours = ("_runtime", "_operators")
+    modules = (one for one in found if not any(part.startswith((".", *ours)) for part in one.parts))
+    names = [str(folder / one) for one in modules if one.as_posix() not in shipped]
+    message = (
+        f"The shim leaves out {', '.join(names[:5])}{' and more' if names[5:] else ''}, which git "
+        "ignores. To ship such a file, add it with `git add --force`, or change .gitignore."
+    )
+    return [message] if names else []
+
+
+def _lost_namespace(project: Project) -> list[str]:
     folder = project.package_dir
     parts = Path(project.settings.package).parts
     names = () if project.settings.import_name else range(len(parts) - 1)
