@@ -20,7 +20,10 @@ struct Batch {
 
 py::tuple Described(Box box) { return py::make_tuple(box.top, box.left, box.bottom, box.right); }
 
-const char *Described(Filter filter) { return filter == Filter::kBicubic ? "bicubic" : "bilinear"; }
+const char *Described(Filter filter) {
+  constexpr const char *kNames[] = {"bilinear", "bicubic", "nearest"};
+  return kNames[static_cast<int>(filter)];
+}
 
 // (hflip, vflip, [(name, value, filter)], [erased box]) for each key.
 void ListDraws(const AugmentRecipe &recipe, const Batch &batch, Size size, py::list &out) {

@@ -1,8 +1,8 @@
 """The operators, for use in a DALI pipeline.
 
-Each takes uint8 RGB images (HWC) or video clips (FHWC, one draw for all frames) of any sizes, and
-runs on its input's device. Each also takes DALI's own `device`, `name`, `preserve` and
-`bytes_per_sample_hint`.
+Each takes uint8 RGB or one-channel images (HWC) or video clips (FHWC, one draw for all frames) of
+any sizes, and runs on its input's device. Each also takes DALI's own `device`, `name`, `preserve`
+and `bytes_per_sample_hint`.
 
 A sample's draws depend only on the operator, its `seed` and the sample's `key`:
 

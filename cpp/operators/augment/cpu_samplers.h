@@ -75,7 +75,7 @@ DALIFORGE_INLINE IntLanes WarpPixel(Tap tap, Place x, Place y) {
   const auto real = [](IntLanes lanes) { return __builtin_convertvector(lanes, RealLanes); };
   const RealLanes value = SampleWarp<Kind::filter, Kind::axes>(tap, real, x.fraction, y.fraction);
   const IntLanes levels = __builtin_convertvector(value, IntLanes), top = IntLanes{} + 255;
-  if (Kind::filter == Filter::kBilinear) return levels;
+  if (Kind::filter != Filter::kBicubic) return levels;
   return (levels > top ? top : levels) & (levels > 0);
 }
 

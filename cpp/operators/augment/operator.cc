@@ -10,7 +10,7 @@
 namespace daliforge_ops {
 
 struct Augment {
-  Input<uint8_t> images{"images", "RGB images (HWC) or clips (FHWC)."};
+  Input<uint8_t> images{"images", "RGB or gray images (HWC) or clips (FHWC)."};
   Argument<float> hflip{"hflip", 0.0, "The probability of a horizontal flip."};
   Argument<float> vflip{"vflip", 0.0, "The probability of a vertical flip."};
   Text policy{"policy", "",
@@ -35,8 +35,14 @@ struct Augment {
   Argument<int64_t> erase_count{"erase_count", 1, "An erased image gets up to this many boxes."};
   Text output_type{"output_type", "float32", "'float32', 'float16' or 'uint8'."};
   Text output_layout{"output_layout", "CHW", "'CHW' or 'HWC'. Clips keep their F in front."};
+  Argument<float, 2> erase_scale{"erase_scale", daliforge::kOptional,
+                                 "The range of the erased share of the area; by default timm's."};
+  Argument<float, 2> erase_ratio{"erase_ratio", daliforge::kOptional,
+                                 "The range of a box's height over its width; by default timm's."};
+  Text program{"program", "", "Steps to draw after the policy. For the loaders, and not public."};
   daliforge::Random random;
   Output<void> output{"augmented", "Images or clips of the same size."};
+  Scratch<uint8_t> scratch;
 
   using State = AugmentRecipe;
   Clip clip;
@@ -46,7 +52,10 @@ struct Augment {
     constexpr DType kTypes[] = {DType::kUint8, DType::kFloat16, DType::kFloat32};
     output.type = kTypes[static_cast<int>(recipe.format().type)];
     clip = Clip(images);
-    clip.Shape(output, clip.size(), recipe.format().planar);
+    clip.Shape(output, scratch, clip.size(), recipe.format().planar);
+    clip.RequireOneValueIfGray(fill);
+    clip.RequireOneValueIfGray(mean);
+    clip.RequireOneValueIfGray(deviation);
   }
 
   static AugmentJob Plan(Samples<Augment> samples, const AugmentRecipe &recipe) {
@@ -55,13 +64,20 @@ struct Augment {
     AugmentDraw draw;
     for (const Augment &one : samples) {
       recipe.Draw(one.random.seed, one.random.key, one.clip.size(), draw);
-      one.clip.AddTo(job, one.output.data(), draw);
+      one.clip.AddTo(job, one.clip.Target(one), draw);
     }
     return job;
   }
 
-  static void RunCpu(Samples<Augment> all, Cpu &cpu, State &recipe) { Plan(all, recipe).Run(cpu); }
-  static void RunGpu(Samples<Augment> all, Gpu &gpu, State &recipe) { Plan(all, recipe).Run(gpu); }
+  static void RunCpu(Samples<Augment> all, Cpu &cpu, State &recipe) {
+    Plan(all, recipe).Run(cpu);
+    FinishGray(all, cpu);
+  }
+
+  static void RunGpu(Samples<Augment> all, Gpu &gpu, State &recipe) {
+    Plan(all, recipe).Run(gpu);
+    FinishGray(all, gpu);
+  }
 };
 
 DALIFORGE_OPERATOR(Augment,
@@ -70,6 +86,7 @@ DALIFORGE_OPERATOR(Augment,
 namespace {
 
 constexpr int kMaxErasures = 64;
+constexpr Range kEraseArea{0.02, 1.0 / 3}, kEraseAspect{0.3, 1 / 0.3};
 
 uint32_t PackedFill(const Argument<int, 3> &fill) {
   fill.Within(0, 255);
@@ -98,11 +115,15 @@ AugmentRecipe::AugmentRecipe(const Augment &given)
     : hflip_(given.hflip.Within(0, 1)),
       vflip_(given.vflip.Within(0, 1)),
       policy_(given.policy.value, InterpolationOf(given.interpolation)),
+      program_(given.program.value),
       jitter_prob_(given.color_jitter_prob.Within(0, 1)),
       grayscale_prob_(given.grayscale_prob.Within(0, 1)),
       blur_prob_(given.blur_prob.Within(0, 1)),
       erase_prob_(given.erase_prob.Within(0, 1)),
       erase_count_(given.erase_count.Within(1, kMaxErasures)),
+      erase_area_(given.erase_scale.given ? RangeWithin(given.erase_scale, 0, 1) : kEraseArea),
+      erase_aspect_(given.erase_ratio.given ? RangeWithin(given.erase_ratio, 1e-6, 1e6)
+                                            : kEraseAspect),
       fill_(PackedFill(given.fill)),
       format_(FormatOf(given)) {
   const auto add = [&](Op op, Range range, double neutral) {
@@ -115,12 +136,13 @@ AugmentRecipe::AugmentRecipe(const Augment &given)
 }
 
 struct Apply {
-  Input<uint8_t> images{"images", "RGB images (HWC) or clips (FHWC)."};
+  Input<uint8_t> images{"images", "RGB or gray images (HWC) or clips (FHWC)."};
   daliforge::HostInput<uint8_t, 1> steps{
       "steps", "For each step: its name, a zero byte, whether it has a value, and a float64."};
   Text interpolation{"interpolation", "bilinear", "'bilinear' or 'bicubic'."};
   Argument<int, 3> fill{"fill", {128, 128, 128}, "The colour, in levels, of what is uncovered."};
   Output<uint8_t> output{"edited", "Images or clips of the same size."};
+  Scratch<uint8_t> scratch;
 
   struct State {
     explicit State(const Apply &given)
@@ -133,7 +155,8 @@ struct Apply {
 
   void Setup() {
     clip = Clip(images);
-    clip.Shape(output, clip.size());
+    clip.Shape(output, scratch, clip.size());
+    clip.RequireOneValueIfGray(fill);
   }
 
   AugmentDraw Steps(Filter filter) const {
@@ -153,12 +176,19 @@ struct Apply {
   static AugmentJob Plan(Samples<Apply> samples, const State &state) {
     AugmentJob job(Format{}, state.fill);
     for (const Apply &one : samples)
-      one.clip.AddTo(job, one.output.data(), one.Steps(state.filter));
+      one.clip.AddTo(job, one.clip.Target(one), one.Steps(state.filter));
     return job;
   }
 
-  static void RunCpu(Samples<Apply> all, Cpu &cpu, State &state) { Plan(all, state).Run(cpu); }
-  static void RunGpu(Samples<Apply> all, Gpu &gpu, State &state) { Plan(all, state).Run(gpu); }
+  static void RunCpu(Samples<Apply> all, Cpu &cpu, State &state) {
+    Plan(all, state).Run(cpu);
+    FinishGray(all, cpu);
+  }
+
+  static void RunGpu(Samples<Apply> all, Gpu &gpu, State &state) {
+    Plan(all, state).Run(gpu);
+    FinishGray(all, gpu);
+  }
 };
 
 DALIFORGE_ARRAY_FUNCTION(Apply, "Do to each image its own list of steps.");

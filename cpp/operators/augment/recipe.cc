@@ -6,7 +6,6 @@ namespace daliforge_ops {
 namespace {
 
 constexpr Range kBlurRadius{0.1, 2.0};
-constexpr Range kEraseArea{0.02, 1.0 / 3}, kEraseAspect{0.3, 1 / 0.3};
 
 }  // namespace
 
@@ -16,6 +15,7 @@ void AugmentRecipe::Draw(int64_t seed, int64_t key, Size size, AugmentDraw &draw
   draw.vflip = random.Chance(vflip_);
   draw.steps.clear();
   policy_.Draw(random, draw.steps);
+  program_.Draw(random, size, draw);
   if (random.Chance(jitter_prob_)) DrawJitter(random, draw.steps);
   if (random.Chance(grayscale_prob_)) draw.steps.push_back({Op::kGrayscale});
   if (random.Chance(blur_prob_)) {
@@ -38,8 +38,8 @@ void AugmentRecipe::DrawErasures(Random &random, Size size, std::vector<Erasure>
   const int count = 1 + random.Below(erase_count_);
   for (int i = 0; i < count; i++) {
     for (int attempt = 0; attempt < 10; attempt++) {
-      const double area = random.Uniform(kEraseArea) * size.height * size.width / count;
-      const double aspect = random.LogUniform(kEraseAspect);
+      const double area = random.Uniform(erase_area_) * size.height * size.width / count;
+      const double aspect = random.LogUniform(erase_aspect_);
       const int height = std::lrint(std::sqrt(area * aspect));
       const int width = std::lrint(std::sqrt(area / aspect));
       if (height >= size.height || width >= size.width) continue;

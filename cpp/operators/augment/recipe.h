@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "augment/policy.h"
+#include "augment/program.h"
 
 namespace daliforge_ops {
 
@@ -30,9 +31,11 @@ class AugmentRecipe {
 
   double hflip_, vflip_;
   Policy policy_;
+  Program program_;
   std::vector<Jitter> jitters_;
   double jitter_prob_, grayscale_prob_, blur_prob_, erase_prob_;
   int erase_count_;
+  Range erase_area_, erase_aspect_;
   uint32_t fill_;
   Format format_;
 };

@@ -55,6 +55,8 @@ constexpr Alias kAliases[] = {
     {"SharpnessIncreasing", Op::kSharpness},
 };
 
+}  // namespace
+
 Op OpNamed(const std::string &name) {
   for (size_t i = 0; i < std::size(kOperations); i++) {
     if (name == kOperations[i].name) return static_cast<Op>(i);
@@ -68,8 +70,6 @@ Op OpNamed(const std::string &name) {
   }
   Refuse("operation '%s' is not supported: use one of %s", name.c_str(), known.c_str());
 }
-
-}  // namespace
 
 const char *NameOf(Op op) { return kOperations[static_cast<int>(op)].name; }
 

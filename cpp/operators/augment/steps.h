@@ -49,6 +49,7 @@ struct AugmentDraw {
 };
 
 const char *NameOf(Op op);
+Op OpNamed(const std::string &name);  // Refuses an unknown name.
 inline bool TakesValue(Op op) { return op >= Op::kPosterize; }
 
 // Refuses an unknown name, and a value that is missing, not wanted or out of range.

@@ -1,21 +1,23 @@
-// The operators' input: an RGB image, or the frames of a video, which share one draw.
+// The operators' input: an RGB or gray image, or the frames of a video, which share one draw.
 #pragma once
 
 #include <cstdlib>
+#include <vector>
 
 #include "common/arguments.h"
+#include "common/gray.h"
 
 namespace daliforge_ops {
 
-using daliforge::Cpu, daliforge::Gpu, daliforge::Input, daliforge::Output;
+using daliforge::Cpu, daliforge::Gpu, daliforge::Input, daliforge::Output, daliforge::Scratch;
 
 template <class Op>
 using Samples = daliforge::Span<const Op>;
 
-// Refuses an image that has no pixels, is too large, or is not RGB.
+// Refuses an image that has no pixels, is too large, or is neither RGB nor gray.
 inline Size CheckedImageSize(int64_t height, int64_t width, int64_t channels) {
-  if (channels != kChannels) {
-    Refuse("images must have 3 channels (RGB) in their last dimension, not %ld", channels);
+  if (channels != kChannels && channels != 1) {
+    Refuse("images must have 3 channels (RGB) or 1 in their last dimension, not %ld", channels);
   }
   if (Min(height, width) < 1 || Max(height, width) > kMaxSide) {
     Refuse("an image's height and width must be between 1 and %d, not %ldx%ld", kMaxSide, height,
@@ -45,13 +47,22 @@ class Clip {
               size.width,
               static_cast<int>(stride[0]),
               static_cast<int>(stride[1]),
-              static_cast<int>(stride[2])};
+              shape[2] == 1 ? 0 : static_cast<int>(stride[2])};
+    gray_ = shape[2] == 1;
     frames_ = video_ ? images.shape[0] : 1;
     frame_stride_ = images.stride[0];
   }
 
   Size size() const { return {first_.height, first_.width}; }
   int64_t frames() const { return frames_; }
+  bool gray() const { return gray_; }
+
+  template <class T>
+  void RequireOneValueIfGray(const Argument<T, kChannels> &values) const {
+    if (gray_ && (values[0] != values[1] || values[0] != values[2])) {
+      Refuse("%s must be one value for an image with 1 channel", values.name);
+    }
+  }
 
   Image Frame(int64_t index) const {
     Image image = first_;
@@ -59,13 +70,31 @@ class Clip {
     return image;
   }
 
-  // Gives `output` an RGB frame of this size for each of the clip's.
+  // Gives `output` a frame of this size for each of the clip's.
   template <class T>
-  void Shape(Output<T> &output, Size size, bool planar = false) const {
-    const int64_t chw[] = {frames_, kChannels, size.height, size.width};
-    const int64_t hwc[] = {frames_, size.height, size.width, kChannels};
+  void Shape(Output<T> &output, Scratch<uint8_t> &scratch, Size size, bool planar = false) {
+    const int channels = gray_ ? 1 : kChannels, bytes = daliforge::SizeOf(output.type);
+    copy_ = {nullptr, nullptr, size.height * size.width, bytes, planar ? bytes : bytes * kChannels};
+    scratch.Resize(gray_ ? frames_ * copy_.pixels * bytes * kChannels : 0);
+    const int64_t chw[] = {frames_, channels, size.height, size.width};
+    const int64_t hwc[] = {frames_, size.height, size.width, channels};
     output.ResizeTo({(planar ? chw : hwc) + !video_, 3 + video_});
     output.layout = &(planar ? "FCHW" : "FHWC")[!video_];
+  }
+
+  // Where the kernels write their three channels.
+  template <class Op>
+  uint8_t *Target(const Op &sample) const {
+    return gray_ ? sample.scratch.data() : static_cast<uint8_t *>(sample.output.data());
+  }
+
+  void AddCopies(const uint8_t *scratch, void *output, std::vector<ChannelCopy> &copies) const {
+    const size_t bytes = static_cast<size_t>(copy_.pixels) * copy_.value_bytes;
+    for (int64_t i = 0; gray_ && i < frames_; i++) {
+      ChannelCopy &copy = copies.emplace_back(copy_);
+      copy.from = scratch + i * bytes * kChannels;
+      copy.to = static_cast<uint8_t *>(output) + i * bytes;
+    }
   }
 
   // Adds each frame to an AugmentJob or a ResizeJob. Their outputs follow each other.
@@ -78,7 +107,27 @@ class Clip {
  private:
   Image first_{};
   int64_t frames_ = 0, frame_stride_ = 0;
-  bool video_ = false;
+  ChannelCopy copy_{};
+  bool video_ = false, gray_ = false;
 };
+
+// Fills the outputs of the one-channel samples, after the kernels have filled their scratch memory.
+template <class Op, class Device>
+void FinishGray(Samples<Op> samples, Device &device) {
+  std::vector<ChannelCopy> copies;
+  for (const Op &one : samples) one.clip.AddCopies(one.scratch.data(), one.output.data(), copies);
+  if (copies.empty()) return;
+  const int count = static_cast<int>(copies.size());
+  if constexpr (std::is_same_v<Device, Cpu>) {
+    device.ForEach(count, [&](int64_t i) {
+      for (int pixel = 0; pixel < copies[i].pixels; pixel++) copies[i].Copy(pixel);
+    });
+  } else {
+    int most_pixels = 0;
+    for (const ChannelCopy &copy : copies) most_pixels = Max(most_pixels, copy.pixels);
+    const ChannelCopy *uploaded = device.template Upload<const ChannelCopy>({copies.data(), count});
+    gpu::LaunchChannelCopies(uploaded, count, most_pixels, device.stream());
+  }
+}
 
 }  // namespace daliforge_ops

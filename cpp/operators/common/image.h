@@ -9,7 +9,7 @@ constexpr int kChannels = 3;
 // Keeps every offset within an image in 32 bits.
 constexpr int kMaxSide = 16384;
 
-enum class Filter : uint8_t { kBilinear, kBicubic };
+enum class Filter : uint8_t { kBilinear, kBicubic, kNearest };  // kNearest is for warps only
 
 struct Rgb {
   int r, g, b;

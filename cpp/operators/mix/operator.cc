@@ -10,7 +10,7 @@ namespace daliforge_ops {
 using daliforge::DType, daliforge::kOptional, daliforge::PerSample;
 
 struct Mix {
-  Input<uint8_t> images{"images", "RGB images (HWC) or clips (FHWC), all of one size."};
+  Input<uint8_t> images{"images", "RGB or gray images (HWC) or clips (FHWC), all of one size."};
   Input<void> device_labels{"device_labels", kOptional, "Labels on the images' device."};
   PerSample<int64_t> labels{"labels", kOptional, "Labels on the CPU, in place of the input."};
   Argument<int64_t> num_classes{"num_classes", "The length of a soft label."};
@@ -29,8 +29,9 @@ struct Mix {
   Argument<float> label_smoothing{"label_smoothing", 0.1,
                                   "The share of a label that is spread over all classes."};
   daliforge::Random random;
-  Output<uint8_t> mixed{"mixed", "Images or clips of the same size."};
+  Output<uint8_t> output{"mixed", "Images or clips of the same size."};
   Output<float, 1> targets{"targets", "Soft labels."};
+  Scratch<uint8_t> scratch;
 
   using State = MixRecipe;
   Clip clip;
@@ -38,7 +39,7 @@ struct Mix {
 
   void Setup(const MixRecipe &recipe) {
     clip = Clip(images);
-    clip.Shape(mixed, clip.size());
+    clip.Shape(output, scratch, clip.size());
     targets.Resize(recipe.smoothing().classes);
     if (!labels.given && !device_labels.given) Refuse("mix needs a label for each sample");
     label = device_labels.given ? LabelOnDevice() : recipe.CheckedLabel(labels);
@@ -61,6 +62,7 @@ struct Mix {
       Refuse("mix needs images of one size, not %dx%d and %dx%d: crop or resize them first",
              a.height, a.width, b.height, b.width);
     }
+    if (clip.gray() != first.gray()) Refuse("mix needs images that all have 1 channel, or all 3");
     if (clip.frames() != first.frames() || clip.frames() == 0) {
       Refuse("mix needs clips of one length above zero, not %ld and %ld frames", first.frames(),
              clip.frames());
@@ -83,9 +85,9 @@ struct Mix {
       const Mix &own = samples[i], &partner = samples[samples.size - 1 - i];
       for (int64_t frame = 0; frame < own.clip.frames(); frame++) {
         const Image image = own.clip.Frame(frame);
-        items.push_back({image, partner.clip.Frame(frame), own.mixed.data() + frame * image.Bytes(),
-                         frame == 0 ? own.targets.data() : nullptr, own.label, partner.label,
-                         draws[i]});
+        items.push_back(
+            {image, partner.clip.Frame(frame), own.clip.Target(own) + frame * image.Bytes(),
+             frame == 0 ? own.targets.data() : nullptr, own.label, partner.label, draws[i]});
       }
     }
     return items;
@@ -94,6 +96,7 @@ struct Mix {
   static void RunCpu(Samples<Mix> samples, Cpu &threads, State &recipe) {
     const std::vector<MixItem> items = Plan(samples, recipe);
     threads.ForEach(items.size(), [&](int64_t i) { cpu::RunMix(items[i], recipe.smoothing()); });
+    FinishGray(samples, threads);
   }
 
   static void RunGpu(Samples<Mix> samples, Gpu &context, State &recipe) {
@@ -102,6 +105,7 @@ struct Mix {
     const Size size = samples[0].clip.size();
     gpu::LaunchMix(context.Upload<const MixItem>({items.data(), count}), count,
                    size.height * size.width, recipe.smoothing(), context.stream());
+    FinishGray(samples, context);
   }
 };
 

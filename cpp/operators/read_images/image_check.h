@@ -1,7 +1,7 @@
 // Tells, without decoding, whether DALI can be trusted to decode a file as Pillow does.
 //
 // DALI's decoders fail a whole batch on one bad file, pad a truncated JPEG silently, and convert
-// CMYK and 16-bit images in their own way. The loaders give such files to Pillow instead.
+// CMYK, 16-bit and animated images in their own way. The loaders give those to Pillow instead.
 #pragma once
 
 #include <cstddef>
@@ -46,7 +46,26 @@ inline bool IsPlainJpeg(std::string_view file) {
 
 inline bool IsPlainPng(std::string_view file) {
   constexpr size_t kBitDepth = 24;
-  return file.size() > kBitDepth && Byte(file, kBitDepth) <= 8 && file.rfind("IEND"sv) != file.npos;
+  const bool animated = file.substr(0, file.find("IDAT"sv)).find("acTL"sv) != file.npos;
+  return !animated && file.size() > kBitDepth && Byte(file, kBitDepth) <= 8 &&
+         file.rfind("IEND"sv) != file.npos;
+}
+
+// Whole bytes for each channel or index, with no compression and no masks.
+inline bool IsPlainBmp(std::string_view file) {
+  constexpr size_t kHeaderSize = 14, kBits = 28, kCompression = 30;
+  return file.size() >= 54 && LittleEndian32(file, 2) <= file.size() &&
+         LittleEndian32(file, kHeaderSize) >= 40 && LittleEndian32(file, kCompression) == 0 &&
+         (Byte(file, kBits) == 8 || Byte(file, kBits) == 24);
+}
+
+// Its fourth word is the highest level. Pillow scales any other than 255, in its own way.
+inline bool IsPlainPnm(std::string_view file) {
+  constexpr auto kSpace = " \t\r\n"sv;
+  size_t at = 0;
+  for (int i = 0; i < 3; i++) at = file.find_first_not_of(kSpace, file.find_first_of(kSpace, at));
+  return at != file.npos && file.substr(0, at).find('#') == file.npos &&
+         file.substr(at, file.find_first_of(kSpace, at) - at) == "255"sv;
 }
 
 inline bool IsPlain(std::string_view file) {
@@ -55,8 +74,8 @@ inline bool IsPlain(std::string_view file) {
   if (Has(file, 0, "RIFF"sv) && Has(file, 8, "WEBP"sv)) {
     return LittleEndian32(file, 4) + 8 <= file.size();
   }
-  if (Has(file, 0, "BM"sv) && file.size() >= 26) return LittleEndian32(file, 2) <= file.size();
-  return Has(file, 0, "P5"sv) || Has(file, 0, "P6"sv);
+  if (Has(file, 0, "BM"sv)) return IsPlainBmp(file);
+  return (Has(file, 0, "P5"sv) || Has(file, 0, "P6"sv)) && IsPlainPnm(file);
 }
 
 }  // namespace daliforge_ops::image_check

@@ -26,10 +26,15 @@ constexpr auto kBytes = dali::type2id<uint8_t>::value;
 // Stands in for a doubtful file, so that the rest of its batch decodes: one gray pixel as a PPM.
 constexpr auto kPlaceholder = "P6\n1 1\n255\n\x80\x80\x80"sv;
 
+// As an offset, it says that the image itself stands in place of a path.
+constexpr int64_t kInMemory = -1;
+
 // The part of a file that holds one image.
 class Extent {
  public:
   Extent() = default;
+
+  explicit Extent(std::string_view content) : content_(content), size_(content.size()) {}
 
   // `size` bytes from `offset`, or all from there if `size` is negative. Empty if there are fewer.
   Extent(std::string path, int64_t offset, int64_t size) : path_(std::move(path)), offset_(offset) {
@@ -42,6 +47,7 @@ class Extent {
   int64_t size() const { return size_; }
 
   bool ReadInto(char *bytes) const {
+    if (!content_.empty()) return content_.copy(bytes, size_) > 0;
     const int fd = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
     if (fd < 0) return false;
     int64_t done = 0;
@@ -57,6 +63,7 @@ class Extent {
 
  private:
   std::string path_;
+  std::string_view content_;
   int64_t offset_ = 0, size_ = 0;
 };
 
@@ -87,9 +94,10 @@ class ReadImages : public dali::Operator<dali::CPUBackend> {
     std::vector<Extent> extents(count);
     ForEach(ws, count, [&](int i) {
       const int64_t *range = ranges.tensor<int64_t>(i);
-      extents[i] = Extent(std::string(reinterpret_cast<const char *>(paths.tensor<uint8_t>(i)),
-                                      dali::volume(paths.tensor_shape(i))),
-                          range[0], range[1]);
+      const std::string_view given(reinterpret_cast<const char *>(paths.tensor<uint8_t>(i)),
+                                   dali::volume(paths.tensor_shape(i)));
+      extents[i] =
+          range[0] == kInMemory ? Extent(given) : Extent(std::string(given), range[0], range[1]);
       *doubtful.mutable_tensor<uint8_t>(i) = extents[i].size() == 0;
     });
     while (!ReadBatch(ws, extents)) continue;
@@ -143,8 +151,9 @@ DALI_REGISTER_OPERATOR(daliforge_ops__ReadImages, ::daliforge_ops::ReadImages, C
 DALI_SCHEMA(daliforge_ops__ReadImages)
     .DocStr(R"(Reads encoded images for the daliforge_ops loaders. Not a public interface.
 
-The inputs are NUL-padded paths and (offset, size) pairs. The outputs are the bytes, and a flag for
-each file that is unreadable, cut short or of an unusual kind; its bytes are then a placeholder.)")
+The inputs are NUL-padded paths and (offset, size) pairs. With the offset -1, the encoded image
+stands in place of its path. The outputs are the bytes, and a flag for each file that is unreadable,
+cut short or of an unusual kind; its bytes are then a placeholder.)")
     .NumInput(2)
     .NumOutput(2);
 

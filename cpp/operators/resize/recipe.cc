@@ -1,5 +1,7 @@
 #include "resize/recipe.h"
 
+#include "common/clips.h"
+
 namespace daliforge_ops {
 namespace {
 
@@ -12,16 +14,41 @@ Axis CentredAxis(int source, int resized, int wanted, Filter filter) {
   return {source, resized, offset, wanted, filter};
 }
 
+// As torchvision's RandomCrop, which pads both ends by all that is missing.
+int RandomOffset(Random &random, int resized, int wanted, int before, int after) {
+  const int spare = before + resized + after - wanted;
+  return Min(spare, 0) - before + static_cast<int>(random.Below(std::abs(spare) + 1));
+}
+
 }  // namespace
+
+Size ResizeRecipe::OutputSize(Size source) const {
+  const Size resized = Resized(source);
+  if (window_ == Window::kWhole) return CheckedImageSize(resized.height, resized.width, kChannels);
+  const int height = padding_.top + resized.height + padding_.bottom;
+  const int width = padding_.left + resized.width + padding_.right;
+  if (window_ == Window::kRandom && (height < size_.height || width < size_.width)) {
+    Refuse(
+        "a random crop of %dx%d does not fit an image of %dx%d: resize it first, or use "
+        "pad_if_needed",
+        size_.height, size_.width, height, width);
+  }
+  return size_;
+}
 
 ResizeDraw ResizeRecipe::Draw(int64_t seed, int64_t key, Size source) const {
   Random random(Stream::kResize, seed, key);
   const Filter filter = DrawFilter(interpolation_, random);
   const Box crop =
       crop_ == Crop::kRandom ? DrawCrop(random, source) : Box{0, 0, source.height, source.width};
-  const Size resized = Resized(source);
-  return {crop, CentredAxis(crop.right - crop.left, resized.width, size_.width, filter),
-          CentredAxis(crop.bottom - crop.top, resized.height, size_.height, filter)};
+  const Size resized = Resized(source), size = OutputSize(source);
+  Axis x = CentredAxis(crop.right - crop.left, resized.width, size.width, filter);
+  Axis y = CentredAxis(crop.bottom - crop.top, resized.height, size.height, filter);
+  if (window_ == Window::kRandom || window_ == Window::kPadded) {
+    x.offset = RandomOffset(random, x.to, x.count, padding_.left, padding_.right);
+    y.offset = RandomOffset(random, y.to, y.count, padding_.top, padding_.bottom);
+  }
+  return {crop, x, y};
 }
 
 Box ResizeRecipe::DrawCrop(Random &random, Size source) const {
@@ -44,6 +71,7 @@ Box ResizeRecipe::DrawCrop(Random &random, Size source) const {
 
 // timm truncates the longer side for a square size, and rounds both sides for any other.
 Size ResizeRecipe::Resized(Size source) const {
+  if (crop_ == Crop::kKeep) return source;
   if (crop_ == Crop::kSquash) return before_crop_;
   if (crop_ != Crop::kCenter) return size_;
   if (before_crop_.height == before_crop_.width) {

@@ -20,19 +20,23 @@ class ResizeRecipe {
 
   ResizeDraw Draw(int64_t seed, int64_t key, Size source) const;
 
-  Size size() const { return size_; }
+  // Refuses a source that the window does not fit.
+  Size OutputSize(Size source) const;
 
  private:
-  enum class Crop { kNone, kRandom, kCenter, kSquash };
+  enum class Crop { kNone, kRandom, kCenter, kSquash, kKeep };
+  enum class Window { kCenter, kRandom, kPadded, kWhole };
 
   Box DrawCrop(Random &random, Size source) const;
   Size Resized(Size source) const;
 
   Crop crop_;
+  Window window_;
   Size size_;
   Size before_crop_;  // kCenter, kSquash: what the image is resized to cover
   Range scale_, ratio_;
   Interpolation interpolation_;
+  Box padding_;  // its width on each side
 };
 
 }  // namespace daliforge_ops

@@ -149,9 +149,9 @@ def _batch(images: Any, stream: Any, key: Iterable[int] | None = None) -> dict[s
         if len(shape) + listed not in (4, 5):
             wanted = "HWC or FHWC in a list" if listed else "NHWC or NFHWC"
             raise ValueError(f"images must be {wanted}, not of shape {shape}")
-        if shape[-1] != 3:
+        if shape[-1] not in (1, 3):
             raise ValueError(
-                f"images must have 3 channels (RGB) in their last dimension, not shape {shape}"
+                f"images must have 3 channels (RGB) or 1 in their last dimension, not shape {shape}"
             )
     keys = {} if key is None else {"key": _for_each_image("key", key)}
     return {"stream": stream, "stacked": not listed, **keys}

@@ -36,6 +36,9 @@ if TYPE_CHECKING:
         erase_count: int | None
         output_type: str | None
         output_layout: str | None
+        erase_scale: float | Sequence[float] | None
+        erase_ratio: float | Sequence[float] | None
+        program: str | None
 
     class MixArguments(TypedDict, total=False):
         mixup_alpha: float | None
@@ -51,6 +54,8 @@ if TYPE_CHECKING:
         scale: float | Sequence[float] | None
         ratio: float | Sequence[float] | None
         interpolation: str | None
+        window: str | None
+        padding: int | Sequence[int] | None
 
 __all__ = ['apply', 'augment', 'mix', 'resize']
 
@@ -68,7 +73,7 @@ def apply(
     """Do to each image its own list of steps.
 
     Args:
-        images: RGB images (HWC) or clips (FHWC). (uint8)
+        images: RGB or gray images (HWC) or clips (FHWC). (uint8)
         steps: For each step: its name, a zero byte, whether it has a value, and a float64.
             (uint8, 1-D)
         interpolation: 'bilinear' or 'bicubic'.
@@ -111,6 +116,9 @@ def augment(
     erase_count: int = 1,
     output_type: str = 'float32',
     output_layout: str = 'CHW',
+    erase_scale: float | Sequence[float] | None = None,
+    erase_ratio: float | Sequence[float] | None = None,
+    program: str = '',
     seed: int | None = None,
     key: Iterable[int] | None = None,
     stacked: bool = False,
@@ -120,7 +128,7 @@ def augment(
     """Flip, apply a policy, jitter, gray, blur, normalise and erase, in that order.
 
     Args:
-        images: RGB images (HWC) or clips (FHWC). (uint8)
+        images: RGB or gray images (HWC) or clips (FHWC). (uint8)
         hflip: The probability of a horizontal flip.
         vflip: The probability of a vertical flip.
         policy: timm's string: 'rand' with any of the keys m, n, p, mstd, mmax, inc and t, or
@@ -141,6 +149,9 @@ def augment(
         erase_count: An erased image gets up to this many boxes.
         output_type: 'float32', 'float16' or 'uint8'.
         output_layout: 'CHW' or 'HWC'. Clips keep their F in front.
+        erase_scale: The range of the erased share of the area; by default timm's.
+        erase_ratio: The range of a box's height over its width; by default timm's.
+        program: Steps to draw after the policy. For the loaders, and not public.
         seed: Without a seed, each call draws anew.
         key: An integer for each sample; by default 0, 1, 2, ...
         stacked: Whether an array is a batch of samples, rather than one sample.
@@ -171,6 +182,9 @@ def augment(
         'erase_count': erase_count,
         'output_type': output_type,
         'output_layout': output_layout,
+        'erase_scale': erase_scale,
+        'erase_ratio': erase_ratio,
+        'program': program,
     }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
     return _result
 
@@ -198,7 +212,7 @@ def mix(
     """Mixup and cutmix of the first sample with the last, the second with the last but one, ...
 
     Args:
-        images: RGB images (HWC) or clips (FHWC), all of one size. (uint8)
+        images: RGB or gray images (HWC) or clips (FHWC), all of one size. (uint8)
         device_labels: Labels on the images' device.
         labels: Labels on the CPU, in place of the input.
         num_classes: The length of a soft label.
@@ -246,6 +260,8 @@ def resize(
     scale: float | Sequence[float] = (0.08, 1.0),
     ratio: float | Sequence[float] = (0.75, 1.3333333333333333),
     interpolation: str = 'bicubic',
+    window: str = 'center',
+    padding: int | Sequence[int] = 0,
     seed: int | None = None,
     key: Iterable[int] | None = None,
     stacked: bool = False,
@@ -255,13 +271,16 @@ def resize(
     """Resize images, or a part of each, as Pillow does.
 
     Args:
-        images: RGB images (HWC) or clips (FHWC). (uint8)
+        images: RGB or gray images (HWC) or clips (FHWC). (uint8)
         size: The output's side, or its (height, width).
-        crop: 'none', 'random', 'center' or 'squash'.
+        crop: 'none', 'random', 'center', 'squash', or 'keep' for no resizing.
         size_before_crop: What 'center' and 'squash' resize to cover; by default, size.
         scale: The range of a random part's share of the area.
         ratio: The range of its width over its height.
         interpolation: 'bilinear', 'bicubic' or 'random'; all are antialiased.
+        window: The part of the resized image that is kept: the 'center', a 'random' one, a
+            random one that may be 'padded' to fit, or the 'whole' of it, whatever its size.
+        padding: Black left, top, right and bottom for a random window.
         seed: Without a seed, each call draws anew.
         key: An integer for each sample; by default 0, 1, 2, ...
         stacked: Whether an array is a batch of samples, rather than one sample.
@@ -279,5 +298,7 @@ def resize(
         'scale': scale,
         'ratio': ratio,
         'interpolation': interpolation,
+        'window': window,
+        'padding': padding,
     }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
     return _result

@@ -204,3 +204,32 @@ def test_ten_times_the_usual_batch():
     images = np.tile(pictures(10, 32, 36), (256, 1, 1, 1))
     options = {**cases.EVERYTHING, "dtype": "float16", "seed": 14}
     assert_same(run(ops.augment, "gpu", images, **options), ops.augment(images, **options))
+
+
+@pytest.mark.parametrize(
+    ("operator", "options"),
+    [
+        (ops.resized_crop, {"size": (13, 16), "seed": 1}),
+        (ops.center_crop, {"size": 12}),
+        (ops.augment, {"policy": "rand-n3", "color_jitter": [0.4] * 4, "hflip": 0.5, "seed": 2}),
+        (ops.augment, {"blur_prob": 1, "erase_prob": 1, "dtype": "float16", "seed": 3}),
+        (ops.augment, {"mean": 0.4, "std": 0.2, "layout": "HWC", "seed": 4}),
+    ],
+)
+@pytest.mark.parametrize("shape", [(12, 20, 24, 1), (3, 2, 9, 7, 1)])
+def test_one_channel_gives_what_three_equal_ones_do(device, operator, options, shape):
+    gray = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    expected = operator(gray.repeat(3, axis=-1), **options)
+    channels = -3 if operator is ops.augment and "layout" not in options else -1
+    assert_same(run(operator, device, gray, **options), expected.take([0], channels))
+
+
+def test_one_channel_is_mixed_and_edited_and_takes_no_colours():
+    gray = np.random.default_rng(0).integers(0, 256, (4, 9, 7, 1), np.uint8)
+    for call in (
+        lambda images: ops.mix(images, range(4), num_classes=4, seed=1)[0],
+        lambda images: ops.apply(images, [[("Rotate", 20.0), ("Equalize", None)]] * 4),
+    ):
+        assert_same(call(gray), call(gray.repeat(3, axis=-1))[..., :1])
+    with pytest.raises(ValueError, match="mean must be one value for an image with 1 channel"):
+        ops.augment(gray, **cases.IMAGENET)

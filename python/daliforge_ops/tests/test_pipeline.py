@@ -38,10 +38,10 @@ def feed(dali):
 def start(dali, device, feed):
     """Build a pipeline whose outputs are `graph(images)`."""
 
-    def start(graph, images, layout="HWC", threads=2, **options):
-        @dali.pipeline_def(**settings(device, len(images), threads), **options)
+    def start(graph, images, layout="HWC", threads=2, on=device, **options):
+        @dali.pipeline_def(**settings(on, len(images), threads), **options)
         def pipeline():
-            return graph(feed(images, layout=layout, device=device))
+            return graph(feed(images, layout=layout, device=on))
 
         built = pipeline()
         built.build()
@@ -182,7 +182,7 @@ def test_a_checkpoint_resumes_the_draws(dali, device):
     [
         (np.zeros((4, 4, 3), np.float32), "HWC", "must be uint8, not float"),
         (np.zeros((3, 4, 3), np.uint8), "CHW", "layout HWC or FHWC, not CHW"),
-        (np.zeros((4, 4, 1), np.uint8), "HWC", r"3 channels \(RGB\).*not 1"),
+        (np.zeros((4, 4, 2), np.uint8), "HWC", r"3 channels \(RGB\).*not 2"),
         (np.zeros((4, 4), np.uint8), "HW", r"3 dimensions \(HWC\) or 4 \(FHWC\), not 2"),
         (np.zeros((1, 16385, 3), np.uint8), "HWC", "between 1 and 16384, not 1x16385"),
     ],
@@ -211,3 +211,20 @@ def test_a_wrong_option_is_refused_as_the_graph_is_defined(dali):
             fn.augment(images, key=3)
         with pytest.raises(TypeError, match="hflip must be a number, not DataNode"):
             fn.augment(images, hflip=images)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_loaders_windows_and_nearest_warps_equal_the_cpus(start, channels):
+    from daliforge_ops._operators import fn as operators
+
+    warps = "any 3 Rotate -135 135 nearest ShearX -1 1 nearest TranslateYRel -0.5 0.5 nearest"
+
+    def graph(images):
+        images = operators.resize(images, size=(40, 52), crop="keep", window="padded", seed=1)
+        return operators.augment(images, program=f"chance 0.5 hflip {warps} {warps}", seed=2)
+
+    images = [np.ascontiguousarray(one[..., :channels]) for one in mixed_sizes(21)]
+    found = samples_of(start(graph, images).run()[0])
+    expected = samples_of(start(graph, images, on="cpu").run()[0])
+    assert_same(np.stack(found), np.stack(expected))
+    assert np.stack(found).shape == (21, channels, 40, 52)

@@ -59,7 +59,9 @@ DALIFORGE_INLINE bool Locate(const Affine &m, double height, double width, doubl
 template <Filter kFilter, bool kLevels, class Tap, class Real>
 DALIFORGE_INLINE auto Interpolate(Tap tap, Real real, double d) {
   const auto b = tap(0), c = tap(1);
-  if constexpr (kFilter == Filter::kBilinear) {
+  if constexpr (kFilter == Filter::kNearest) {
+    return real(b) + real(c - b) * (d < 0.5 ? 0.0 : 1.0);
+  } else if constexpr (kFilter == Filter::kBilinear) {
     return real(b) + real(c - b) * d;
   } else {
     const auto a = tap(-1), e = tap(2);
@@ -100,6 +102,7 @@ struct WarpKind {
 // Calls `run` with the WarpKind that matches, turning two run-time choices into types.
 template <class Run>
 DALIFORGE_INLINE void WithWarpKind(Filter filter, Axes axes, Run run) {
+  if (filter == Filter::kNearest) return run(WarpKind<Filter::kNearest, Axes::kBoth>{});
   if (filter == Filter::kBilinear) {
     if (axes == Axes::kX) return run(WarpKind<Filter::kBilinear, Axes::kX>{});
     if (axes == Axes::kY) return run(WarpKind<Filter::kBilinear, Axes::kY>{});
