@@ -16,6 +16,14 @@ from daliforge.support.files import ensure_folder
 
 TARGETS = ("cuda11-dali1.34.0", "cuda12-dali1.53.0", "cuda12-dali2.4.0", "cuda13-dali2.4.0")
 TRAINING = ("torch==2.14.1", "torchvision==0.29.1", "timm", "pillow", "hypothesis", "scipy")
+TRAINING += (
+    "accelerate",
+    "albumentations",
+    "datasets",
+    "google-crc32c",
+    "pytorch-lightning",
+    "tfrecord",
+)
 # Fixtures that compile or download something. A test that uses one, even indirectly, is slow.
 SLOW_FIXTURES = {"wheelhouse", "demo_wheelhouse", "dali_wheel", "compilers", "driver", "ppu_sdk"}
 SLOW_FIXTURES |= {"checkout", "lint", "programs", "repositories"}
@@ -23,6 +31,7 @@ SLOW_FIXTURES |= {"checkout", "lint", "programs", "repositories"}
 # No test reaches a vendor's real index, downloads a Python, or finds this machine's SDK.
 os.environ["DALIFORGE_PPU_INDEX"] = (ROOT / "tests" / "no-such-index").as_uri()
 os.environ["UV_PYTHON_DOWNLOADS"] = "never"
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH"):
     os.environ.pop(name, None)
 

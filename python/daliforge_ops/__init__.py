@@ -30,7 +30,7 @@ __all__ = [
     "resized_crop",
 ]
 
-_SUBMODULES = ("fn", "ops", "timm", "convnets")
+_SUBMODULES = ("fn", "ops", "timm", "convnets", "data")
 
 
 def __getattr__(name: str) -> object:

@@ -64,7 +64,7 @@ def _train_loader(
     dali_cpu: bool,
 ) -> tuple[Loader, int]:
     if augmentation is not None:
-        raise UnsupportedError("augmentation", augmentation, "Use --data-backend pytorch for it.")
+        raise UnsupportedError("augmentation", augmentation, "Use --data-backends pytorch for it.")
     recipe = _recipe(image_size, interpolation, memory_format, training=True)
     samples = _samples(Path(data_path), "train", num_classes)
     loader = _loader(samples, recipe, batch_size, num_classes * one_hot, workers, dali_cpu)
@@ -118,7 +118,7 @@ def _samples(root: Path, split: str, num_classes: int) -> Samples:
     elif shards_in(folder) or shards_in(root):
         samples = open_split(root, split)
     else:
-        raise DatasetError(f"{folder} must hold a folder for each class, or WebDataset shards.")
+        raise DatasetError(f"{folder} must hold a folder for each class, or shards.")
     if samples.labels.max() >= num_classes:
         raise DatasetError(
             f"{folder} has the label {samples.labels.max()}, but the model has {num_classes} "

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
 from ._runtime.kit.arguments import as_float
+from .loading.datasets import ImageDataset, members_of, modes_of, source_of
+from .loading.engine import Batch
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
-from .loading.loader import Loader, plan_for
+from .loading.loader import Loader, job_ranks, plan_for
 from .loading.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe, place
-from .loading.samples import Samples
-from .loading.sources import open_split, require_rgb, samples_of
+from .loading.samples import Samples, Source, are_classes
+from .loading.sources import open_split
 from .loading.timm_recipe import mix_of, recipe_of
 from .loading.tuning import choose_tuning
 
@@ -28,6 +32,8 @@ __all__ = [
     "create_loader",
 ]
 
+_log = logging.getLogger("daliforge_ops")
+
 
 class TimmLoader(Loader):
     """A `Loader` with the attributes that timm's scripts use."""
@@ -35,6 +41,22 @@ class TimmLoader(Loader):
     batch_sampler = None
     dataset: Any
     _collate_fn: Any
+    _warned_unsharded = False
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._warn_if_unsharded()  # Lightning may start the job only after the loader is made.
+        return super().__iter__()
+
+    def _warn_if_unsharded(self) -> None:
+        ranks = job_ranks()[1]
+        if self._plan.training and self._plan.ranks < ranks and not self._warned_unsharded:
+            self._warned_unsharded = True
+            _log.warning(
+                "This job has %d ranks, but the training loader is not sharded: every rank gets "
+                "the whole data set, and with one seed the same batches. Pass distributed=True to "
+                "create_loader, or use daliforge_ops.data.DataLoader, which shards itself.",
+                ranks,
+            )
 
     @property
     def sampler(self) -> SimpleNamespace:
@@ -111,22 +133,26 @@ def create_loader(
     prefetch_depth: int | None = None,
     hw_decoder_load: float | None = None,
     pipelines: int | None = None,
+    skip_corrupt: bool = False,
 ) -> TimmLoader:
     """A loader of normalised NCHW batches on `device`, with the arguments of timm's function.
 
-    `dataset` is a path, the result of `create_dataset` (this module's or timm's), or torchvision's
-    `ImageFolder`. An argument that cannot be honoured raises `UnsupportedError`, which names it.
+    `dataset` is a path, the result of `create_dataset` (this module's or timm's), or anything else
+    that `daliforge_ops.data.DataLoader` takes. An argument that cannot be honoured raises
+    `UnsupportedError`, which names it.
 
     Beyond timm's arguments:
         backend: "dali-gpu" or "dali-cpu", where to decode. By default, on `device`.
         seed: Fixes the order and the augmentation; the same on every rank. By default, PyTorch's.
         num_threads, prefetch_depth, hw_decoder_load, pipelines: What the `bench` command tunes.
+        skip_corrupt: Evaluation leaves corrupt files out and counts them, instead of raising.
     """
     recipe = recipe_of(SimpleNamespace(**locals()))
     if not use_prefetcher and backend != "dali-gpu" and not torch.cuda.is_available():
         device = "cpu"  # Without its prefetcher timm never looks at the device, nor needs a GPU.
     placement = place(device, backend)
-    samples = samples_of(dataset, "train" if is_training else "validation")
+    _check_members(dataset, recipe)
+    samples = source_of(dataset, "train" if is_training else "validation")
     plan = plan_for(
         samples,
         batch_size,
@@ -134,6 +160,7 @@ def create_loader(
         distributed=distributed,
         seed=seed,
         repeats=_repeats(num_aug_repeats),
+        skip_corrupt=skip_corrupt and not is_training,
     )
     if recipe.mix is not None:
         _check_labels(samples, recipe.mix["num_classes"])
@@ -148,7 +175,20 @@ def create_loader(
     loader = TimmLoader(samples, plan, recipe, placement, tuning)
     loader.dataset = samples if isinstance(dataset, (str, os.PathLike)) else dataset
     loader._collate_fn = collate_fn
+    loader._warn_if_unsharded()
     return loader
+
+
+def _check_members(dataset: Any, recipe: Recipe) -> None:
+    if "L" in modes_of(dataset) and recipe.channels != 1:
+        raise UnsupportedError("input_img_mode", "L", "Give input_size as (1, height, width).")
+    for member in members_of(dataset):
+        if (transform := getattr(member, "transform", None)) is not None:
+            _log.warning(
+                "The data set's own transform is not used: as in timm, create_loader's arguments "
+                "take its place. daliforge_ops.data.DataLoader would run it. It is %s",
+                " ".join(repr(transform).split()),
+            )
 
 
 def _repeats(num_aug_repeats: float | None) -> float:
@@ -159,8 +199,13 @@ def _repeats(num_aug_repeats: float | None) -> float:
     return repeats
 
 
-def _check_labels(samples: Samples, num_classes: int) -> None:
-    lowest, highest = samples.labels.min(), samples.labels.max()
+def _check_labels(samples: Source, num_classes: int) -> None:
+    """Where they are not listed, the operator checks each label as it comes."""
+    first = np.zeros(1, np.int64)
+    labels = samples.labels if isinstance(samples, Samples) else samples.find(first).labels
+    if not are_classes(labels):
+        raise UnsupportedError("label", labels[0].tolist(), "Mixup needs one class for a sample.")
+    lowest, highest = labels.min(), labels.max()
     if lowest < 0 or highest >= num_classes:
         raise DatasetError(
             f"The labels run from {lowest} to {highest}, but mixup has num_classes={num_classes}."
@@ -178,24 +223,27 @@ def create_dataset(
     input_key: str | None = None,
     target_key: str | None = None,
     num_samples: int | None = None,
+    transform: Callable[[Any], Any] | None = None,
+    target_transform: Callable[[Any], Any] | None = None,
     is_training: bool = False,
     download: bool = False,
     batch_size: int = 1,
     seed: int = 42,
     trust_remote_code: bool = False,
     **others: Any,
-) -> Samples:
-    """Lists an image folder or WebDataset shards for `create_loader`, as timm's function does.
+) -> ImageDataset:
+    """Lists an image folder, tar files or TFRecord files for `create_loader`, as timm does.
 
     What `root` holds decides; where it holds both, a `name` of "wds/..." chooses the shards. It is
     quicker than timm's on a large folder, and needs no `webdataset` package. The last five
     arguments only concern timm's streaming data sets.
     """
     if name.lower().startswith(("torch/", "tfds/", "hfds/", "hfids/")):
-        raise UnsupportedError("dataset", name, "It reads image folders and WebDataset shards.")
+        fix = "It lists image folders, tar files and TFRecord files, by their path."
+        raise UnsupportedError("dataset", name, fix)
     if not root:
         raise DatasetError("The data set's folder is not given: pass root (--data-dir).")
-    require_rgb(input_img_mode)
+    modes_of(SimpleNamespace(input_img_mode=input_img_mode))
     for argument, value in others.items():
         if value and (argument, value) != ("target_format", "indices"):  # timm's default.
             raise UnsupportedError(argument, value, "It lists each file of a split once, as it is.")
@@ -210,4 +258,7 @@ def create_dataset(
     )
     if num_samples and num_samples != len(samples):
         raise UnsupportedError("num_samples", num_samples, f"An epoch is all {len(samples)}.")
-    return samples
+    dataset = ImageDataset(**vars(samples))
+    dataset.input_img_mode = input_img_mode or "RGB"
+    dataset.transform, dataset.target_transform = transform, target_transform
+    return dataset

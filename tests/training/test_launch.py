@@ -5,21 +5,9 @@ import shlex
 from pathlib import Path
 
 import pytest
-from PIL import Image
 
 SCRIPTS = Path(__file__).with_name("scripts")
 COUNT = 17
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    """Each image is a class of its own, so a label says which sample it is."""
-    root = tmp_path_factory.mktemp("data")
-    for split in ("train", "val"):
-        for number in range(COUNT):
-            (root / split / f"{number:02}").mkdir(parents=True)
-            Image.new("RGB", (12, 10)).save(root / split / f"{number:02}" / "image.jpg")
-    return root
 
 
 @pytest.fixture
@@ -37,7 +25,8 @@ def test_two_ranks_under_a_shell_wrapper_and_torchrun_share_the_data(launch, dat
     local = "--rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0 --local-addr=127.0.0.1"
     wrapper.write_text(f'n=$1; shift\ntorchrun {local} --nproc_per_node=$n {script} "$@"\n')
     flags = ("--data-dir", data, "--data-backends", "dali-cpu", "--output", tmp_path)
-    launch(wrapper, "2", *flags, env={"GLOO_SOCKET_IFNAME": "lo"})
+    done = launch(wrapper, "2", *flags, env={"GLOO_SOCKET_IFNAME": "lo"})
+    assert "DALI did not run" not in done.stderr
 
     ranks = [json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2)]
     assert [rank["loader"] for rank in ranks] == ["daliforge_ops.timm"] * 2
@@ -67,6 +56,32 @@ def test_a_python_wrappers_child_is_reached(launch, data, tmp_path, backend, loa
     )
     done = launch(wrapper, SCRIPTS / "convnets_style.py", "--data-backends", backend, data)
     assert json.loads(done.stdout) == {"backend": backend, **loaded}
+    assert "DALI did not run" not in done.stderr
+
+
+@pytest.mark.parametrize("started", ["script.py", "wrapper.sh"])
+def test_a_script_whose_loader_was_never_replaced_is_reported(launch, tmp_path, started):
+    (tmp_path / "script.py").write_text("import sys\nsys.modules['torch'] = sys")
+    (tmp_path / "wrapper.sh").write_text("python -c pass\npython script.py\ntrue\n")
+    assert launch(started, cwd=tmp_path).stderr.count("DALI did not run: script.py never") == 1
+    assert not launch(started, "--data-backends=pytorch", cwd=tmp_path).stderr
+
+
+def test_a_refusal_names_the_scripts_flag_and_corrupt_files_can_be_skipped(launch, data, tmp_path):
+    script = """
+import sys
+from timm.data import create_loader
+files = [(sys.argv[1], 0), ("absent.jpg", 1)]
+print([labels.tolist() for _, labels in create_loader(files, 8, 2, device="cpu")])
+create_loader(files, 8, 2, device="cpu", re_split=True)
+"""
+    (tmp_path / "script.py").write_text(script)
+    words = (data / "val" / "00" / "image.jpg", "--skip-corrupt", "--data-backends", "dali-cpu")
+    done = launch(tmp_path / "script.py", *words, status=1)
+    assert done.stdout == "[[0]]\n"
+    assert "Left out 1 corrupt file(s): absent.jpg." in done.stderr
+    assert "--resplit" in done.stderr.splitlines()[-1]
+    assert "--data-backends pytorch" in done.stderr.splitlines()[-1]
 
 
 def test_arguments_exit_status_and_the_users_sitecustomize_are_kept(launch, tmp_path):

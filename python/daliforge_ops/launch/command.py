@@ -12,17 +12,20 @@ import sys
 from pathlib import Path
 
 from .. import _work_queues
+from . import watch
 
 BACKENDS = ("dali-gpu", "dali-cpu", "pytorch")
 FLAGS = ("--data-backends", "--data-backend")
 VARIABLE = "DALIFORGE_DATA_BACKEND"
+SKIP_FLAG, SKIP_VARIABLE = "--skip-corrupt", "DALIFORGE_SKIP_CORRUPT"
 
 USAGE = f"""\
 usage: python -m daliforge_ops.launch SCRIPT [ARGUMENT ...] [--data-backends {"|".join(BACKENDS)}]
 
 Runs a training script of timm or DeepLearningExamples with its loaders replaced. SCRIPT may also be
 a wrapper that starts it: distributed_train.sh, multiproc.py or torchrun. The flag may stand
-anywhere, and may be spelt --data-backend. The default is ${VARIABLE}, or dali-gpu."""
+anywhere, and may be spelt --data-backend. The default is ${VARIABLE}, or dali-gpu.
+With {SKIP_FLAG}, timm's evaluation leaves corrupt files out and counts them."""
 
 
 class _UsageError(Exception):
@@ -36,6 +39,9 @@ def main(argv: list[str]) -> int:
             print(USAGE)
             return 0
         environment = _environment(backend)
+        if SKIP_FLAG in words:
+            words = [word for word in words if word != SKIP_FLAG]
+            environment[SKIP_VARIABLE] = "1"
         command = _command(words, environment["PATH"])
         os.execve(command[0], command, environment)
     except (_UsageError, OSError) as error:
@@ -70,6 +76,7 @@ def _environment(backend: str) -> dict[str, str]:
     environment = {**os.environ, VARIABLE: backend, "PYTHONPATH": python_path, "PATH": path}
     if backend != "pytorch":
         _work_queues.request(environment)
+        environment[watch.LAUNCHER] = str(os.getpid())  # The script keeps it, through exec.
     return environment
 
 

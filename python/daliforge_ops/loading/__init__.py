@@ -1,8 +1,8 @@
-"""The machinery behind the timm and DeepLearningExamples loaders.
+"""The machinery behind the loaders.
 
-`samples`, `folders` and `shards` list a data set; `plan` orders an epoch; `recipe` and `graph`
-describe the DALI pipeline, `engine` drives it, `lookahead` chooses when, `repairs` deals with bad
-files, and `loader` is what a training loop holds.
+`datasets` and `sources` list a data set; `plan` orders an epoch; `recipe` and `graph` describe the
+DALI pipeline, `engine` drives it, `lookahead` chooses when, `repairs` deals with bad files, and
+`loader` is what a training loop holds.
 """
 
 from .. import _work_queues

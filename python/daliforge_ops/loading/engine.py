@@ -18,15 +18,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from nvidia.dali.plugin.pytorch import feed_ndarray, to_torch_type
 from nvidia.dali.tensors import TensorGPU
 
+from .errors import DatasetError
 from .graph import build_pipeline
 from .lookahead import Lookahead
 from .plan import Plan, Position
 from .recipe import Placement, Recipe
 from .repairs import Repairs
-from .samples import Integers, Samples
+from .samples import Integers, Labels, Source, are_classes
 from .tuning import Tuning
 
 Batch = tuple[torch.Tensor, torch.Tensor]
@@ -42,29 +44,33 @@ class Request(NamedTuple):
 class Job:
     position: Position
     indices: Integers
+    labels: Labels
+    substituted: NDArray[np.bool_]
     wanted: bool = True
 
 
 class Feeder:
     """The pipeline's source. It remembers what it has fed until that comes out again."""
 
-    def __init__(self, samples: Samples, plan: Plan, repairs: Repairs, stride: int = 1) -> None:
+    def __init__(self, samples: Source, plan: Plan, repairs: Repairs, stride: int = 1) -> None:
         self._samples, self._plan, self._repairs, self._stride = samples, plan, repairs, stride
         self._position = Position(0, 0)
         self.jobs: deque[Job] = deque()
 
     def feed(self) -> tuple[Any, ...]:
         position, self._position = self._position, self._plan.after(self._position, self._stride)
-        indices = self._repairs.substitute(self._plan.indices(position))
-        self.jobs.append(Job(position, indices))
-        paths, ranges = self._repairs.locate(indices)
-        return paths, ranges, self._plan.keys(position), self._samples.labels[indices]
+        planned = self._plan.indices(position)
+        indices = self._repairs.substitute(planned)
+        paths, ranges, labels = self._repairs.locate(indices)
+        self.jobs.append(Job(position, indices, labels, indices != planned))
+        classes = labels if are_classes(labels) else np.zeros(len(labels))  # For mixing.
+        return paths, ranges, self._plan.keys(position), classes.astype(np.int64)
 
     def is_next(self, position: Position) -> bool:
         return any(job.wanted and job.position == position for job in list(self.jobs)[:1])
 
-    def restart(self, position: Position) -> None:
-        self._position = position
+    def restart(self, position: Position, plan: Plan | None = None) -> None:
+        self._position, self._plan = position, plan or self._plan
         for job in self.jobs:
             job.wanted = False
 
@@ -73,10 +79,12 @@ class Engine:
     """Pipelines take the batches in turns: one prepares its files while another's are decoded."""
 
     def __init__(
-        self, samples: Samples, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
+        self, samples: Source, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
     ) -> None:
         self._arguments = samples, plan, recipe, placement, tuning
-        repairs = Repairs(samples, skip_corrupt=plan.training)
+        repairs = self.repairs = Repairs(
+            samples, skip_corrupt=plan.training or plan.skip_corrupt, leave_out=plan.skip_corrupt
+        )
         lanes = [
             _Lane(samples, repairs, plan, recipe, placement, tuning)
             for _ in range(tuning.pipelines)
@@ -115,7 +123,7 @@ class _Lane:
 
     def __init__(
         self,
-        samples: Samples,
+        samples: Source,
         repairs: Repairs,
         plan: Plan,
         recipe: Recipe,
@@ -133,8 +141,11 @@ class _Lane:
         _LANES.add(self)
 
     def fetch(self, position: Position, plan: Plan, recipe: Recipe) -> Batch:
-        if (plan, recipe) != (self._plan, self._recipe):
-            self._plan, self._recipe, self._pipeline = plan, recipe, None
+        if (plan.batch_size, recipe) != (self._plan.batch_size, self._recipe):
+            self._recipe, self._pipeline = recipe, None
+        if plan != self._plan:  # A sampler brings a new one for every epoch.
+            self._plan = plan
+            self._feeder.restart(position, plan)
         try:
             return self._fetch(position)
         except BaseException:
@@ -194,13 +205,26 @@ class _Lane:
         if doubtful:
             self._feeder.restart(job.position)
             return None
-        return self._copy_out(*outputs[1:])
+        if self._recipe.stages and len(sizes := set(outputs[1].shape())) > 1:
+            shown = " and ".join(f"{height}x{width}" for _, height, width in sorted(sizes)[:2])
+            raise DatasetError(
+                f"The images of a batch differ in size, such as {shown}. "
+                "End the transform with a crop, or with a Resize to (height, width)."
+            )
+        return self._copy_out(job, *outputs[1:])
 
-    def _copy_out(self, images: Any, labels: Any) -> Batch:
+    def _copy_out(self, job: Job, images: Any, soft_labels: Any) -> Batch:
         """Into new tensors, because DALI uses its buffers again and the caller may keep a batch."""
         with torch.cuda.stream(self._stream) if self._stream else contextlib.nullcontext():
             inputs = self._copy(images).to(self._recipe.dtype)
-            targets = self._copy(labels).to(self._placement.device)
+            if self._recipe.channels == 1:
+                inputs = inputs.narrow(3 if self._recipe.channels_last else 1, 0, 1).contiguous()
+            mixed = self._recipe.mix is not None
+            targets = self._copy(soft_labels) if mixed else torch.tensor(job.labels)
+            targets = targets.to(self._placement.device)
+            if self._plan.skip_corrupt and job.substituted.any():
+                kept = torch.tensor(~job.substituted, device=self._placement.device)
+                inputs, targets = inputs[kept], targets[kept]
         if self._stream:
             self._stream.synchronize()
         return inputs.permute(0, 3, 1, 2) if self._recipe.channels_last else inputs, targets

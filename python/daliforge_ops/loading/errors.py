@@ -4,12 +4,13 @@
 class UnsupportedError(ValueError):
     """The loader cannot honour an argument. The message names it."""
 
-    def __init__(self, name: str, value: object, cure: str) -> None:
-        super().__init__(f"The DALI loader does not support {name}={value!r}. {cure}")
+    def __init__(self, name: str, value: object, fix: str) -> None:
+        super().__init__(f"The DALI loader does not support {name}={value!r}. {fix}")
+        self.name = name
 
     def __reduce__(self) -> tuple[object, ...]:
         """A process pool pickles errors, and hangs on one that it cannot make again."""
-        return ValueError.__new__, (type(self), *self.args), {"args": self.args}
+        return ValueError.__new__, (type(self), *self.args), {"args": self.args, **vars(self)}
 
 
 class DatasetError(RuntimeError):

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from .errors import DatasetError
-from .samples import Samples
+from .samples import Samples, report_left_out
 
 EXTENSIONS = (".png", ".jpg", ".jpeg")
+# Leaving out one of these deserves a warning. A stray text file does not.
+_IMAGE = re.compile(r".*\.(avif|bmp|gif|heic|jfif|jpe?g|png|p[gp]m|tiff?|webp)", re.IGNORECASE)
 
 _DIGITS = re.compile(r"\d+")
 
@@ -42,13 +44,14 @@ def scan_folder(
     found = _images_by_folder(root, tuple(extension.lower() for extension in extensions))
     classes = {folder: "" if folder == str(root) else Path(folder).name for folder in found}
     if not found:
-        raise DatasetError(f"{root} holds no {', '.join(extensions)} images and no .tar shards.")
+        raise DatasetError(f"{root} holds no {', '.join(extensions)} images and no shards.")
     if class_to_idx is None:
         class_to_idx = number_classes(classes.values())
 
     paths: list[str] = []
     keys: list[str] = []
     labels: list[int] = []
+    unmapped: list[str] = []
     for folder, names in sorted(found.items()):
         if classes[folder] in class_to_idx:
             prefix = folder + os.sep
@@ -56,8 +59,11 @@ def scan_folder(
             paths += [prefix + name for name in names]
             keys += [prefix_key + natural_key(name) for name in names]
             labels += [class_to_idx[classes[folder]]] * len(names)
+        else:
+            unmapped += [folder + os.sep + name for name in names]
     if not paths:
         raise DatasetError(f"No folder under {root} is named in the class map.")
+    report_left_out(unmapped, "image(s) whose folder is not in the class map")
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
     return Samples(paths, np.array(labels, np.int64), class_to_idx=class_to_idx).take(order)
 
@@ -67,6 +73,7 @@ def _images_by_folder(root: Path, extensions: tuple[str, ...]) -> dict[str, list
         raise DatasetError(f"Cannot list {error.filename}: {error.strerror}.")
 
     found = {}
+    others: list[str] = []
     last_seen_as: dict[tuple[int, int], Path] = {}
     for folder, _, names in os.walk(root, onerror=refuse, followlinks=True):
         path = Path(folder)
@@ -76,7 +83,13 @@ def _images_by_folder(root: Path, extensions: tuple[str, ...]) -> dict[str, list
             raise DatasetError(f"{path} leads back to {earlier}. Remove the symbolic link.")
         last_seen_as[status.st_dev, status.st_ino] = path
         # macOS leaves a `._name` metadata file beside every file that it copies.
-        images = [n for n in names if n.lower().endswith(extensions) and not n.startswith("._")]
+        files = [name for name in names if not name.startswith("._")]
+        images = [name for name in files if name.lower().endswith(extensions)]
+        if len(images) < len(files):
+            rest = sorted(set(files) - set(images))
+            others += [folder + os.sep + name for name in rest if _IMAGE.fullmatch(name)]
         if images:
             found[folder] = sorted(images)
+    why = f"whose names do not end in {', '.join(extensions)} (input_key names other endings)"
+    report_left_out(others, f"image(s) {why}")
     return found

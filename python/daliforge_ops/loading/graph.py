@@ -9,6 +9,7 @@ import nvidia.dali as dali
 import torch
 
 from .. import fn
+from .._operators import fn as operators
 from .._runtime import load
 from .recipe import Placement, Recipe
 from .tuning import Tuning
@@ -63,6 +64,10 @@ def transform(
     images: Any, labels: Any, keys: Any, recipe: Recipe, placement: Placement
 ) -> list[Any]:
     # The keys carry all the randomness; the seeds only keep the operators' draws apart.
+    if recipe.stages:
+        return [_run_stages(images, keys, recipe, placement), labels]
+    if recipe.channels == 1:
+        images = fn.augment(images, grayscale_prob=1, dtype="uint8", layout="HWC", seed=0)
     if recipe.random_crop:
         images = fn.resized_crop(images, **recipe.crop, key=keys, seed=1)
     else:
@@ -81,3 +86,12 @@ def transform(
     )
     images, soft_labels = fn.mix(images, labels, **recipe.mix, key=keys, seed=3)
     return [fn.augment(images, **finish, key=keys, seed=4), soft_labels]
+
+
+def _run_stages(images: Any, keys: Any, recipe: Recipe, placement: Placement) -> Any:
+    last_resize = max((n for n, one in enumerate(recipe.stages) if one[0] == "resize"), default=-1)
+    for number, (operator, arguments) in enumerate(recipe.stages):
+        if number == last_resize + 1 and placement.on_gpu and not placement.gpu_decoding:
+            images = images.gpu()
+        images = getattr(operators, operator)(images, **arguments, key=keys, seed=number + 1)
+    return images

@@ -10,11 +10,12 @@ import torch
 
 from .. import _work_queues
 from .._runtime.kit.arguments import as_int
+from ..launch.watch import record_use
 from . import QUEUES_CAME_LATE
 from .engine import Batch, Engine
 from .plan import Plan, Position
 from .recipe import Placement, Recipe
-from .samples import Samples
+from .samples import Source, report_left_out
 from .tuning import Tuning
 
 STATE_FORMAT = 1
@@ -24,14 +25,26 @@ _SEED_BITS = 128  # PyTorch's seeds do not fit a signed 64-bit integer.
 _log = logging.getLogger("daliforge_ops")
 
 
+def job_ranks() -> tuple[int, int]:
+    """This process's rank, and the number of ranks."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return 0, 1
+
+
+def seed_or_pytorchs(seed: int | None) -> int:
+    return int(as_int("seed", torch.initial_seed() if seed is None else seed, _SEED_BITS)) % 2**63
+
+
 def plan_for(
-    samples: Samples,
+    samples: Source,
     batch_size: int,
     *,
     training: bool,
     distributed: bool,
     seed: int | None = None,
     repeats: float = 1,
+    skip_corrupt: bool = False,
 ) -> Plan:
     """With no seed, PyTorch's is taken. Ranks seed PyTorch differently but must shuffle alike, so
     they shuffle with 0, as under DistributedSampler."""
@@ -39,9 +52,9 @@ def plan_for(
     if distributed:
         if not torch.distributed.is_initialized():
             raise RuntimeError("distributed=True needs torch.distributed.init_process_group first.")
-        rank, ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+        rank, ranks = job_ranks()
     shared = seed is not None or not distributed
-    seed = as_int("seed", torch.initial_seed() if seed is None else seed, _SEED_BITS) % (1 << 63)
+    seed = seed_or_pytorchs(seed)
     return Plan(
         len(samples),
         as_int("batch_size", batch_size),
@@ -52,6 +65,7 @@ def plan_for(
         draw_seed=seed,
         repeats=repeats,
         shared_draw_seed=shared,
+        skip_corrupt=skip_corrupt,
     )
 
 
@@ -59,19 +73,28 @@ class Loader:
     """Yields `(images, targets)`. Each loop over it is the next epoch, unless `set_epoch` or
     `load_state_dict` has said otherwise."""
 
+    _position = Position(0, 0)  # Of the next batch.
+    _resuming = False
+
     def __init__(
-        self, samples: Samples, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
+        self, samples: Source, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
     ) -> None:
         self._plan, self._recipe = plan, recipe
-        self._engine = Engine(samples, plan, recipe, placement, tuning)
-        self._position = Position(0, 0)  # Of the next batch.
-        self._resuming = False
-        _log.info(
-            "DALI %s loader (%s): %d samples, %d steps on each of %d rank(s), %s",
-            "training" if plan.training else "evaluation",
-            "dali-gpu" if placement.gpu_decoding else "dali-cpu",
-            *(plan.samples, plan.steps, plan.ranks, tuning),
-        )
+        self._start_engine(samples, placement, tuning)
+
+    def _start_engine(self, samples: Source, placement: Placement, tuning: Tuning) -> None:
+        plan = self._plan
+        self._engine = Engine(samples, plan, self._recipe, placement, tuning)
+        record_use()
+        if _log.isEnabledFor(logging.INFO):
+            classes = samples.count_classes()
+            _log.info(
+                "DALI %s loader (%s): %d samples%s, %d steps on each of %d rank(s), %s, %s",
+                "training" if plan.training else "evaluation",
+                "dali-gpu" if placement.gpu_decoding else "dali-cpu",
+                *(len(samples), f" of {classes} classes" if classes else ""),
+                *(plan.steps, plan.ranks, self._recipe, tuning),
+            )
         if placement.gpu_decoding and QUEUES_CAME_LATE:
             _log.warning(
                 "CUDA started before the loaders were imported, so decoding will wait for the "
@@ -87,16 +110,30 @@ class Loader:
         return self._plan.batch_size
 
     def __iter__(self) -> Iterator[Batch]:
+        self._choose_epoch()
+        yield from self._batches()
+
+    def _choose_epoch(self) -> None:
         if self._position.step and not self._resuming:  # The last loop was left early.
             self._position = Position(self._position.epoch + 1, 0)
+
+    def _batches(self) -> Iterator[Batch]:
         self._resuming = False
         epoch, first = self._position
         for step in range(first, len(self)):
             batch = self._engine.fetch(Position(epoch, step), self._plan, self._current_recipe())
             if self._position == (epoch, step):  # Unless set_epoch was called inside the loop.
                 self._position = self._plan.after(self._position)
-            yield batch
+            if step == len(self) - 1 and self._plan.skip_corrupt:  # Not every caller comes back.
+                report_left_out(self.corrupt_files, "corrupt file(s)")
+            if len(batch[0]):
+                yield batch
         self._engine.rest()
+
+    @property
+    def corrupt_files(self) -> list[str]:
+        """The names of the samples that this rank has had to replace or leave out so far."""
+        return self._engine.repairs.corrupt_names()
 
     def _current_recipe(self) -> Recipe:
         return self._recipe

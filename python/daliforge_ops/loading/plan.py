@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,7 +20,12 @@ class Position(NamedTuple):
 @dataclass(frozen=True)
 class Plan:
     """Training shuffles the whole data set and drops the last, partial batch. Evaluation takes
-    every sample once, in order. All ranks take the same number of steps."""
+    every sample once, in order. All ranks take the same number of steps.
+
+    `shuffle` and `drop_last` override those two rules, and `order`, the int64 indices that a
+    sampler gave, takes the place of the data set. Training replaces a corrupt sample and evaluation
+    raises at one, unless `skip_corrupt` has it left out.
+    """
 
     samples: int
     batch_size: int
@@ -31,6 +36,10 @@ class Plan:
     draw_seed: int = 0
     repeats: float = 1
     shared_draw_seed: bool = True
+    shuffle: bool | None = None
+    drop_last: bool | None = None
+    order: bytes | None = field(default=None, repr=False)
+    skip_corrupt: bool = False
 
     def __post_init__(self) -> None:
         if self.batch_size < 1:
@@ -48,8 +57,12 @@ class Plan:
         return self.batch_size * self.ranks
 
     @property
+    def _drops_last(self) -> bool:
+        return self.training if self.drop_last is None else self.drop_last
+
+    @property
     def steps(self) -> int:
-        if not self.training:
+        if not self._drops_last:
             return -(-self.samples // self.global_batch)
         if self.repeats > 1 and self.samples >= 256:  # timm's RepeatAugSampler rounds so.
             return self.samples // 256 * 256 // self.global_batch
@@ -61,7 +74,7 @@ class Plan:
 
     def slots(self, step: int) -> Integers:
         """This rank's places in the epoch's order, which all ranks share."""
-        if self.training:
+        if self._drops_last:
             start = step * self.global_batch
             return np.arange(start + self.rank, start + self.global_batch, self.ranks)
         share = range(self.rank, self.samples, self.ranks)
@@ -75,7 +88,9 @@ class Plan:
 
     def indices(self, position: Position) -> Integers:
         slots = self.slots(position.step)
-        if not self.training:
+        if self.order is not None:
+            return np.frombuffer(self.order, np.int64)[slots]
+        if not (self.training if self.shuffle is None else self.shuffle):
             return slots
         order = _shuffled(self.samples, self.shuffle_seed, position.epoch)
         return order[(slots // self.repeats).astype(np.int64)]

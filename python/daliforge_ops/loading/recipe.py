@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,9 +17,20 @@ BACKENDS = ("dali-gpu", "dali-cpu")
 Arguments = Mapping[str, Any]
 
 
+class Stage(NamedTuple):
+    """One of the plugin's operators, with the arguments that it declares in C++."""
+
+    operator: str
+    arguments: Arguments
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """The operators' arguments, in the order of their use: crop, augment, mix, finish."""
+    """The operators' arguments, in the order of their use: crop, augment, mix, finish.
+
+    A torchvision transform can have them in any order, so it gives `stages` instead of the four.
+    With one channel, the operators work on three equal ones, of which the engine keeps the first.
+    """
 
     random_crop: bool
     crop: Arguments
@@ -28,6 +39,21 @@ class Recipe:
     finish: Arguments = field(default_factory=dict)
     dtype: torch.dtype = torch.float32
     channels_last: bool = False
+    channels: int = 3
+    stages: tuple[Stage, ...] = ()
+    summary: str = ""
+
+    def __str__(self) -> str:
+        """For the log. What is switched off is not mentioned."""
+        if self.summary:
+            return self.summary
+        crop = "resized_crop" if self.random_crop else "center_crop"
+        parts = {crop: self.crop, "augment": self.augment, "mix": self.mix, "finish": self.finish}
+        return ", ".join(
+            f"{name}({', '.join(f'{key}={value}' for key, value in given.items() if value)})"
+            for name, given in parts.items()
+            if given
+        )
 
 
 @dataclass(frozen=True)

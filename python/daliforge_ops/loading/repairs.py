@@ -10,17 +10,18 @@ from __future__ import annotations
 import logging
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
 from .._draws import check_size
 from .errors import CorruptImageError
-from .samples import WHOLE_FILE, Integers, Samples
+from .samples import IN_MEMORY, WHOLE_FILE, Integers, Labels, Source
 
 MOST_IN_A_ROW = 20
 
@@ -28,9 +29,11 @@ _log = logging.getLogger("daliforge_ops")
 
 
 class Repairs:
-    def __init__(self, samples: Samples, *, skip_corrupt: bool) -> None:
+    def __init__(self, samples: Source, *, skip_corrupt: bool, leave_out: bool = False) -> None:
+        """With `leave_out`, the engine drops the sample that has taken a corrupt one's place."""
         self._samples = samples
         self._skip_corrupt = skip_corrupt
+        self._remedy = "It is left out." if leave_out else "The next sample takes its place."
         self._rewritten: dict[int, str] = {}
         self._corrupt: set[int] = set()
 
@@ -40,13 +43,19 @@ class Repairs:
             return indices
         return np.array([self._next_sound(index) for index in indices.tolist()], np.int64)
 
-    def locate(self, indices: Integers) -> tuple[NDArray[np.uint8], Integers]:
-        """The reader operator's inputs: NUL-padded paths, and byte ranges."""
-        chosen = indices.tolist()
-        paths = [os.fsencode(self._rewritten.get(i) or self._samples.paths[i]) for i in chosen]
-        ranges = self._samples.ranges_of(indices)
-        ranges[[index in self._rewritten for index in chosen]] = WHOLE_FILE
-        return np.array(paths).view(np.uint8).reshape(len(paths), -1), ranges
+    def locate(self, indices: Integers) -> tuple[Any, Integers, Labels]:
+        """The reader operator's inputs, which are paths or contents and byte ranges, and labels."""
+        places, ranges, labels = self._samples.find(indices)
+        for row, index in enumerate(indices.tolist() if self._rewritten else ()):
+            if index in self._rewritten:
+                places[row], ranges[row] = os.fsencode(self._rewritten[index]), WHOLE_FILE
+        if (ranges == IN_MEMORY).all(axis=1).any():
+            return [np.frombuffer(place or b"\0", np.uint8) for place in places], ranges, labels
+        # DALI takes one array, here of NUL-padded paths, much sooner than a list.
+        return np.array(places).view(np.uint8).reshape(len(places), -1), ranges, labels
+
+    def corrupt_names(self) -> list[str]:
+        return [self._samples.name(index) for index in sorted(self._corrupt.copy())]
 
     def rewrite(self, indices: Iterable[int]) -> None:
         for index in indices:
@@ -69,7 +78,11 @@ class Repairs:
         if index in self._corrupt:
             return None
         try:
-            image = self._samples.decode(index)
+            with warnings.catch_warnings(record=True) as complaints:
+                warnings.simplefilter("always")
+                image = self._samples.decode(index)
+            for text in dict.fromkeys(str(one.message) for one in complaints):
+                _log.warning("Pillow warns of %s: %s", self._samples.name(index), text)
             check_size(image.height, image.width)
             return image
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
@@ -77,7 +90,7 @@ class Repairs:
             message = f"Cannot load {self._samples.name(index)}: {reason}."
             if not self._skip_corrupt:
                 raise CorruptImageError(f"{message} Replace the file or remove it.") from error
-        _log.warning("%s The next sample takes its place.", message)
+        _log.warning("%s %s", message, self._remedy)
         self._corrupt.add(index)
         self._next_sound(index)
         return None

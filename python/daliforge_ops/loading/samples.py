@@ -3,37 +3,88 @@
 from __future__ import annotations
 
 import io
+import logging
 import os
 import tarfile
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from .errors import UnsupportedError
+
 Integers = NDArray[np.int64]
+Labels = NDArray[Any]
 
 WHOLE_FILE = (0, -1)
+IN_MEMORY = (-1, -1)
 NO_LABEL = -1
+
+_NAMES_SHOWN = 5
+
+_log = logging.getLogger("daliforge_ops")
+
+
+class Found(NamedTuple):
+    """For each sample a path and an (offset, size) in that file, or its bytes and `IN_MEMORY`."""
+
+    places: list[bytes]
+    ranges: Integers
+    labels: Labels
+
+
+class Source(ABC):
+    """A data set as the engine sees it."""
+
+    class_to_idx: Mapping[str, int]
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def find(self, indices: Integers) -> Found: ...
+
+    @abstractmethod
+    def name(self, index: int) -> str:
+        """What messages call the sample."""
+
+    def count_classes(self) -> int | None:
+        """None if that is not known without reading every sample."""
+        return len(self.class_to_idx) or None
+
+    def read(self, index: int) -> bytes:
+        (place,), ((offset, size),), _ = self.find(np.array([index]))
+        if (offset, size) == IN_MEMORY:
+            return place
+        with Path(os.fsdecode(place)).open("rb") as file:
+            file.seek(offset)
+            return file.read(size)
+
+    def decode(self, index: int) -> Image.Image:
+        """The image as timm decodes it: by Pillow, to RGB, with no regard for EXIF orientation."""
+        return Image.open(io.BytesIO(self.read(index))).convert("RGB")
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class Samples(Source):
     """Sample `i` is the file `paths[i]` or, in a shard, the (offset, size) `ranges[i]` of it."""
 
     paths: Sequence[str] = field(repr=False)
-    labels: Integers = field(repr=False)
+    labels: Labels = field(repr=False)
     ranges: Integers | None = field(default=None, repr=False)
     class_to_idx: Mapping[str, int] = field(default_factory=dict, repr=False)
     root: Path | None = None
 
     @classmethod
-    def of_pairs(cls, pairs: Sequence[tuple[Any, int]], classes: Mapping[str, int]) -> Samples:
+    def of_pairs(cls, pairs: Sequence[tuple[Any, Any]], classes: Mapping[str, int]) -> Samples:
         """From the (path, label) list that timm's and torchvision's folders keep."""
-        labels = np.array([label for _, label in pairs], np.int64)
+        labels = stack_labels([label for _, label in pairs])
         return cls([os.fspath(path) for path, _ in pairs], labels, class_to_idx=classes)
 
     def __len__(self) -> int:
@@ -44,20 +95,17 @@ class Samples:
         paths = [self.paths[i] for i in indices.tolist()]
         return Samples(paths, self.labels[indices], ranges, self.class_to_idx, self.root)
 
-    def ranges_of(self, indices: Integers) -> Integers:
+    def find(self, indices: Integers) -> Found:
+        places = [os.fsencode(self.paths[i]) for i in indices.tolist()]
         if self.ranges is None:
-            return np.tile(np.array(WHOLE_FILE, np.int64), (len(indices), 1))
-        return self.ranges[indices]
+            ranges = np.tile(np.array(WHOLE_FILE, np.int64), (len(indices), 1))
+            return Found(places, ranges, self.labels[indices])
+        return Found(places, self.ranges[indices], self.labels[indices])
 
-    def read(self, index: int) -> bytes:
-        offset, size = WHOLE_FILE if self.ranges is None else self.ranges[index]
-        with Path(self.paths[index]).open("rb") as file:
-            file.seek(offset)
-            return file.read(size)
-
-    def decode(self, index: int) -> Image.Image:
-        """The image as timm decodes it: by Pillow, to RGB, with no regard for EXIF orientation."""
-        return Image.open(io.BytesIO(self.read(index))).convert("RGB")
+    def count_classes(self) -> int | None:
+        if self.class_to_idx or not are_classes(self.labels):
+            return super().count_classes()
+        return len(np.unique(self.labels[self.labels >= 0])) or None
 
     def name(self, index: int) -> str:
         """The file's path, or `shard.tar/member`."""
@@ -73,11 +121,44 @@ class Samples:
             return f"{path} at byte {offset}"
         return f"{path}/{header.name}"
 
-    def filenames(self, basename: bool = False, absolute: bool = False) -> list[str]:
-        """Every sample's name, as timm's data sets give them to validate.py and inference.py."""
-        names = [Path(self.name(index)) for index in range(len(self))]
+    def filename(self, index: int, basename: bool = False, absolute: bool = False) -> str:
+        """A sample's name, as timm's data sets give it to validate.py and inference.py."""
+        name = Path(self.name(index))
         if basename:
-            return [name.name for name in names]
+            return name.name
         if absolute or self.root is None:
-            return [str(name.absolute()) for name in names]
-        return [os.path.relpath(name, self.root) for name in names]
+            return str(name.absolute())
+        return os.path.relpath(name, self.root)
+
+    def filenames(self, basename: bool = False, absolute: bool = False) -> list[str]:
+        return [self.filename(index, basename, absolute) for index in range(len(self))]
+
+
+def stack_labels(labels: Sequence[Any]) -> Labels:
+    """One array, of the type that PyTorch's DataLoader would give them."""
+    if not labels:
+        return np.empty(0, np.int64)
+    try:
+        if isinstance(labels[0], torch.Tensor):
+            tensor = torch.stack(list(labels)).detach().cpu()
+            stacked = np.asarray(tensor.float() if tensor.dtype == torch.bfloat16 else tensor)
+        else:
+            stacked = np.array(labels)
+        if stacked.dtype.kind in "biuf":
+            return stacked
+    except (RuntimeError, TypeError, ValueError):
+        pass
+    fix = "Labels must be numbers, or tensors or lists of numbers that are all of one shape."
+    raise UnsupportedError("label", labels[0], fix)
+
+
+def are_classes(labels: Labels) -> bool:
+    return labels.ndim == 1 and labels.dtype.kind in "iu"
+
+
+def report_left_out(items: Any, what: str, name: Callable[[Any], str] = str) -> None:
+    """Warns with the number of `items`, and the names of the first few."""
+    if len(items):
+        more = f" and {len(items) - _NAMES_SHOWN} more" if len(items) > _NAMES_SHOWN else ""
+        shown = ", ".join(map(name, items[:_NAMES_SHOWN]))
+        _log.warning("Left out %d %s: %s%s.", len(items), what, shown, more)

@@ -1,4 +1,4 @@
-"""Indexes one WebDataset shard, and keeps the index in the cache."""
+"""Indexes one shard, and keeps the index in the cache."""
 
 from __future__ import annotations
 
@@ -11,10 +11,15 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from . import class_tars, tfrecord
 from .errors import DatasetError
 
 FORMAT = 1
+IMAGE_KEYS = ("jpg", "jpeg", "png", "webp")
+LABEL_KEY = "cls"
+BY_FOLDER = "/"  # No member's extension can be this.
 
 # An image's offset, its size, and its label as the shard has it ("" if none was asked for).
 Entry = tuple[int, int, str]
@@ -24,18 +29,25 @@ Entry = tuple[int, int, str]
 class Keys:
     """Which member of a sample is its image, and which member or JSON field is its label."""
 
-    images: tuple[str, ...]
-    label: str
+    images: tuple[str, ...] = IMAGE_KEYS
+    label: str = LABEL_KEY
 
 
-def shard_entries(shard: Path, keys: Keys) -> list[Entry]:
+class Index(NamedTuple):
+    entries: list[Entry]
+    left_out: list[str] | None  # The members in no sample. The first release did not store them.
+    file: Path
+
+
+def index_of(shard: Path, keys: Keys) -> Index:
     """The shard's samples, from the cache if this very file has been indexed before."""
     try:
-        index = _index_path(shard, keys)
-        entries = _load(index)
-        if entries is None:
-            entries = list(_scan(shard, keys))
-            _store(index, entries)
+        file = _index_path(shard, keys)
+        index = _load(file)
+        if index is None:
+            left_out: list[str] = []
+            index = Index(list(_scan(shard, keys, left_out)), left_out, file)
+            _store(index)
     except OSError as error:
         raise DatasetError(f"Cannot read the shard {shard}: {error.strerror}.") from error
     except tarfile.TarError as error:
@@ -43,49 +55,82 @@ def shard_entries(shard: Path, keys: Keys) -> list[Entry]:
             f"The shard {shard} is not a whole, uncompressed tar file ({error}). "
             "Decompress it, or copy or pack it again."
         ) from error
-    return entries
+    return index
 
 
 def _index_path(shard: Path, keys: Keys) -> Path:
     status = shard.stat()
     identity = repr((str(shard.resolve()), status.st_size, status.st_mtime_ns, keys))
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "daliforge"
-    cache = Path(os.environ.get("DALIFORGE_CACHE") or default).expanduser()
-    return cache / "shards" / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.json"
+    cache = os.environ.get("DALIFORGE_CACHE") or Path(
+        os.environ.get("XDG_CACHE_HOME") or "~/.cache", "daliforge"
+    )
+    name = f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.json"
+    try:
+        return Path(cache).expanduser() / "shards" / name
+    except RuntimeError:  # Containers often run as a user that the system does not know.
+        raise DatasetError(
+            f"There is no home folder to keep the index of {shard} in. "
+            "Name a folder in DALIFORGE_CACHE."
+        ) from None
 
 
-def _load(index: Path) -> list[Entry] | None:
+def _load(file: Path) -> Index | None:
     """None if the index is absent, damaged or of another format: it is simply made again."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads(index.read_bytes())
+        stored = json.loads(file.read_bytes())
         if stored["format"] == FORMAT:
-            return [(offset, size, label) for offset, size, label in stored["samples"]]
+            entries = [(offset, size, label) for offset, size, label in stored["samples"]]
+            return Index(entries, stored.get("left_out"), file)
     return None
 
 
-def _store(index: Path, entries: list[Entry]) -> None:
+def _store(index: Index) -> None:
+    stored = {"format": FORMAT, "samples": index.entries, "left_out": index.left_out}
     with contextlib.suppress(OSError):  # A read-only cache costs time, not the run.
-        index.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=index.parent, delete=False) as draft:
-            json.dump({"format": FORMAT, "samples": entries}, draft)
-        Path(draft.name).replace(index)
+        index.file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=index.file.parent, delete=False) as draft:
+            json.dump(stored, draft)
+        Path(draft.name).replace(index.file)
 
 
-def _scan(shard: Path, keys: Keys) -> Iterator[Entry]:
+def _scan(shard: Path, keys: Keys, left_out: list[str]) -> Iterator[Entry]:
+    if tfrecord.is_tfrecord(shard):
+        images = tfrecord.IMAGE_FEATURES if keys.images == IMAGE_KEYS else keys.images
+        labels = {LABEL_KEY: tfrecord.LABEL_FEATURES, "": ()}.get(keys.label, (keys.label,))
+        yield from tfrecord.scan(shard, images, labels)
+        return
     with tarfile.open(shard, "r:") as archive:
-        for sample, members in _group(archive):
-            image = next((members[key] for key in keys.images if key in members), None)
-            if image is None:
-                continue
-            label = _label(archive, members, keys.label) if keys.label else ""
-            if label is None:
-                raise DatasetError(
-                    f"Sample {sample} of {shard} has neither a .{keys.label} member nor a "
-                    f"{keys.label!r} field in a .json member (it has .{', .'.join(members)}). "
-                    "Name the label with target_key (--target-key), or give '' for no labels."
-                )
-            yield image.offset_data, image.size, label
+        if keys.label == BY_FOLDER:
+            yield from class_tars.scan(archive, keys.images, left_out)
+        else:
+            yield from _scan_webdataset(shard, archive, keys, left_out)
         _check_end(shard, archive.offset)
+
+
+def _scan_webdataset(
+    shard: Path, archive: tarfile.TarFile, keys: Keys, left_out: list[str]
+) -> Iterator[Entry]:
+    for sample, members in _group(archive):
+        image = next((members[key] for key in keys.images if key in members), None)
+        taken = image is not None and image.isfile()
+        for key, member in members.items():
+            rest, _, extension = key.rpartition(".")
+            # `a.1.jpg` with `a.1.cls` is a sample that hides in `a`. `a.mask.png` is part of it.
+            hidden = rest and any(f"{rest}.{one}" in members for one in (keys.label, "json"))
+            if extension in keys.images and (hidden or not taken):
+                left_out.append(member.name)
+        if image is None or not taken:
+            if not any(key.rpartition(".")[2] in keys.images for key in members):
+                left_out.append(next(iter(members.values())).name)
+            continue
+        label = _label(archive, members, keys.label) if keys.label else ""
+        if label is None:
+            raise DatasetError(
+                f"Sample {sample} of {shard} has neither a .{keys.label} member nor a "
+                f"{keys.label!r} field in a .json member (it has .{', .'.join(members)}). "
+                "Name the label with target_key (--target-key), or give '' for no labels."
+            )
+        yield image.offset_data, image.size, label
 
 
 def _check_end(shard: Path, end: int) -> None:
@@ -110,7 +155,7 @@ def _group(archive: tarfile.TarFile) -> list[tuple[str, dict[str, tarfile.TarInf
     for member in archive:
         folder, slash, name = member.name.rpartition("/")
         stem, _, extension = name.partition(".")
-        if member.isfile() and stem:
+        if not member.isdir() and stem:
             sample, key = folder + slash + stem, extension.lower()
             if sample not in latest or key in latest[sample]:
                 latest[sample] = {}
@@ -121,7 +166,7 @@ def _group(archive: tarfile.TarFile) -> list[tuple[str, dict[str, tarfile.TarInf
 
 def _label(archive: tarfile.TarFile, members: dict[str, tarfile.TarInfo], key: str) -> str | None:
     def text(extension: str) -> str:
-        file = archive.extractfile(members[extension])
+        file = archive.extractfile(members[extension])  # A link to another member is followed.
         return file.read().decode("utf-8-sig", "replace").strip() if file else ""
 
     if key.lower() in members:
@@ -130,4 +175,6 @@ def _label(archive: tarfile.TarFile, members: dict[str, tarfile.TarInfo], key: s
         value = json.loads(text("json"))[key]
         if isinstance(value, (int, float, str)):
             return str(value if isinstance(value, str) or value % 1 else int(value))
+        if isinstance(value, list):
+            return json.dumps(value)
     return None

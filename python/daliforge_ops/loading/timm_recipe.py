@@ -36,8 +36,8 @@ def recipe_of(given: SimpleNamespace) -> Recipe:
     for name, honoured in _LIMITED.items():
         if getattr(given, name) not in honoured:
             raise UnsupportedError(name, getattr(given, name), _USE_PYTORCH)
-    size = _size(given.input_size)
-    finish = {"mean": _per_channel("mean", given.mean), "std": _per_channel("std", given.std)}
+    channels, size = _shape(given.input_size)
+    finish = {name: _per_channel(name, getattr(given, name), channels) for name in ("mean", "std")}
     augmenting = given.is_training and not given.no_aug
     if augmenting and given.re_prob:
         mode = (given.re_mode or "const").lower()
@@ -49,22 +49,25 @@ def recipe_of(given: SimpleNamespace) -> Recipe:
         mix=mix_of(given.collate_fn),
         finish=finish,
         dtype=_dtype(given),
+        channels=channels,
     )
 
 
-def _size(input_size: Any) -> tuple[int, int]:
+def _shape(input_size: Any) -> tuple[int, tuple[int, int]]:
     given = input_size if is_several(input_size) else (input_size, input_size)
     sides = [as_int("input_size", side) for side in given]
-    if len(sides) < 2 or sides[:-2] not in ([], [3]):
-        fix = "Give a side, (height, width) or (3, height, width): it gives RGB images."
+    if len(sides) < 2 or sides[:-2] not in ([], [1], [3]):
+        fix = "Give a side, (height, width) or (channels, height, width) with 1 or 3 channels."
         raise UnsupportedError("input_size", input_size, fix)
-    return sides[-2], sides[-1]
+    return (sides[:-2] or [3])[0], (sides[-2], sides[-1])
 
 
-def _per_channel(name: str, values: float | Sequence[float]) -> Any:
+def _per_channel(name: str, values: float | Sequence[float], channels: int) -> Any:
     numbers = torch.as_tensor(values, dtype=torch.float64).flatten().tolist()
     if len(numbers) not in (1, 3):
         raise UnsupportedError(name, values, "Give one value, or three.")
+    if channels == 1:  # timm's scripts pass the model's three values, of which timm takes the mean.
+        numbers = [sum(numbers) / len(numbers)]
     return tuple(numbers * (3 // len(numbers)))
 
 
@@ -112,6 +115,8 @@ def _augment(given: SimpleNamespace, mean: Sequence[float]) -> Arguments:
         "blur_prob": given.gaussian_blur_prob or 0.0,
     }
     if given.auto_augment:
+        if str(given.auto_augment).startswith("augmix"):
+            raise UnsupportedError("auto_augment", given.auto_augment, _USE_PYTORCH)
         arguments["policy"] = given.auto_augment
         arguments["interpolation"] = given.interpolation
         arguments["fill"] = tuple(min(255, round(255 * value)) for value in mean)

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,25 @@ def translucent():
     return encode(image, "PNG")
 
 
+def animated(mode):
+    """Its first frame is not the picture that a viewer without animation shows."""
+    frames = [textured(SIDE, SIDE, seed).convert(mode) for seed in (1, 2)]
+    options = {"save_all": True, "append_images": frames, "default_image": True}
+    return encode(IMAGE.convert(mode), "PNG", **options)
+
+
+def bmp_of_16_bits():
+    pixels = np.random.default_rng(0).integers(0, 1 << 15, SIDE * SIDE, "<u2").tobytes()
+    header = struct.pack("<IIIIiiHHII", 54 + len(pixels), 0, 54, 40, SIDE, SIDE, 1, 16, 0, 0)
+    return b"BM" + header + bytes(16) + pixels
+
+
 UNUSUAL = {
+    "animated.png": animated("RGB"),
+    "animated-palette.png": animated("P"),
+    "16-bit-bmp.jpg": bmp_of_16_bits(),
+    "100-levels-pgm.jpg": b"P5 64 64 100\n" + bytes(range(64)) * 64,
+    "ppm.jpg": encode(IMAGE, "PPM"),
     "gray.jpg": encode(IMAGE.convert("L"), "JPEG"),
     "cmyk.jpg": encode(IMAGE.convert("CMYK"), "JPEG"),
     "progressive.jpg": encode(IMAGE, "JPEG", progressive=True),
@@ -77,6 +96,13 @@ def test_unusual_files_give_pillows_pixels(tmp_path):
             difference = np.abs(image.cpu().numpy() - np.asarray(expected))
             by_nvjpeg = image.is_cuda and UNUSUAL[name].startswith(JPEG[:2])
             assert difference.mean() <= (2 if by_nvjpeg else 0), name
+
+
+def test_a_warning_of_pillows_names_its_file(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", SIDE * SIDE - 1)
+    path = write(tmp_path / "large.jpg", UNUSUAL["cmyk.jpg"])
+    list(create_loader(tmp_path, 16, 1, **RAW))
+    assert f"Pillow warns of {path}: Image size" in caplog.text
 
 
 @pytest.fixture(params=CORRUPT)

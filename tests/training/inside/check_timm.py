@@ -186,7 +186,7 @@ def test_labels_beyond_mixups_classes_are_refused(folder):
         ("input_size_choices", [16, 32]),
         ("num_batches", 3),
         ("interpolation", "lanczos"),
-        ("input_size", (1, 16, 16)),
+        ("input_size", (2, 16, 16)),
         ("mean", (0.1, 0.2)),
         ("img_dtype", torch.uint8),
         ("collate_fn", list),

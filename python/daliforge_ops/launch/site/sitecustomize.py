@@ -55,5 +55,14 @@ def _run_the_hidden_sitecustomize() -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
+def _watch() -> None:
+    spec = importlib.util.spec_from_file_location("watch", Path(__file__).parents[1] / "watch.py")
+    if spec is not None and spec.loader is not None:
+        watch = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(watch)
+        watch.start()
+
+
 sys.meta_path.insert(0, _Finder())
+_watch()
 _run_the_hidden_sitecustomize()
