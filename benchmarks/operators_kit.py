@@ -8,6 +8,7 @@
 """
 
 import argparse
+import itertools
 import resource
 import shutil
 import statistics
@@ -43,7 +44,7 @@ def batch_time(operator: Callable[..., Any], shape: tuple[int, ...]) -> tuple[fl
     pipeline = dali.Pipeline(count, 4, 0)
     with pipeline:
         inputs = [
-            dali.fn.external_source(lambda _, one=one: one, device="gpu", no_copy=True)
+            dali.fn.external_source(itertools.repeat(one), device="gpu", no_copy=True)
             for one in on_gpu
         ]
         rois = ([call, 3 * call, side, side] for call in range(CALLS))

@@ -51,8 +51,9 @@ function(daliforge_add_operators)
   daliforge_add_plugin("${cpp}/kit/plugin.cc" ${arg_PLUGIN} LINK ${libraries})
   daliforge_add_module(${arg_MODULE} LINK ${libraries})
   # Only glue is in these, and they compile in little over half the time at this level.
-  set_property(SOURCE "${cpp}/kit/core.cc" "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc"
+  set_property(SOURCE "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc"
                APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O1>")
+  set_property(SOURCE "${cpp}/kit/core.cc" APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O2>")
 endfunction()
 
 # Installs the names of the plugin's schemas beside it. A name that DALI already has aborts the

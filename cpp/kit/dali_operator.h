@@ -20,7 +20,9 @@ class Adapter {
       : definition_(definition), spec_(spec), instance_(definition) {
     for (const int index : definition.arguments) {
       if (spec.HasArgument(definition.field(index).name)) ReadConstant(index);
+      if (spec.HasTensorArgument(definition.field(index).name)) per_sample_.push_back(index);
     }
+    if (is_random() && spec.HasArgument("key")) Refuse("key must be a node, not a constant");
     if (is_random()) position.seed = spec.GetArgument<int64_t>("seed");
     instance_.Prepare();
   }
@@ -36,18 +38,21 @@ class Adapter {
     });
     instance_.Begin(count_, types);
     ForEachInput(ws, [&](int i, const auto &list) {
-      const dali::TensorLayout layout = list.GetLayout();
-      for (int sample = 0; sample < count_; sample++) {
-        const auto shape = list.shape().tensor_shape_span(sample);
-        instance_.SetInput(
-            definition_.inputs[i], sample,
-            {list.raw_tensor(sample), {shape.data(), shape.size()}, nullptr, layout.c_str()});
+      const Layout layout = list.sample_dim() > kMaxRank ? "" : list.GetLayout().c_str();
+      const dali::TensorListShape<> &shapes = list.shape();
+      const int64_t rank = shapes.sample_dim(), *sides = shapes.shapes.data();
+      for (int sample = 0; sample < count_; sample++, sides += rank) {
+        instance_.SetInput(definition_.inputs[i], sample,
+                           {list.raw_tensor(sample), {sides, rank}, nullptr, layout});
       }
     });
-    for (const int index : definition_.arguments) {
-      const auto *list = PerSampleArgument(ws, definition_.field(index).name);
-      for (int sample = 0; list && sample < count_; sample++) {
-        instance_.SetArgument(index, sample, NumbersOf(*list, sample));
+    for (const int index : per_sample_) {
+      const auto &list = PerSampleArgument(ws, definition_.field(index).name);
+      const DType type = FromDali(list.type());
+      const dali::TensorListShape<> &shapes = list.shape();
+      for (int sample = 0; sample < count_; sample++) {
+        instance_.SetArgument(index, sample,
+                              {type, list.raw_tensor(sample), shapes.tensor_size(sample)});
       }
     }
     if (is_random() && count_) SetKeys(ws);
@@ -103,13 +108,12 @@ class Adapter {
     }
   }
 
-  const dali::TensorList<CPUBackend> *PerSampleArgument(const dali::Workspace &ws,
+  const dali::TensorList<CPUBackend> &PerSampleArgument(const dali::Workspace &ws,
                                                         const char *name) const {
-    if (!spec_.HasTensorArgument(name)) return nullptr;
     const auto &list = ws.ArgumentInput(name);
     Require(list.num_samples() == count_, "%s needs one entry for each of %d samples, not %d", name,
             count_, list.num_samples());
-    return &list;
+    return list;
   }
 
   void SetKeys(const dali::Workspace &ws) {
@@ -122,8 +126,7 @@ class Adapter {
         start.seed = Generator(0, start.seed, IntegerAt("the random state", state, i)).Bits();
       }
     }
-    const auto *keys = PerSampleArgument(ws, "key");
-    Require(!spec_.HasArgument("key"), "key must hold a value for each sample, not a constant");
+    const auto *keys = spec_.HasTensorArgument("key") ? &PerSampleArgument(ws, "key") : nullptr;
     for (int sample = 0; sample < count_; sample++) {
       int64_t key = start.next_key + sample;
       if (keys) {
@@ -144,18 +147,20 @@ class Adapter {
     }
     const TensorBase &first = instance_.tensor(index, 0);
     dali::TensorListShape<> shapes(count_, first.rank);
+    int64_t *sides = shapes.shapes.data();
     for (int sample = 0; sample < count_; sample++) {
       const Span<const int64_t> shape = instance_.shape(index, sample);
-      Require(shape.size == first.rank, "Setup must not vary the rank of the output %s",
-              field.name);
-      std::copy(shape.begin(), shape.end(), shapes.tensor_shape_span(sample).begin());
+      if (shape.size != first.rank)
+        Refuse("Setup must not vary the rank of the output %s", field.name);
+      for (const int64_t side : shape) *sides++ = side;
     }
-    return {shapes, ToDali(first.type)};
+    return {std::move(shapes), ToDali(first.type)};
   }
 
   const Definition &definition_;
   const dali::OpSpec &spec_;
   Instance instance_;
+  std::vector<int> per_sample_;  // the arguments that are given as nodes
   int count_ = 0;
 };
 

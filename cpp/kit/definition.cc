@@ -8,15 +8,10 @@
 namespace daliforge {
 namespace {
 
-struct TypeFacts {
-  const char *name;
-  int size;
-};
-
-constexpr TypeFacts kTypes[] = {{"unknown", 1}, {"bool", 1},   {"uint8", 1},   {"uint16", 2},
-                                {"uint32", 4},  {"uint64", 8}, {"int8", 1},    {"int16", 2},
-                                {"int32", 4},   {"int64", 8},  {"float16", 2}, {"float32", 4},
-                                {"float64", 8}};
+// In the order of DType.
+constexpr const char *kTypeNames[] = {"unknown", "bool",    "uint8",  "uint16", "uint32",
+                                      "uint64",  "int8",    "int16",  "int32",  "int64",
+                                      "float16", "float32", "float64"};
 
 std::string Formatted(const char *format, va_list values) {
   va_list again;
@@ -65,43 +60,15 @@ int OneOf(const char *name, const char *value, std::initializer_list<const char 
   Refuse("%s '%s' is not supported: use one of %s", name, value, known.c_str());
 }
 
-const char *NameOf(DType type) { return kTypes[static_cast<int>(type)].name; }
-
-int SizeOf(DType type) { return kTypes[static_cast<int>(type)].size; }
-
-Layout::Layout(const char *letters) {
-  const size_t count = std::strlen(letters);
-  Require(count <= kMaxRank, "the layout %s has more than %d dimensions", letters, kMaxRank);
-  std::memcpy(letters_, letters, count);
-}
-
-bool Layout::operator==(const char *letters) const { return std::strcmp(letters_, letters) == 0; }
+const char *NameOf(DType type) { return kTypeNames[static_cast<int>(type)]; }
 
 namespace detail {
 
 DType TypeNamed(const std::string &name) {
-  for (const TypeFacts &facts : kTypes) {
-    if (name == facts.name) return static_cast<DType>(&facts - kTypes);
+  for (const char *const &known : kTypeNames) {
+    if (name == known) return static_cast<DType>(&known - kTypeNames);
   }
   return DType::kUnknown;
-}
-
-void SetShape(TensorBase &tensor, int fixed_rank, int64_t *shape, int64_t *stride,
-              Span<const int64_t> sides) {
-  const int rank = static_cast<int>(sides.size);
-  Require(fixed_rank == kAnyRank ? rank <= kMaxRank : rank == fixed_rank,
-          "an output or scratch memory of this operator cannot have %d dimensions", rank);
-  int64_t size = 1;
-  for (int axis = rank - 1; axis >= 0; axis--) {
-    shape[axis] = sides[axis];
-    stride[axis] = size;
-    Require(sides[axis] >= 0, "an output cannot have a side of %ld", sides[axis]);
-    Require(!__builtin_mul_overflow(size, sides[axis], &size) && size < int64_t{1} << 56,
-            "an output would have too many elements");
-  }
-  tensor.size = size;
-  tensor.rank = rank;
-  tensor.given = true;
 }
 
 void Note(const Member &member) {

@@ -20,6 +20,11 @@ float RealAt(const char *name, Numbers numbers, int64_t index) {
 
 // Converts `numbers` into the field's values. A single number stands for all of them.
 void StoreArgument(const Field &field, char *sample, Numbers numbers) {
+  reinterpret_cast<ArgumentBase *>(sample + field.base)->given = true;
+  if (numbers.type == field.type && numbers.count == field.extent) {
+    std::memcpy(sample + field.first, numbers.values, field.extent * SizeOf(field.type));
+    return;
+  }
   for (int i = 0; i < field.extent; i++) {
     const int64_t from = numbers.count == 1 ? 0 : i;
     void *to = sample + field.first + i * SizeOf(field.type);
@@ -36,10 +41,9 @@ void StoreArgument(const Field &field, char *sample, Numbers numbers) {
       *static_cast<int *>(to) = static_cast<int>(value);
     }
   }
-  reinterpret_cast<ArgumentBase *>(sample + field.base)->given = true;
 }
 
-// FNV-1a. It keeps operators that were given one seed independent of each other.
+// FNV-1a.
 uint64_t HashOf(const char *name) {
   uint64_t hash = 0xcbf29ce484222325;
   while (*name) hash = (hash ^ static_cast<uint8_t>(*name++)) * 0x100000001b3;
@@ -73,22 +77,9 @@ int64_t IntegerAt(const char *name, Numbers numbers, int64_t index) {
 Instance::Instance(const Definition &definition)
     : definition_(definition),
       variant_(&definition.variants[0]),
-      states_(definition.variants.size()) {
+      states_(definition.variants.size()),
+      stream_(HashOf(definition.name)) {
   for (const Variant &variant : definition.variants) constants_.push_back(variant.defaults);
-}
-
-template <class T>
-T &Instance::At(int64_t sample, size_t offset) {
-  char *bytes = reinterpret_cast<char *>(samples_.data());
-  return *reinterpret_cast<T *>(bytes + sample * variant_->functions.size + offset);
-}
-
-TensorBase &Instance::tensor(int index, int64_t sample) {
-  return At<TensorBase>(sample, field(index).base);
-}
-
-Span<const int64_t> Instance::shape(int index, int64_t sample) {
-  return {&At<int64_t>(sample, field(index).first), tensor(index, sample).rank};
 }
 
 void Instance::SetConstant(int index, Numbers numbers) {
@@ -153,23 +144,17 @@ void Instance::Begin(int64_t count, const std::vector<std::string> &types) {
   Choose(types);
   Prepare();
   count_ = count;
-  const size_t size = variant_->functions.size;
-  samples_.resize(DivideUp(count * size, sizeof(Chunk)));
-  for (int64_t i = 0; i < count; i++) {
-    if (i > 0) {
-      std::memcpy(&At<char>(i, 0), &At<char>(0, 0), size);
-      continue;
-    }
-    std::memcpy(&At<char>(0, 0), constants_[chosen_].data(), size);
-    for (const Field &one : variant_->fields) {
-      if (one.role == Role::kOutput || one.role == Role::kScratch) {
-        At<TensorBase>(0, one.base).type = one.type;
-      }
-    }
-    for (size_t k = 0; k < types.size(); k++) {
-      tensor(definition_.inputs[k], 0).type = TypeNamed(types[k]);
-    }
+  size_ = variant_->functions.size;
+  samples_.resize(DivideUp(count * size_, sizeof(Chunk)));
+  if (count == 0) return;
+  std::memcpy(&At<char>(0, 0), constants_[chosen_].data(), size_);
+  for (const Field &one : variant_->fields) {
+    if (one.role == Role::kOutput || one.role == Role::kScratch)
+      At<TensorBase>(0, one.base).type = one.type;
   }
+  for (size_t k = 0; k < types.size(); k++)
+    tensor(definition_.inputs[k], 0).type = TypeNamed(types[k]);
+  for (int64_t i = 1; i < count; i++) std::memcpy(&At<char>(i, 0), &At<char>(0, 0), size_);
 }
 
 void Instance::SetInput(int index, int64_t sample, const View &view) {
@@ -181,20 +166,22 @@ void Instance::SetInput(int index, int64_t sample, const View &view) {
            any ? kMaxRank : own.extent, own.extent == 1 ? "" : "s", rank);
   }
   TensorBase &input = tensor(index, sample);
-  const int bytes = SizeOf(input.type);
+  const int shift = __builtin_ctz(SizeOf(input.type));
   int64_t *sides = &At<int64_t>(sample, own.first), *strides = &At<int64_t>(sample, own.second);
-  bool aligned = reinterpret_cast<uintptr_t>(view.address) % bytes == 0;
-  input.size = 1;
+  int64_t size = 1, offsets = reinterpret_cast<int64_t>(view.address);
   for (int axis = rank - 1; axis >= 0; axis--) {
-    sides[axis] = view.shape[axis];
-    // A dimension of one may have any stride at all.
-    const bool strided = view.strides && sides[axis] > 1;
-    strides[axis] = strided ? view.strides[axis] / bytes : input.size;
-    aligned &= !strided || view.strides[axis] % bytes == 0;
-    input.dense &= strides[axis] == input.size;
-    input.size *= sides[axis];
+    const int64_t side = sides[axis] = view.shape[axis];
+    strides[axis] = size;
+    if (view.strides && side > 1) {  // A dimension of one may have any stride at all.
+      offsets |= view.strides[axis];
+      strides[axis] = view.strides[axis] >> shift;
+      input.dense &= strides[axis] == size;
+    }
+    size *= side;
   }
-  if (!aligned) Refuse("%s is not aligned to its element type: pass a copy", own.name);
+  if (offsets & ((1 << shift) - 1))
+    Refuse("%s is not aligned to its element type: pass a copy", own.name);
+  input.size = size;
   input.address = const_cast<void *>(view.address);
   input.rank = rank;
   input.given = true;
@@ -215,7 +202,7 @@ void Instance::SetKey(int64_t sample, int64_t seed, int64_t key) {
   Random &random = At<Random>(sample, field(definition_.random).base);
   random.seed = seed;
   random.key = key;
-  random.generator = Generator(HashOf(definition_.name), seed, key);
+  random.generator = Generator(stream_, seed, key);
 }
 
 void Instance::SetupSample(int64_t sample) {
@@ -255,7 +242,8 @@ void Instance::Setup() {
 size_t Instance::PlaceScratch(char *memory) {
   size_t bytes = 0;
   for (const Field &one : variant_->fields) {
-    for (int64_t sample = 0; one.role == Role::kScratch && sample < count_; sample++) {
+    if (one.role != Role::kScratch) continue;
+    for (int64_t sample = 0; sample < count_; sample++) {
       TensorBase &scratch = At<TensorBase>(sample, one.base);
       if (memory) scratch.address = memory + bytes;
       bytes += RoundUp<size_t>(scratch.size * SizeOf(scratch.type), sizeof(Chunk));

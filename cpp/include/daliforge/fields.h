@@ -31,8 +31,24 @@ struct InputField : Tensor<const T, Rank> {
 };
 
 // Gives a tensor a shape with dense strides. `fixed_rank` is the rank in its type.
-void SetShape(TensorBase &tensor, int fixed_rank, int64_t *shape, int64_t *stride,
-              Span<const int64_t> sides);
+inline void SetShape(TensorBase &tensor, int fixed_rank, int64_t *shape, int64_t *stride,
+                     Span<const int64_t> sides) {
+  const int rank = static_cast<int>(sides.size);
+  if (fixed_rank == kAnyRank ? rank > kMaxRank : rank != fixed_rank) {
+    Refuse("an output or scratch memory of this operator cannot have %d dimensions", rank);
+  }
+  int64_t size = 1;
+  for (int axis = rank - 1; axis >= 0; axis--) {
+    const int64_t side = shape[axis] = sides[axis];
+    stride[axis] = size;
+    if (side < 0) Refuse("an output cannot have a side of %ld", side);
+    if (1.0 * size * side >= 0x1p56) Refuse("an output would have too many elements");
+    size *= side;
+  }
+  tensor.size = size;
+  tensor.rank = rank;
+  tensor.given = true;
+}
 
 template <class T, int Rank>
 struct ResizableField : Tensor<T, Rank> {
@@ -91,7 +107,9 @@ struct ArgumentField : ArgumentBase {
 
   // Refuses NaN and values outside [low, high], in a message that names the argument.
   const ArgumentField &Within(T low, T high) const {
-    for (const T value : values) daliforge::Within(name, value, low, high);
+    for (const T value : values) {
+      if (!(value >= low && value <= high)) daliforge::Within(name, value, low, high);
+    }
     return *this;
   }
 

@@ -1,6 +1,7 @@
 // A view of one sample, in host or device memory.
 #pragma once
 
+#include <daliforge/errors.h>
 #include <daliforge/portable.h>
 
 #include <type_traits>
@@ -44,21 +45,30 @@ constexpr DType kDTypeOf = std::is_same_v<T, bool>       ? DType::kBool
 
 // NumPy's name for the type, such as "float32".
 const char *NameOf(DType type);
-int SizeOf(DType type);
+
+constexpr int SizeOf(DType type) {
+  constexpr int8_t kSizes[] = {1, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8};
+  return kSizes[static_cast<int>(type)];
+}
 
 // A letter for each dimension, such as "HWC". Arrays have none, so theirs is empty.
 class Layout {
  public:
   Layout() = default;
-  Layout(const char *letters);
+  Layout(const char *letters) {
+    for (int i = 0; letters[i]; i++) {
+      if (i == kMaxRank) Refuse("the layout %s has more than %d dimensions", letters, kMaxRank);
+      letters_ |= uint64_t{static_cast<uint8_t>(letters[i])} << 8 * i;
+    }
+  }
 
-  bool empty() const { return !letters_[0]; }
-  const char *c_str() const { return letters_; }
-  bool operator==(const char *letters) const;
-  bool operator!=(const char *letters) const { return !(*this == letters); }
+  bool empty() const { return letters_ == 0; }
+  const char *c_str() const { return reinterpret_cast<const char *>(&letters_); }
+  bool operator==(Layout other) const { return letters_ == other.letters_; }
+  bool operator!=(Layout other) const { return letters_ != other.letters_; }
 
  private:
-  char letters_[kMaxRank + 1] = {};
+  uint64_t letters_ = 0;  // one word, as it is set and compared for each sample
 };
 
 // The part of a tensor that depends on neither its element type nor its rank.

@@ -55,7 +55,7 @@ struct View {
   const void *address;
   Span<const int64_t> shape;
   const int64_t *strides = nullptr;
-  const char *layout = "";
+  Layout layout = {};
 };
 
 struct Numbers {
@@ -67,7 +67,7 @@ struct Numbers {
 // Returns kUnknown for a name that NameOf does not give.
 DType TypeNamed(const std::string &name);
 
-// Reads element `index` of an integer or floating-point array.
+// Reads element `index`, and refuses numbers that are not integers.
 int64_t IntegerAt(const char *name, Numbers numbers, int64_t index);
 
 // The calls come in the order in which they are declared here, from Begin on for each batch.
@@ -88,8 +88,12 @@ class Instance {
   void Setup();
 
   // The caller allocates each output, and stores its address here.
-  TensorBase &tensor(int field, int64_t sample);
-  Span<const int64_t> shape(int field, int64_t sample);
+  TensorBase &tensor(int index, int64_t sample) {
+    return At<TensorBase>(sample, field(index).base);
+  }
+  Span<const int64_t> shape(int index, int64_t sample) {
+    return {&At<int64_t>(sample, field(index).first), tensor(index, sample).rank};
+  }
   const Field &field(int index) const { return variant_->fields[index]; }
 
   void Run(Cpu &cpu);
@@ -97,7 +101,10 @@ class Instance {
 
  private:
   template <class T>
-  T &At(int64_t sample, size_t offset);
+  T &At(int64_t sample, size_t offset) {
+    return *reinterpret_cast<T *>(reinterpret_cast<char *>(samples_.data()) + sample * size_ +
+                                  offset);
+  }
   void Choose(const std::vector<std::string> &types);
   void SetupSample(int64_t sample);
   size_t PlaceScratch(char *memory);
@@ -109,7 +116,8 @@ class Instance {
   std::vector<std::shared_ptr<void>> states_;
   std::vector<Chunk> samples_;
   int64_t count_ = 0;
-  size_t chosen_ = 0;
+  size_t chosen_ = 0, size_ = 0;  // the variant, and the size of its struct
+  uint64_t stream_;               // keeps operators that were given one seed independent
 };
 
 }  // namespace daliforge::detail
