@@ -8,9 +8,9 @@ import types
 import pytest
 from support import ROOT, daliforge, run
 
-from daliforge.builder.kit.declarations import declared_operators, operators_in
+from daliforge.builder.kit.declarations import DeclarationError, operators_in
 from daliforge.builder.kit.wrappers import add_wrappers, render
-from daliforge.errors import UsageError
+from daliforge.builder.operators import declared_operators
 from daliforge.project.choose import choose
 from daliforge.project.config import load_project
 from daliforge.toolchain.resolve import resolve
@@ -113,7 +113,7 @@ def test_an_awkward_declaration_gives_the_right_function(tmp_path, encoding, new
     ids=lambda value: "" if "#include" in value else value,
 )
 def test_a_declaration_that_cannot_be_read_is_refused_with_its_line(tmp_path, source, message):
-    with pytest.raises(UsageError, match=message):
+    with pytest.raises(DeclarationError, match=message):
         read(tmp_path, source)
 
 
@@ -128,6 +128,9 @@ def test_a_packages_own_functions_are_kept_and_the_rest_exported(tmp_path):
     script = "from package import *; print(op.__module__, other.__module__, fn.op.__module__)"
     said = run(sys.executable, "-c", script, cwd=tmp_path).stdout
     assert said.split() == ["package", "package._operators", "package._operators.fn"]
+    (package / "_operators" / "__init__.py").write_text("mine = True")
+    with pytest.raises(DeclarationError, match="has its own _operators"):
+        add_wrappers(operators, package)
 
 
 def test_only_the_projects_own_operators_count(small_project):

@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import ROOT, daliforge, run
 
-from daliforge.builder.kit.declarations import declared_operators
+from daliforge.builder.operators import declared_operators
 from daliforge.project.config import load_project
 from daliforge.toolchain.hip import pinned_rocm
 from daliforge.wheel.audit import audit

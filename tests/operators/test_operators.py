@@ -11,8 +11,8 @@ import pytest
 from inner import checks_in
 from support import ROOT, run
 
-from daliforge.builder.kit.declarations import declared_operators
 from daliforge.builder.kit.wrappers import FOLDER, render
+from daliforge.builder.operators import declared_operators
 from daliforge.project.choose import choose
 from daliforge.project.config import load_project
 from daliforge.toolchain.hip import pinned_rocm

@@ -187,7 +187,7 @@ def test_a_diff_of_1_53_is_refreshed_to_2_4_and_builds(real_headers, small_proje
     ).stdout
     (folder / "fix.patch").write_bytes(diff)
     (folder / "series.toml").write_text('[[patch]]\nwhy = "Our operator"\ndiff = "fix.patch"\n')
-    with (small_project / "cpp" / "operator.cc").open("a") as source:
+    with (small_project / "cpp" / "brighten.cu").open("a") as source:
         source.write(f'#include "{name}"\nstatic_assert(ACME_FIX == 1);\n')
     assert statuses(check_series(real_headers["2.4.0"], load_series([folder]), "2.4.0")) == [
         "conflicts"

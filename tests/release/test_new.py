@@ -1,17 +1,19 @@
 """From an empty folder to an operator that runs."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from support import daliforge, run
+from support import ROOT, daliforge, run
 
 from daliforge.errors import UsageError
 from daliforge.project.config import load_project
 from daliforge.scaffold.new import create_project
 from daliforge.support.files import file_sha256
+from daliforge.toolchain.cuda import pinned_toolkit
 
 BOTH_IN_ONE_PIPELINE = """
 import numpy as np
@@ -66,6 +68,8 @@ def test_a_plugin_in_the_tutorials_style_moves_over(small_project, dali_wheel, d
     cmake = small_project / "CMakeLists.txt"
     kept = [line for line in cmake.read_text().splitlines() if not line.startswith("daliforge_")]
     cmake.write_text("\n".join([*kept, "daliforge_add_plugin(cpp/copy.cc cpp/copy.cu)\n"]))
+    for module in (small_project / "demo_ops" / name for name in ("__init__.py", "fn.py")):
+        module.write_text(re.sub("from ._operators.*", "", module.read_text()))
     daliforge("build", "--only=cuda13", "--arch=90", cwd=small_project)
     for wheel in small_project.glob("wheelhouse/*.whl"):
         shutil.unpack_archive(wheel, small_project / "site", "zip")
@@ -81,7 +85,7 @@ def test_names_come_from_the_folder(tmp_path, folder, name, package):
     create_project(tmp_path / folder, name)
     project = load_project(tmp_path / folder)
     assert (project.package, project.metadata.name) == (package, package.replace("_", "-"))
-    assert f"DALI_SCHEMA({package}__Brighten)" in (project.root / "cpp/operator.cc").read_text()
+    assert f"import {package}\n" in (project.package_dir / "tests/test_brighten.py").read_text()
     assert len((project.root / "CMakeLists.txt").read_text().splitlines()) <= 10
 
 
@@ -114,11 +118,14 @@ def test_no_name_of_dalis_own_is_accepted(demo_env, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gamma", "register"])
 def test_a_name_that_c_uses_compiles(tmp_path, name):
     create_project(tmp_path / name)
-    source = tmp_path / name / "cpp" / "brighten_cpu.cc"
-    assert run("g++", "-fsyntax-only", "-include", "cmath", source).stderr == ""
+    (cuda,) = pinned_toolkit(13).root.glob("targets/*/include")
+    options = [f"-I{ROOT / 'cpp/include'}", f"-I{cuda}", f'-DDALIFORGE_PACKAGE="{name}"', "-xc++"]
+    source = tmp_path / name / "cpp" / "brighten.cu"
+    assert run("g++", "-fsyntax-only", "-include", "cmath", *options, source).stderr == ""
 
 
 def test_importing_the_source_in_place_of_the_package_says_so(small_project):

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from daliforge.builder.inputs import Inputs
+from daliforge.builder.known_errors import known_fix
 from daliforge.builder.linked import explain_undefined
 from daliforge.builder.scikit_build import source_folder
 from daliforge.errors import DaliforgeError
@@ -72,6 +73,8 @@ def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
 
 
 def _fix(message: str, inputs: Inputs) -> str:
+    if fix := known_fix(message):
+        return fix
     if "Unsupported gpu architecture" in message:
         return (
             f"Leave it out of --arch or `arch`, or do not build {inputs.variant.platform} for it."

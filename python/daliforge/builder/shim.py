@@ -13,10 +13,10 @@ from pathlib import Path
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
 import daliforge
-from daliforge.builder.kit.declarations import declared_operators
 from daliforge.builder.kit.wrappers import add_wrappers
 from daliforge.builder.matrix import shim_matrix
 from daliforge.builder.native import deliver
+from daliforge.builder.operators import as_usage_errors, declared_operators
 from daliforge.builder.request import Request
 from daliforge.builder.sources import project_files
 from daliforge.errors import UsageError
@@ -52,7 +52,8 @@ def write_package(request: Request, root: Path) -> None:
     _copy(project.package_dir, [one for one in names if not one.startswith("_runtime/")], package)
     write_runtime(request, package)
     _add_interface(package, project.package_dir)
-    add_wrappers(declared_operators(project), package)
+    with as_usage_errors():
+        add_wrappers(declared_operators(project), package)
 
 
 def write_runtime(request: Request, package: Path) -> None:

@@ -14,6 +14,7 @@ COMMANDS = (
     "new",
     "matrix",
     "build",
+    "check",
     "wrappers",
     "patch",
     "build-dali",

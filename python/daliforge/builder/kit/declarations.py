@@ -7,14 +7,11 @@ is checked, is the compiled declaration.
 
 import keyword
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from daliforge.builder.kit.tokens import Token, closing, items, literal, tokens_of
-from daliforge.builder.sources import project_files
-from daliforge.errors import UsageError
-from daliforge.project.config import Project
+from .tokens import Token, closing, items, literal, tokens_of
 
 MACROS = ("DALIFORGE_OPERATOR", "DALIFORGE_ARRAY_FUNCTION")
 SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
@@ -73,24 +70,21 @@ class _Mistake(Exception):
         self.line, self.cause, self.fix = at.line, cause, fix
 
 
-def declared_operators(project: Project) -> list[Operator]:
-    """Those in the project's C++ and CUDA files, or in `sources` if it is set, in order of name."""
-    root = project.root
-    tops = [Path(name) for name in project.settings.sources or ["."]]
+class DeclarationError(Exception):
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause, self.fix = cause, fix
+
+
+def operators_of(files: Iterable[Path]) -> list[Operator]:
+    """In order of name."""
     found: dict[str, tuple[Path, Operator]] = {}
-    for name in project_files(root, root):
-        if not any(map(Path(name).is_relative_to, tops)):
-            continue
-        folders = Path(name).parents[:-1]
-        if not name.endswith(SUFFIXES) or any(
-            (root / f / "pyproject.toml").exists() for f in folders
-        ):
-            continue
-        for operator in operators_in(root / name):
-            first, known = found.setdefault(operator.function, (root / name, operator))
+    for path in files:
+        for operator in operators_in(path):
+            first, known = found.setdefault(operator.function, (path, operator))
             if known is not operator:
-                raise UsageError(
-                    f"Both {first} and {root / name} declare the operator {operator.function}.",
+                raise DeclarationError(
+                    f"Both {first} and {path} declare the operator {operator.function}.",
                     "Rename one, or leave its file out of tool.daliforge.sources.",
                 )
     return [found[function][1] for function in sorted(found)]
@@ -108,7 +102,9 @@ def operators_in(path: Path) -> list[Operator]:
             if token.is_(*MACROS) and tokens[position + 1].is_("(")
         ]
     except _Mistake as mistake:
-        raise UsageError(f"{path}, line {mistake.line}: {mistake.cause}", mistake.fix) from None
+        raise DeclarationError(
+            f"{path}, line {mistake.line}: {mistake.cause}", mistake.fix
+        ) from None
 
 
 def _operator(tokens: Sequence[Token], position: int) -> Operator:

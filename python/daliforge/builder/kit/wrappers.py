@@ -5,13 +5,13 @@ a DALI pipeline.
 """
 
 import ast
+import os
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from daliforge.builder.kit.declarations import ARGUMENTS, INPUTS, Field, Operator
-from daliforge.support.files import replacing
+from .declarations import ARGUMENTS, INPUTS, DeclarationError, Field, Operator
 
 FOLDER = "_operators"
 _HEAD = '''\
@@ -74,11 +74,14 @@ def render(operators: Sequence[Operator], *, stubs: bool = False) -> dict[str, s
 
 def write_wrappers(operators: Sequence[Operator], package: Path) -> list[Path]:
     """Bring the wrappers in a package's source up to date. Returns the files that changed."""
+    _require_ours(package)
     files = {package / FOLDER / name: text for name, text in render(operators).items()}
     changed = [path for path, text in files.items() if not _holds(path, text)]
     for path in changed:
-        with replacing(path) as draft:
-            draft.write_text(files[path], encoding="utf-8")
+        path.parent.mkdir(exist_ok=True)
+        draft = path.with_name(f".{os.urandom(8).hex()}.part")  # Other ranks may be importing it.
+        draft.write_text(files[path], encoding="utf-8")
+        draft.replace(path)
     return changed
 
 
@@ -86,6 +89,7 @@ def add_wrappers(operators: Sequence[Operator], package: Path) -> None:
     """Give a copy of the package fresh wrappers and stubs, and export those that it does not."""
     if not operators:
         return
+    _require_ours(package)
     shutil.rmtree(package / FOLDER, ignore_errors=True)
     (package / FOLDER).mkdir()
     for name, text in {**render(operators), **render(operators, stubs=True)}.items():
@@ -96,6 +100,15 @@ def add_wrappers(operators: Sequence[Operator], package: Path) -> None:
     _export(fn, f"{dots}{FOLDER}.fn", [one.function for one in operators if one.in_pipeline])
     _export(package / "__init__.py", f".{FOLDER}", [one.function for one in operators])
     _export(package / "__init__.py", ".", ["fn"])
+
+
+def _require_ours(package: Path) -> None:
+    for path in (package / f"{FOLDER}.py", package / FOLDER / "__init__.py"):
+        if path.is_file() and not path.read_bytes().startswith(b"# Written by daliforge"):
+            raise DeclarationError(
+                f"The package has its own {FOLDER}, where the operators' wrappers belong.",
+                "Rename that module.",
+            )
 
 
 def _export(module: Path, source: str, names: Sequence[str]) -> None:

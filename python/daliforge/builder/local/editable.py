@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import TextIO
 
+from daliforge.builder import kit
 from daliforge.builder.inputs import Inputs, gather
 from daliforge.builder.local import hook, wheel
 from daliforge.builder.local.hook import rebuild
@@ -76,10 +77,13 @@ def _settings(inputs: Inputs, work: Path, native: Path) -> rebuild.Settings:
 
 def _write_files(plan: Plan, inputs: Inputs, settings: rebuild.Settings, root: Path) -> None:
     project = plan.request.project
-    # The hook adds this folder to the package's own, which stays as it is.
+    # The hook adds this folder to the package's own, which gets only the wrappers.
     write_runtime(plan.request, root.joinpath(*project.package.split(".")))
     name = f"_{project.identifier}_editable"
     shutil.copytree(hook.__path__[0], root / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        kit.__path__[0], root / name / "kit", ignore=shutil.ignore_patterns("__pycache__")
+    )
     (root / name / rebuild.SETTINGS_FILE).write_text(json.dumps(settings._asdict()))
     lines = [f"import {name}; {name}.install({project.package!a}, {_preloaded(inputs)!a})"]
     # Editors and type checkers do not run the hook, but they read this line.

@@ -7,6 +7,7 @@ from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+from . import wrappers
 from .rebuild import read_settings, rebuild
 
 
@@ -16,7 +17,10 @@ class _Loader(SourceFileLoader):
         rebuild(settings)
         if settings.site not in sys.path:
             sys.path.append(settings.site)
+        has_wrappers = wrappers.refresh(settings)
         super().exec_module(module)
+        if has_wrappers:
+            wrappers.export(module)
         for name in ("load", "plugin_path"):  # As in every shim.
             if name not in vars(module):
                 runtime = importlib.import_module("._runtime", module.__name__)

@@ -1,9 +1,13 @@
-"""Custom DALI operators. The build adds `_runtime`, which loads the variant that fits the host."""
+"""Custom DALI operators.
 
-from typing import Any
+The build adds `_runtime`, which loads the variant that fits the host, and `_operators`, which has
+a function for each operator in cpp/.
+"""
 
 try:
-    from ._runtime import load, native, plugin_path
+    from ._runtime import load as load
+    from ._runtime import native as native
+    from ._runtime import plugin_path as plugin_path
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"{__path__[0]} is the source of {__name__}, not its built package. "
@@ -11,13 +15,5 @@ except ModuleNotFoundError as error:
         "folder."
     ) from error
 
-from . import fn
-
-__all__ = ["brighten", "fn", "load", "plugin_path"]
-
-
-def brighten(images: Any, amount: int, *, device: str = "cpu") -> Any:
-    """Add `amount` to a uint8 NumPy array, saturating. Needs no DALI."""
-    if device not in ("cpu", "gpu"):
-        raise ValueError(f"device must be 'cpu' or 'gpu', not {device!r}")
-    return native().brighten(images, amount, device == "gpu")
+from . import fn as fn
+from ._operators import *  # noqa: F403

@@ -42,5 +42,5 @@ def test_pipeline_takes_mixed_sizes(device, amount):
 
 @pytest.mark.dali
 def test_pipeline_names_a_wrong_type():
-    with pytest.raises(RuntimeError, match="takes uint8 images, not float"):
+    with pytest.raises((RuntimeError, ValueError), match="images must be uint8, not float32"):
         run_pipeline([IMAGES[0].astype(np.float32)], 1, "cpu")

@@ -1,0 +1,52 @@
+"""`daliforge check`."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from daliforge.builder.check import Outcome, check_variant, variants_to_check
+from daliforge.builder.request import Request
+from daliforge.builder.sources import survey
+from daliforge.cli.matrix import current_project
+from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
+from daliforge.support.paths import require_cache
+
+
+def command(
+    dali: Annotated[
+        str | None,
+        typer.Option(metavar="RANGE", help='Such as ">=1.34,<3". Default: the declared releases.'),
+    ] = None,
+    only: OnlyOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """Find out which DALI releases the project compiles against. Nothing is linked or packaged."""
+    project = current_project()
+    variants = variants_to_check(project, dali, only or ())
+    require_cache()
+    request, sources, outcomes = Request(project, out=Path()), survey(project), []
+    for variant in variants:
+        say(f"[{variant.target}] compiling")
+        outcomes.append(check_variant(request, variant, sources, named=bool(only)))
+    if json:
+        print_json([{**vars(one), "error": one.error and str(one.error)} for one in outcomes])
+    else:
+        _print(outcomes)
+    statuses = {outcome.status for outcome in outcomes}
+    if "failed" in statuses or "passed" not in statuses:
+        raise typer.Exit(1)
+
+
+def _print(outcomes: list[Outcome]) -> None:
+    """The table has each error's first line. Each different error then follows whole."""
+    errors = [str(one.error or "") for one in outcomes]
+    rows = zip(outcomes, errors, strict=True)
+    print_table(
+        ("platform", "dali", "status", "first error"),
+        ((one.platform, one.dali, one.status, error.partition("\n")[0]) for one, error in rows),
+    )
+    for error in dict.fromkeys(filter(None, errors)):
+        names = [f"{one.platform}-dali{one.dali}" for one in outcomes if str(one.error) == error]
+        print(f"\n{', '.join(names)}:\n{textwrap.indent(error, '    ')}")

@@ -1,0 +1,87 @@
+"""`daliforge check`, and the compatibility header that its fixes name."""
+
+import json
+
+import pytest
+from support import daliforge
+
+from daliforge.builder.check import variants_to_check
+from daliforge.builder.known_errors import known_fix
+from daliforge.errors import UsageError
+from daliforge.project.config import load_project
+
+OLD_STYLE = """
+#include "dali/pipeline/operator/operator.h"
+struct Old : dali::Operator<dali::CPUBackend> {
+  bool CanInferOutputs() const override { return true; }
+};
+"""
+PORTABLE = """
+#include <daliforge/compat.h>
+struct Portable : daliforge::StatelessOperator<dali::CPUBackend> {
+  DALIFORGE_CAN_INFER_OUTPUTS
+  void RunImpl(dali::HostWorkspace &ws) override {
+    DALI_ENFORCE(ws.Input<dali::CPUBackend>(0).type() == dali::DALI_UINT8);
+  }
+};
+void NeverDefined();
+void WouldNotLink() { NeverDefined(); }
+"""
+
+
+@pytest.mark.slow
+def test_an_old_plugin_fails_on_new_releases_until_it_takes_the_fix(small_project):
+    cmake = small_project / "CMakeLists.txt"
+    cmake.write_text(cmake.read_text().replace("operators(cpp/brighten.cu)", "plugin(cpp/op.cc)"))
+    (small_project / "cpp" / "op.cc").write_text(OLD_STYLE)
+    chosen = ("check", "--dali", ">=1.34", "--only=cuda11", "--only=cuda13-dali2.4.0")
+    old, new = json.loads(daliforge(*chosen, "--json", cwd=small_project, status=1).stdout)
+    assert old == {"platform": "cuda11", "dali": "1.34.0", "status": "passed", "error": None}
+    assert (new["platform"], new["dali"], new["status"]) == ("cuda13", "2.4.0", "failed")
+    assert new["error"].startswith(f"{small_project}/cpp/op.cc:4:")
+    assert "write DALIFORGE_CAN_INFER_OUTPUTS" in new["error"]
+
+    (small_project / "cpp" / "op.cc").write_text(PORTABLE)
+    table = [line.split() for line in daliforge(*chosen, cwd=small_project).stdout.splitlines()]
+    assert table[1:] == [["cuda11", "1.34.0", "passed"], ["cuda13", "2.4.0", "passed"]]
+    assert not (small_project / "wheelhouse").exists()
+
+
+@pytest.mark.parametrize(
+    ("releases", "targets"),
+    [
+        (None, "cuda12-dali2.4.0 cuda13-dali2.4.0"),
+        ("<2", "cuda11-dali1.34.0 cuda12-dali1.53.0 cuda13-dali1.53.0"),
+        ("2.1.*", "cuda12-dali2.1.0 cuda13-dali2.1.0 cuda12-dali2.1.1 cuda13-dali2.1.1"),
+    ],
+)
+def test_a_range_takes_each_known_release_for_one_architecture(small_project, releases, targets):
+    variants = variants_to_check(load_project(small_project), releases, ())
+    assert [variant.target for variant in variants] == targets.split()
+    assert {len(variant.arch) for variant in variants} == {1}
+
+
+@pytest.mark.parametrize(("releases", "message"), [("new", "not a range"), (">9", "1.34.0, 1.53")])
+def test_a_range_that_holds_no_release_is_refused(small_project, releases, message):
+    with pytest.raises(UsageError, match=message):
+        variants_to_check(load_project(small_project), releases, ())
+
+
+@pytest.mark.parametrize(
+    ("error", "fix"),
+    [
+        ("a.cc:1: error: 'DALI_UINT8' is not a member of 'dali'", "write dali::DALI_UINT8"),
+        ('a.cu(1): error: namespace "dali" has no member "DALI_FLOAT"', "write dali::DALI_UINT8"),
+        ("a.cc:1: error: 'dali::HostWorkspace' has not been declared", "single dali::Workspace"),
+        ("a.cc:1: error: 'DALI_ENFORCE' was not declared in this scope", "its own include"),
+        ("a.cc:1: fatal error: dali/x/stateless_operator.h: No such file", "daliforge::Stateless"),
+        (
+            'a.cu(1): error: calling a __host__ function("f") is not allowed',
+            "DALIFORGE_HOST_DEVICE",
+        ),
+        ("a.cc:1: error: 'x' was not declared\n  1 | DALI_ENFORCE(x == DALI_UINT8);", ""),
+        ("a.cc:1: error: expected ';'\n  1 | void Run(HostWorkspace &ws)", ""),
+    ],
+)
+def test_a_known_error_names_its_fix_and_another_does_not(error, fix):
+    assert fix in known_fix(error) and bool(known_fix(error)) == bool(fix)
