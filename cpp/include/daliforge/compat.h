@@ -41,12 +41,30 @@ using ::DALI_NO_TYPE, ::DALI_UINT8, ::DALI_UINT16, ::DALI_UINT32, ::DALI_UINT64,
 
 namespace daliforge {
 
+// An empty string that DALI can own. With the old C++ ABI (DALI 1.34), `std::string()` points into
+// the plugin's own copy of libstdc++, and DALI's copy aborts the process when it frees that.
+inline std::string EmptyStringForDali() {
+  std::string empty;
+  empty.reserve(1);
+  return empty;
+}
+
 #if DALIFORGE_HAS_CHECKPOINTS
 template <class Backend>
-using StatelessOperator = dali::StatelessOperator<Backend>;
+class StatelessOperator : public dali::StatelessOperator<Backend> {
+ public:
+  using dali::StatelessOperator<Backend>::StatelessOperator;
+
+  std::string SerializeCheckpoint(const dali::OpCheckpoint &) const override {
+    return EmptyStringForDali();
+  }
+};
 #else
 template <class Backend>
-using StatelessOperator = dali::Operator<Backend>;
+class StatelessOperator : public dali::Operator<Backend> {
+ public:
+  using dali::Operator<Backend>::Operator;
+};
 #endif
 
 }  // namespace daliforge
