@@ -85,7 +85,7 @@ def devpi(programs, folder):
 
 
 @contextlib.contextmanager
-def serving(folder, interfere=lambda request: False):
+def serving(folder, interfere=lambda request: False, tls=None):
     """A static web server. `interfere` sees each request first, and says whether it handled it."""
 
     class Handler(http.server.SimpleHTTPRequestHandler):
@@ -102,9 +102,11 @@ def serving(folder, interfere=lambda request: False):
             pass
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/"
         finally:
             server.shutdown()
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 import stand_in_indexes
-from support import Env
+from stand_in_nodes import Node
+from support import Env, uv
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +38,21 @@ def plain_machine(monkeypatch):
     monkeypatch.setenv("PIP_COMPILE", "0")
     for name in ("TWINE_USERNAME", "TWINE_PASSWORD", "DALIFORGE_VARIANT", "DALIFORGE_INDEX_URL"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def compiled_pip(tmp_path_factory):
+    """Compiling pip anew for each environment would take most of a test's time."""
+    folder = tmp_path_factory.mktemp("pip")
+    uv("pip", "install", "-q", "--compile-bytecode", "--target", folder, "pip")
+    return folder
+
+
+@pytest.fixture
+def node(request, wheelhouse, compiled_pip, tmp_path, monkeypatch):
+    """With uv, or with pip if the test is parametrised so."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    node = Node(tmp_path, wheelhouse)
+    if getattr(request, "param", "uv") == "pip":
+        (node.packages / "pip").symlink_to(compiled_pip / "pip")
+    return node

@@ -209,8 +209,9 @@ def test_changing_cuda_major_offline_removes_nothing_until_all_is_downloaded(
 
 
 def test_each_failure_of_an_index_is_named_and_changes_nothing(
-    published, wheelhouse, make_env, tmp_path
+    published, wheelhouse, make_env, tmp_path, monkeypatch
 ):
+    monkeypatch.setenv("PIP_RETRIES", "1")
     env, server = make_env(SHIM), published["pypiserver"]
     before = installed(env)
 

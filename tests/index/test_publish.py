@@ -9,6 +9,11 @@ import requests
 from stand_in_indexes import PASSWORD, USER, serving, small_native, small_wheel
 from support import daliforge
 
+from daliforge.errors import DaliforgeError
+from daliforge.release.publish import upload
+from daliforge.release.publish.server import Server
+
+IN_URL = f"{USER}:{requests.utils.quote(PASSWORD, safe='')}"
 LOGIN = {"TWINE_USERNAME": USER, "TWINE_PASSWORD": PASSWORD}
 
 
@@ -125,3 +130,67 @@ def test_overrides_mixed_flavours_and_missing_reports_stop_it_before_any_upload(
         small_wheel(tmp_path / case, "aaa_innocent")
         assert message in publish(tmp_path / case, server.upload, *options, status=status).stderr
     assert server.filenames("aaa-innocent") == []
+
+
+def relay(server, post):
+    """A front for `server`. `post` gets each upload and a function that passes it on."""
+
+    def interfere(request):
+        body = request.rfile.read(int(request.headers["Content-Length"] or 0))
+
+        def forward():
+            url, headers = server.upload + request.path[1:], dict(request.headers)
+            answer = requests.request(request.command, url, data=body, headers=headers)
+            return answer.status_code, answer.text
+
+        status, text = post(forward) if request.command == "POST" else forward()
+        request.send_response(status)
+        request.send_header("Retry-After", "0")
+        request.end_headers()
+        request.wfile.write(text.encode())
+        return True
+
+    return serving(Path("/absent"), interfere)
+
+
+@pytest.mark.parametrize(
+    ("status", "text"),
+    [
+        (409, "Package already exists!"),
+        (400, '{"message": "Validation failed: File name has already been taken"}'),
+        (400, "Repository does not allow updating assets: ops"),
+        (403, "Not enough permissions to delete/overwrite artifact 'ops'"),
+    ],
+    ids=["pypiserver", "gitlab", "nexus", "artifactory"],
+)
+def test_each_servers_reply_to_a_duplicate_is_known(status, text, servers, tmp_path):
+    wheel = small_wheel(tmp_path, f"twice_{len(text)}")
+
+    def attempt(post):
+        with relay(servers["pypiserver"], post) as url:
+            return upload.publish([wheel], Server(url.replace("//", f"//{IN_URL}@")), say=print)
+
+    with pytest.raises(DaliforgeError, match="has a file of that name") as refusal:
+        attempt(lambda forward: (status, text))
+    assert text in str(refusal.value)
+    assert attempt(lambda forward: forward() and (status, text)).checked
+
+
+def test_a_429_is_retried_and_a_refusal_gives_the_servers_reason(servers, tmp_path):
+    wheel, busy = small_wheel(tmp_path, "busy"), [(429, "")] * 2
+    with relay(servers["pypiserver"], lambda _: (400, f"No local versions\n{PASSWORD}")) as url:
+        assert "No local versions ****" in publish(wheel, url, status=1).stderr
+    with relay(servers["pypiserver"], lambda forward: busy.pop() if busy else forward()) as url:
+        assert "Uploaded 1 of 1" in publish(wheel, url).stdout
+    assert servers["pypiserver"].filenames("busy") == [wheel.name]
+
+
+def test_success_is_reported_only_for_what_is_then_listed(servers, tmp_path, monkeypatch):
+    monkeypatch.setattr(upload, "WAITS", (0,))
+    wheels, posts = [small_wheel(tmp_path, "lost"), small_native(tmp_path, "lost")], []
+    with relay(servers["pypiserver"], lambda _: posts.append(1) or (200, "Sign in")) as url:
+        server = Server(url.replace("//", f"//{IN_URL}@"), f"{url}simple")
+        with pytest.raises(DaliforgeError, match=r"accepted lost_cuda12-.*does not list it"):
+            upload.publish(wheels, server, say=print)
+        assert len(posts) == 1
+        assert "but could not check that they arrived" in publish(tmp_path, url).stdout

@@ -193,7 +193,13 @@ def test_a_projects_own_vendor_is_found_by_its_vendor_file(look, tmp_path):
 
 def test_a_jetson_is_not_an_ordinary_nvidia_host(look, tmp_path):
     write(tmp_path / "etc/nv_tegra_release", "# R36 (release), REVISION: 3.0, GCID: 1\n")
-    assert look(gpus=(87,))[:2] == ("jetson", "L4T 36.3.0")
+    assert look(driver="540.3.0", cuda="12.2", gpus=(87,))[:2] == ("jetson", "L4T 36.3.0")
+
+
+def test_a_jetson_on_cuda_13_runs_the_ordinary_builds(look, tmp_path):
+    write(tmp_path / "etc/nv_tegra_release", "# R38 (release), REVISION: 2.0, GCID: 1\n")
+    host = look(driver="580.00", cuda="13.0", gpus=(110,))
+    assert (host.vendor, host.gpus[0].arch) == ("nvidia", 110)
 
 
 def test_amd_is_read_from_rocminfo_or_kfd_without_its_processors(look, tmp_path, monkeypatch):

@@ -75,6 +75,12 @@ TEXTS = {
     "metax": table("MX-SMI 2.1.9   Kernel Mode Driver Version: 2.9.8", ["MetaX C500"]),
     "moore-threads": table("mthreads-gmi:1.14.0   Driver Version:2.7.0", ["MTT S4000"]),
     "jetson": table("NVIDIA-SMI 540.4  Driver Version: N/A  CUDA Version: 12.6", ["Orin (nvgpu)"]),
+    "thor": nvidia_smi("580.00", "13.0", "NVIDIA Thor"),
+    "thor-cuda12": nvidia_smi("570.00", "12.8", "NVIDIA Thor"),
+    "amd-smi": "GPU: 0\n  ASIC:\n    TARGET_GRAPHICS_VERSION: gfx942\n  DRIVER:\n    VERSION: 6.18",
+    "amd-env": "GPU models and configuration: AMD Radeon RX 6950 XT (gfx1030:xnack-)\n"
+    "Nvidia driver version: Could not collect\n",
+    "query-blank-cell": "serial, name, fan [1/min], driver_version\n1, Tesla P4, , 580.82.07\n",
     "l4t": "# R35 (release), REVISION: 6.0, GCID: 1, BOARD: t186ref, EABI: aarch64\n",
 }
 # The vendor, driver, CUDA release and architectures in each text, and the target that is chosen.
@@ -124,6 +130,11 @@ READINGS = {
     "metax": ("metax", "2.9.8", None, [None], None),
     "moore-threads": ("moore-threads", "2.7.0", None, [None], None),
     "jetson": ("jetson", None, "12.6", [87], None),
+    "thor": ("nvidia", "580.00", "13.0", [110], "cuda13-dali2.4.0"),
+    "thor-cuda12": ("jetson", "570.00", "12.8", [110], None),
+    "amd-smi": ("rocm", None, None, ["gfx942"], "rocm6-dali2.4.0"),
+    "amd-env": ("rocm", None, None, ["gfx1030"], None),
+    "query-blank-cell": ("nvidia", "580.82.07", "13.0", [61], "cuda12-dali2.4.0"),
     "l4t": ("jetson", "L4T 35.6.0", None, [], None),
 }
 
@@ -179,6 +190,24 @@ def test_a_logged_query_without_a_header_is_read_by_its_command(columns, row, ma
     log = f"14:05.120 + nvidia-smi --query-gpu={columns} --format=csv,noheader\n14:05.340 {row}\n"
     host = read(log, matrix)
     assert (host.driver, [gpu.arch for gpu in host.gpus]) == ("580.82.07", [70])
+
+
+def test_queries_of_one_column_are_read(matrix):
+    host = read("driver_version\n580.82.07\n$ nvidia-smi -x\nname\nTesla P4\n$ exit\n", matrix)
+    assert (host.driver, [gpu.arch for gpu in host.gpus]) == ("580.82.07", [61])
+
+
+@pytest.mark.parametrize(
+    ("line", "torch"),
+    [
+        ("CUDA used to build PyTorch: 12.4\nROCM used to build PyTorch: N/A", "cuda12"),
+        ("CUDA used to build PyTorch: N/A\nROCM used to build PyTorch: 6.0.32830", "rocm6"),
+        ("torch==2.6.0+cu124", "cuda12"),
+        ("PyTorch version: 2.6.0+cpu", None),
+    ],
+)
+def test_pytorchs_runtime_is_read_from_the_text(line, torch, matrix):
+    assert parse_host(f"{line}\n{TEXTS['h100']}".encode(), matrix.vendors, "x").torch == torch
 
 
 def test_a_table_cut_anywhere_after_a_name_never_puts_cuda_13_on_a_v100(matrix):
@@ -290,7 +319,7 @@ def report(matrix):
 
 @pytest.mark.parametrize("paste", PASTES)
 def test_a_doctors_report_brings_that_machines_python_and_dali(paste, matrix):
-    host, there = parse_host(PASTES[paste](report(matrix)), matrix.vendors, "node.json")
+    host, there, _ = parse_host(PASTES[paste](report(matrix)), matrix.vendors, "node.json")
     assert there.processor == "aarch64"
     assert select(matrix, host, there).variant.id == "cuda12-dali1.53.0-cp310"
 
@@ -325,7 +354,7 @@ def test_what_is_no_host_is_refused_by_name(matrix):
 
 def outcome(raw, matrix):
     try:
-        host, there = parse_host(raw, matrix.vendors, "fuzz")
+        host, there, _ = parse_host(raw, matrix.vendors, "fuzz")
     except UsageError:
         return "refused"
     selection = select(matrix, host, there or HERE)

@@ -36,7 +36,7 @@ def command(
     """Add wheels to a static package index."""
     check_out(out)
     wheels = gather(wheelhouse, with_dali=with_dali)
-    added = [entry.filename for entry in add_to_index(wheels, out)]
+    added = [entry.filename for entry in add_to_index(wheels, out, say)]
     for name in (name for name in added if ".override." in name):
         say(f"warning: {name} was built with overrides, and pip prefers it to the declared build.")
     url = (out.resolve() / "simple").as_uri()

@@ -25,6 +25,7 @@ COMMANDS = (
     "test",
     "bundle",
     "index",
+    "yank",
     "publish",
     "ci",
 )

@@ -38,9 +38,13 @@ def command(
     """Upload wheels to Artifactory, devpi, pypiserver or GitLab."""
     server = Server(repository_url, index_url)
     wheels = gather(wheelhouse, with_dali=with_dali)
-    sent = publish(wheels, server, reports=require_report or (), dry_run=dry_run, say=say)
+    reports = require_report or ()
+    sent, checked = publish(wheels, server, reports=reports, dry_run=dry_run, say=say)
+    count = f"{len(sent)} of {len(wheels)} wheels to {server.url}"
     if as_json:
-        print_json({"format": 1, "repository": server.url, "uploaded": sent, "dry_run": dry_run})
+        outcome = {"uploaded": sent, "dry_run": dry_run, "checked": checked}
+        print_json({"format": 1, "repository": server.url, **outcome})
+    elif dry_run or checked:
+        print(f"{'Would upload' if dry_run else 'Uploaded'} {count}")
     else:
-        verb = "Would upload" if dry_run else "Uploaded"
-        print(f"{verb} {len(sent)} of {len(wheels)} wheels to {server.url}")
+        print(f"Sent {count}, but could not check that they arrived.")

@@ -36,6 +36,8 @@ class Entry:
     metadata_sha256: str
     maker: str | None = None
     """The vendor that built this DALI, if a native wheel's manifest has told."""
+    yanked: str | None = None
+    """Why it was withdrawn, which may be empty. None if it was not."""
 
     @property
     def project(self) -> str:
@@ -114,9 +116,14 @@ def identity(filename: str) -> object:
         return filename
 
 
+def shims_of(wheels: Iterable[LocalWheel]) -> set[str]:
+    """The projects that these native wheels belong to."""
+    return {canonicalize_name(wheel.manifest.name) for wheel in wheels if wheel.manifest}
+
+
 def in_publishing_order(wheels: Sequence[LocalWheel]) -> list[LocalWheel]:
     """Dependencies, then native wheels, then shims: whoever sees a shim can install all of it."""
-    shims = {canonicalize_name(wheel.manifest.name) for wheel in wheels if wheel.manifest}
+    shims = shims_of(wheels)
     return sorted(wheels, key=lambda one: (one.entry.project in shims, one.manifest is not None))
 
 

@@ -11,10 +11,11 @@ from types import MappingProxyType
 from .contract.errors import DaliforgeError
 from .contract.matrix import Matrix, read_matrix
 from .diagnose.doctor import examine, host_rows
-from .diagnose.environment import Environment, inspect_environment
+from .diagnose.environment import inspect_environment
 from .diagnose.in_use import explicit_choice
 from .diagnose.selection import select
-from .host import Host, detect
+from .host import detect
+from .host.file import Machine, read_host_file
 
 PROGRAM = f"python -m {(__package__ or '').rpartition('.')[0]}"
 COMMANDS = {
@@ -75,20 +76,17 @@ def _parser(command: str, *, chooses: bool) -> argparse.ArgumentParser:
     return parser
 
 
-def _machine(matrix: Matrix, file: str | None) -> tuple[Host, Environment | None]:
-    if file is None:
-        return detect(matrix.vendors), None
-    from .host.file import read_host_file
-
-    return read_host_file(file, matrix.vendors)
+def _machine(matrix: Matrix, file: str | None) -> Machine:
+    return Machine(detect(matrix.vendors)) if file is None else read_host_file(file, matrix.vendors)
 
 
 def _select(argv: list[str]) -> int:
     parser = _parser("select", chooses=True)
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     options, matrix = parser.parse_args(argv), read_matrix()
-    host, environment = _machine(matrix, options.host)
+    host, environment, torch = _machine(matrix, options.host)
     environment = environment or inspect_environment(matrix.package)
+    environment = environment._replace(torch=torch or environment.torch)
     selection = select(matrix, host, environment, explicit_choice(matrix, options.variant))
     if options.json:
         print(json.dumps(selection.as_json(), indent=2))
@@ -114,10 +112,24 @@ def _install(argv: list[str]) -> int:
         "--index-url", metavar="URL", help="the index or folder that has this project's wheels"
     )
     parser.add_argument("--dry-run", action="store_true", help="say what would be done")
+    parser.add_argument(
+        "--break-other-projects",
+        action="store_true",
+        help="replace DALI even if another installed operator project needs it",
+    )
     options, matrix = parser.parse_args(argv), read_matrix()
-    host, _ = _machine(matrix, options.host)  # The Python and the DALI that count are these here.
-    glob = explicit_choice(matrix, options.variant)
-    print(install(matrix, host, glob, options.index_url, dry_run=options.dry_run, say=_say))
+    machine = _machine(matrix, options.host)  # The Python and the DALI that count are these here.
+    summary = install(
+        matrix,
+        machine.host,
+        explicit_choice(matrix, options.variant),
+        options.index_url,
+        dry_run=options.dry_run,
+        say=_say,
+        torch=machine.torch,
+        break_other_projects=options.break_other_projects,
+    )
+    print(summary)
     return 0
 
 

@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from daliforge.errors import UsageError
+from daliforge.release.index.permissions import writing
 from daliforge.release.wheels import Entry
-from daliforge.support.files import replacing
+from daliforge.runtime.install.index_client import parse_page, yank_reason
 from daliforge.support.toml import check_format
 
 FORMAT = 1
@@ -19,12 +21,19 @@ META = {"api-version": API_VERSION, "_format": FORMAT}
 GENERATOR = '<meta name="generator" content="daliforge">'
 
 
-def write_project(folder: Path, entries: Iterable[Entry]) -> None:
+class Page(NamedTuple):
+    entries: list[Entry]
+    removed: list[Entry]
+    """Files that were deleted. Their names stay reserved for their bytes."""
+
+
+def write_project(folder: Path, entries: Iterable[Entry], removed: Sequence[Entry] = ()) -> None:
     ordered = sorted(entries, key=lambda entry: entry.filename)
     document = {
         "name": folder.name,
         "versions": list(dict.fromkeys(entry.version for entry in ordered)),
         "files": [_file(entry) for entry in ordered],
+        **({"_removed": [_file(entry) for entry in removed]} if removed else {}),
     }
     _write(folder, document, f"Links for {folder.name}", [_anchor(entry) for entry in ordered])
 
@@ -34,20 +43,31 @@ def write_root(folder: Path, projects: Sequence[str]) -> None:
     _write(folder, {"projects": [{"name": name} for name in projects]}, "Simple index", anchors)
 
 
-def read_project(folder: Path) -> list[Entry]:
-    """What the project's page lists, without opening a wheel."""
+def read_project(folder: Path) -> Page:
+    """What the project's pages list, without opening a wheel. A yank on either page counts."""
     check_ours(folder)
     path = folder / "index.json"
     if not path.exists():
-        return []
+        return Page([], [])
     try:
         document = json.loads(path.read_bytes())
         check_format({"format": document["meta"]["_format"]}, FORMAT, path)
-        return [_entry(file) for file in document["files"]]
+        page = Page(*(list(map(_entry, document.get(key, ()))) for key in ("files", "_removed")))
     except (ValueError, KeyError, TypeError) as error:
         raise UsageError(
             f"{path} is damaged ({error!r}).", "Delete it; it is then rebuilt from the wheels."
         ) from None
+    yanks = html_yanks(folder)
+    entries = [replace(one, yanked=yanks.get(one.filename, one.yanked)) for one in page.entries]
+    return page._replace(entries=entries)
+
+
+def html_yanks(folder: Path) -> dict[str, str]:
+    """The reasons on the HTML page, where someone may have written them by hand."""
+    page = folder / "index.html"
+    text = page.read_text("utf-8", "replace") if page.exists() else ""
+    links = parse_page(text, "") if "data-yanked" in text.lower() else ()
+    return {link.filename: link.yanked for link in links if link.yanked is not None}
 
 
 def is_ours(folder: Path) -> bool:
@@ -70,6 +90,7 @@ def _file(entry: Entry) -> dict[str, Any]:
         "size": entry.size,
         "requires-python": entry.requires_python,
         "core-metadata": {"sha256": entry.metadata_sha256},
+        "yanked": entry.yanked or (True if entry.yanked == "" else None),
         "_maker": entry.maker,
     }
     return {key: value for key, value in file.items() if value is not None}
@@ -83,6 +104,7 @@ def _entry(file: dict[str, Any]) -> Entry:
         requires_python=file.get("requires-python"),
         metadata_sha256=file["core-metadata"]["sha256"],
         maker=file.get("_maker"),
+        yanked=yank_reason(file),
     )
 
 
@@ -92,8 +114,10 @@ def _anchor(entry: Entry) -> str:
         "data-requires-python": entry.requires_python,
         "data-core-metadata": f"sha256={entry.metadata_sha256}",
         "data-dist-info-metadata": f"sha256={entry.metadata_sha256}",  # Its name before PEP 714.
+        "data-yanked": entry.yanked,
     }
-    pairs = " ".join(f'{name}="{escape(value)}"' for name, value in attributes.items() if value)
+    given = {name: value for name, value in attributes.items() if value is not None}
+    pairs = " ".join(f'{name}="{escape(value)}"' for name, value in given.items())
     return f"<a {pairs}>{escape(entry.filename)}</a>"
 
 
@@ -110,5 +134,5 @@ def _write(folder: Path, document: dict[str, Any], title: str, anchors: Sequence
     for name, text in pages.items():
         content = f"{text}\n".encode()
         if not (folder / name).exists() or (folder / name).read_bytes() != content:
-            with replacing(folder / name) as draft:
+            with writing(folder / name) as draft:
                 draft.write_bytes(content)

@@ -6,12 +6,13 @@ each appears whole, so an installer that reads meanwhile, or after a kill, sees 
 
 import json
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.release.index import pages
+from daliforge.release.index.permissions import copy_permissions, is_private, writing
 from daliforge.release.wheels import (
     Entry,
     LocalWheel,
@@ -33,7 +34,9 @@ class _Project:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.entries = {entry.filename: entry for entry in pages.read_project(folder)}
+        page, self._yanks = pages.read_project(folder), pages.html_yanks(folder)
+        self._listed = {entry.filename for entry in page.entries}
+        self.entries = {entry.filename: entry for entry in (*page.removed, *page.entries)}
         self.present = {path.name for path in folder.glob("*.whl*")}
         self.present -= {name for name in self.present if self._is_cut(name)}
         for remains in folder.glob(".*.part"):
@@ -41,7 +44,7 @@ class _Project:
         self.pending: list[LocalWheel] = []
         self._by_identity = {identity(name): entry for name, entry in self.entries.items()}
         # A wheel that the page lacks was left by a killed run, and may have been fetched since.
-        for name in sorted(self.present - self.entries.keys()):
+        for name in sorted(self.present - self._listed):
             if name.endswith(".whl") and not name.startswith("."):
                 self.admit(read_wheel(folder / name))
 
@@ -49,6 +52,22 @@ class _Project:
         """As after a copy of the index was interrupted. The listed bytes may replace it."""
         listed = self.entries.get(filename)
         return listed is not None and (self.folder / filename).stat().st_size != listed.size
+
+    def write_pages(self, say: Callable[[str], None]) -> bool:
+        """List the files that are there, and return whether there are any."""
+        there = {path.name for path in self.folder.glob("*.whl")}
+        entries = [
+            replace(entry, yanked=self._yanks.get(name, entry.yanked))
+            for name, entry in self.entries.items()
+        ]
+        kept = [entry for entry in entries if entry.filename in there]
+        removed = [entry for entry in entries if entry.filename not in there]
+        pages.write_project(self.folder, kept, removed)
+        for name in (entry.filename for entry in removed):
+            (self.folder / f"{name}.metadata").unlink(missing_ok=True)
+            if name in self._listed:
+                say(f"{name} was deleted, and is no longer listed")
+        return bool(kept)
 
     def is_whole(self, filename: str) -> bool:
         return {filename, f"{filename}.metadata"} <= self.present
@@ -94,14 +113,23 @@ def check_out(out: Path) -> None:
         )
 
 
-def add_to_index(wheels: Sequence[Path], out: Path) -> list[Entry]:
+def add_to_index(
+    wheels: Sequence[Path], out: Path, say: Callable[[str], None] = lambda _: None
+) -> list[Entry]:
     """Add `wheels` to the index that installers read at `out/simple`. Return those that are new."""
     check_out(out)
     check_no_namesakes(wheels)
     simple = out / "simple"
     with locked(out / ".index"):
         pages.check_ours(simple)
+        for remains in simple.glob(".*.part"):
+            remains.unlink()
+        is_new = not pages.is_ours(simple)
+        copy_permissions(simple / "index.html", out / ".index.lock")
+        # Every project is looked at, since a file may have been deleted from any of them.
+        others = [page.parent for page in sorted(simple.glob("*/index.json"))]
         names = dict.fromkeys(WheelName.parse(path.name).project for path in wheels)
+        names |= dict.fromkeys(folder.name for folder in others if pages.is_ours(folder))
         projects = {name: _Project(simple / name) for name in names}
         hashes = _Hashes(out)
         for path in wheels:
@@ -110,11 +138,16 @@ def add_to_index(wheels: Sequence[Path], out: Path) -> list[Entry]:
         _check_flavours(projects.values(), pending, out)
         for wheel in pending:
             _store(wheel, projects[wheel.entry.project].folder)
-        for name in dict.fromkeys([*(wheel.entry.project for wheel in pending), *projects]):
-            pages.write_project(projects[name].folder, projects[name].entries.values())
-        listed = sorted(page.parent.name for page in simple.glob("*/index.json"))
-        pages.write_root(simple, listed)
+        in_order = dict.fromkeys([*(wheel.entry.project for wheel in pending), *projects])
+        empty = {name for name in in_order if not projects[name].write_pages(say)}
+        listed = {page.parent.name for page in simple.glob("*/index.json")}
+        pages.write_root(simple, sorted(listed - empty))
         hashes.save()
+    if is_new and is_private(out):
+        say(
+            f"warning: only its owner can read {out}, so a web server may not. To open it, run "
+            "chmod -R go+rX on it; later runs keep that."
+        )
     return [wheel.entry for wheel in pending]
 
 
@@ -132,15 +165,16 @@ def _check_flavours(projects: Iterable[_Project], new: Sequence[LocalWheel], out
         for name, entry in project.entries.items():
             if entry.sha256 in vendors:
                 project.entries[name] = replace(entry, maker=vendors[entry.sha256])
-        makers = {name: entry.maker for name, entry in project.entries.items()}
+        there = project.present & project.entries.keys()
+        makers = {name: project.entries[name].maker for name in sorted(there)}
         check_one_flavour(project.folder.name, makers, str(out))
 
 
 def _store(wheel: LocalWheel, folder: Path) -> None:
-    with replacing(folder / f"{wheel.path.name}.metadata") as draft:
+    with writing(folder / f"{wheel.path.name}.metadata") as draft:
         draft.write_bytes(wheel.metadata)
     if wheel.path.parent != folder:
-        with replacing(folder / wheel.path.name) as draft:
+        with writing(folder / wheel.path.name) as draft:
             shutil.copyfile(wheel.path, draft)
             if file_sha256(draft) != wheel.entry.sha256:
                 raise DaliforgeError(f"{wheel.path} changed while it was copied.", "Run again.")

@@ -1,10 +1,12 @@
 """Upload wheels to an index server. All is checked first; a rerun sends only what is missing."""
 
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from daliforge.errors import DaliforgeError
-from daliforge.release.publish.server import Server
+from daliforge.release.publish.server import RERUN, DuplicateError, Server
 from daliforge.release.verify.reports import require_reports
 from daliforge.release.wheels import (
     LocalWheel,
@@ -14,8 +16,19 @@ from daliforge.release.wheels import (
     identity,
     in_publishing_order,
     read_wheel,
+    shims_of,
     vendors_dalis,
 )
+
+# Some servers update their listings a little after an upload.
+WAITS = (0, 1, 2, 4)
+
+
+class Outcome(NamedTuple):
+    sent: list[str]
+    """The files that the server lacked, in the order of their upload."""
+    checked: bool
+    """Whether the server now lists every wheel with its hash."""
 
 
 def publish(
@@ -25,8 +38,7 @@ def publish(
     reports: Sequence[Path] = (),
     dry_run: bool = False,
     say: Callable[[str], None],
-) -> list[str]:
-    """Return the files that the server lacked, in the order of their upload."""
+) -> Outcome:
     check_no_namesakes(paths)
     wheels = in_publishing_order([read_wheel(path) for path in paths])
     for wheel in wheels:
@@ -37,16 +49,49 @@ def publish(
     for wheel in wheels:
         if wheel not in missing:
             say(f"already there: {wheel.path.name}")
-    for wheel in missing:
-        say(f"{'would upload' if dry_run else 'uploading'} {wheel.path.name}")
-        if not dry_run:
-            server.upload(wheel.path)
-    if missing and not dry_run and not server.files(missing[0].entry.project):
+    if dry_run:
+        for wheel in missing:
+            say(f"would upload {wheel.path.name}")
+        return Outcome([wheel.path.name for wheel in missing], checked=not missing)
+    shims = shims_of(wheels)
+    # The shim goes up only when all that it needs is known to have arrived.
+    for is_shim in (False, True):
+        batch = [wheel for wheel in missing if (wheel.entry.project in shims) == is_shim]
+        for wheel in batch:
+            _upload(wheel, server, say)
+        _await_listing(batch, server)
+    if not server.has_listing:
         say(
             "warning: the server's listing was not found, so nothing was compared with what it "
             "had. Name the listing with --index-url."
         )
-    return [wheel.path.name for wheel in missing]
+    else:
+        _await_listing(missing, server)
+    return Outcome([wheel.path.name for wheel in missing], checked=server.has_listing)
+
+
+def _upload(wheel: LocalWheel, server: Server, say: Callable[[str], None]) -> None:
+    say(f"uploading {wheel.path.name}")
+    try:
+        server.upload(wheel.path, say)
+    except DuplicateError:  # Another job may have sent it meanwhile, or a retry of this one.
+        if _missing([wheel], server):
+            raise
+        say(f"already there: {wheel.path.name}")
+
+
+def _await_listing(wheels: Sequence[LocalWheel], server: Server) -> None:
+    """A proxy or a sign-in page can answer 200 to an upload that never arrives."""
+    for seconds in WAITS:
+        time.sleep(seconds)
+        wheels = _missing(wheels, server)
+        if not wheels or not server.has_listing:
+            return
+    names = ", ".join(wheel.path.name for wheel in wheels)
+    raise DaliforgeError(
+        f"{server.url} accepted {names}, but does not list it.",
+        f"Check --repository-url and --index-url. If the server is only slow: {RERUN}",
+    )
 
 
 def _check_declared(wheel: LocalWheel) -> None:

@@ -1,6 +1,5 @@
 """What can be wrong with an installed DALI. Each check returns the cause, or None."""
 
-import csv
 import importlib.machinery
 import os
 import re
@@ -12,7 +11,7 @@ from ..contract.manifest import Manifest
 from ..contract.matrix import Matrix
 from ..contract.versions import vendor_mark
 from ..contract.wheel_name import WheelName
-from .environment import Dali, read_text
+from .environment import Dali, Distribution
 
 VITAL = ("__init__.py", "libdali.so", "libdali_core.so", "libdali_operators.so")
 # Images are often trimmed of headers, stubs, byte code and other Pythons' modules.
@@ -33,11 +32,11 @@ def missing_files(dali: Dali, *, thorough: bool) -> str | None:
             f"{dali.folder} has files of DALI {dali.version}, but no installed distribution owns "
             "them. An interrupted install can cause this."
         )
-    if dali.folder is None or not dali.owners:
+    if dali.folder is None or not dali.owners or dali.is_condas:
         return None
     missing = [name for name in VITAL if not os.access(dali.folder / name, os.F_OK)]
     if thorough and len(dali.owners) == 1:
-        missing += _missing_from_record(dali.folder, dali.owners[0].folder / "RECORD")
+        missing += _missing_from_record(dali.folder, dali.owners[0])
     if not missing:
         return None
     files = list(dict.fromkeys(missing))
@@ -51,7 +50,7 @@ def missing_files(dali: Dali, *, thorough: bool) -> str | None:
 def is_half_installed(dali: Dali) -> bool:
     """Installers write the metadata last. A DALI built by hand has none, but lies elsewhere."""
     if dali.folder is None or dali.owners:
-        return False
+        return any(owner.is_unfinished for owner in dali.owners)
     home = dali.folder.parents[1]
     installers = map(Path, [*site.getsitepackages(), site.getusersitepackages()])
     return home in installers and not any(home.glob("nvidia_dali*.egg-info"))
@@ -59,6 +58,11 @@ def is_half_installed(dali: Dali) -> bool:
 
 def other_build(dali: Dali, manifest: Manifest) -> str | None:
     """For a DALI of the right version and CUDA major."""
+    if dali.is_condas:
+        return (
+            f"The installed {dali.distribution} {dali.version} is conda's build, not the one "
+            f"that {manifest.variant} was linked to, {manifest.dali.file}."
+        )
     for key, label in (("build_id", "build id of libdali.so"), ("git_sha", "commit")):
         found, linked = getattr(dali, key), getattr(manifest.dali, key)
         # A libdali.so whose build id cannot be read is damaged, or another.
@@ -93,12 +97,11 @@ def is_nvidias(dali: Dali, vendor: str, matrix: Matrix, manifests: Iterable[Mani
         return False
 
 
-def _missing_from_record(folder: Path, record: Path) -> list[str]:
+def _missing_from_record(folder: Path, owner: Distribution) -> list[str]:
     own_modules = importlib.machinery.EXTENSION_SUFFIXES[0]
-    paths = (row[0] for row in csv.reader(read_text(record).splitlines()) if row)
     needed = (
         path.removeprefix("nvidia/dali/")
-        for path in paths
+        for path in owner.files()
         if path.startswith("nvidia/dali/")
         and (path.endswith(own_modules) or not re.search(DISPENSABLE, path))
     )

@@ -1,5 +1,6 @@
 """What is installed in this Python environment, read from its files: nothing is imported."""
 
+import csv
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from ..contract.versions import canonical, is_dali, major_of, public, vendor_mar
 SLIM_MARKER = "daliforge-slim.json"
 """In DALI's .dist-info folder: what `daliforge slim` left."""
 # DALI needs these. Like DALI, their builds for different CUDA majors overwrite each other.
-COMPANION = r"nvidia-(nvimgcodec|libnvcomp|nvcomp)-cu\d+"
+COMPANION = r"nvidia-(nvimgcodec|libnvcomp|nvcomp|nvjpeg2k|nvtiff)-cu\d+"
 
 
 class Distribution(NamedTuple):
@@ -25,6 +26,18 @@ class Distribution(NamedTuple):
     version: str
     folder: Path
     """Its `.dist-info`."""
+
+    @property
+    def is_condas(self) -> bool:
+        return read_text(self.folder / "INSTALLER").strip() == "conda"
+
+    @property
+    def is_unfinished(self) -> bool:
+        """As an installer that was killed leaves it. No installer can then remove it."""
+        return not any((self.folder / name).exists() for name in ("RECORD", "INSTALLER"))
+
+    def files(self) -> list[str]:
+        return [row[0] for row in csv.reader(read_text(self.folder / "RECORD").splitlines()) if row]
 
 
 class Dali(NamedTuple):
@@ -47,6 +60,11 @@ class Dali(NamedTuple):
     def major(self) -> int | None:
         named = re.search(r"cuda(\d+)\d$", self.distribution)
         return major_of(self.cuda) or (int(named[1]) if named else None)
+
+    @property
+    def is_condas(self) -> bool:
+        """conda's is built apart from NVIDIA's wheels, and keeps its libraries in `lib`."""
+        return any(owner.is_condas for owner in self.owners)
 
     @property
     def mark(self) -> str:
@@ -72,6 +90,11 @@ class Native(NamedTuple):
     @property
     def module(self) -> Path | None:
         return self.folder / self.manifest.module if self.manifest.module else None
+
+    def metadata(self, name: str) -> str:
+        """The text of a file in its `.dist-info`."""
+        stem = f"{self.manifest.distribution.replace('-', '_')}-{self.manifest.version}"
+        return read_text(self.folder.parent / f"{stem}.dist-info" / name)
 
 
 class Environment(NamedTuple):
@@ -109,6 +132,19 @@ def inspect_environment(package: str, path: Sequence[str] | None = None) -> Envi
             if re.fullmatch(COMPANION, found.name)
         ),
     )
+
+
+def projects_using(dali: Dali, own: str) -> list[str]:
+    """The installed operator projects, other than the package `own`, with a plugin for `dali`."""
+    names = set()
+    for file in (file for entry in sys.path for file in Path(entry).glob(f"*/{MANIFEST_FILE}")):
+        try:
+            manifest = Manifest.from_json(json.loads(file.read_bytes()))
+        except (OSError, ValueError):
+            continue  # Other programs have files of this name too.
+        if manifest.package != own and dali.is_release_of(manifest.as_variant()):
+            names.add(manifest.name)
+    return sorted(names)
 
 
 def read_text(path: Path) -> str:

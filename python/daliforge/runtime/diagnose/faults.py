@@ -37,8 +37,17 @@ def diagnose(state: InstallState, *, thorough: bool) -> list[Problem]:
     return [
         *native_faults(state),
         *dali_faults(state, thorough=thorough),
+        *(_library_faults(state) if thorough else ()),
         *host_faults(state),
     ]
+
+
+def _library_faults(state: InstallState) -> list[Problem]:
+    from .libraries import library_faults  # Loading does not need it, and must be quick.
+
+    if state.native and not state.native.plugin:
+        return []
+    return [fault.problem for fault in library_faults(state.environment)]
 
 
 def native_faults(state: InstallState) -> Iterator[Problem]:

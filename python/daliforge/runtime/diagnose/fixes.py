@@ -1,5 +1,6 @@
 """The one command that fixes all the faults of an environment."""
 
+import functools
 import importlib.util
 import shlex
 import sys
@@ -11,14 +12,19 @@ from ..contract.matrix import Variant
 from ..contract.versions import public
 from ..host.model import Host, Problem
 from .dali_checks import is_half_installed
-from .environment import Environment
+from .environment import Environment, projects_using
 from .faults import HOST_KINDS, InstallState
 from .fit import host_problem
+from .libraries import library_faults
 from .selection import select
 
 BAD_DALI = {"two-dalis", "gutted-dali", "other-build", "nvidia-dali", "slim-dali"}
 OTHER_RELEASE = {"dali-version", "cuda-major"}
 BAD_NATIVE = {"damaged", "shim-version"}
+CONDAS_DALI = (
+    "conda's DALI is never removed or replaced here. Remove it with conda (its package is "
+    "nvidia-dali-python), or use a virtual environment without it."
+)
 
 
 class Fix(NamedTuple):
@@ -45,6 +51,11 @@ def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
         newer = "Install a later driver." if "driver-too-old" in kinds else None
         return Fix(None, (newer or why_not, *advice))
     dali, native = state.environment.dali, state.native
+    if dali and dali.is_condas and target.has_pipeline:
+        return Fix(None, (CONDAS_DALI, *advice))
+    changes = dali and target.has_pipeline and not dali.is_release_of(target)
+    if dali and changes and (others := projects_using(dali, state.matrix.package)):
+        advice.append(f"This replaces the DALI that {' and '.join(others)} needs.")
     by_hand = dali and not dali.owners and not is_half_installed(dali)
     if dali and by_hand and (kinds & BAD_DALI or not dali.is_release_of(target)):
         advice.append(f"First remove {dali.folder} from Python's path; pip did not install it.")
@@ -62,7 +73,9 @@ def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
     return Fix(command, tuple(advice))
 
 
+@functools.cache
 def has_pip() -> bool:
+    """The first answer stands, since `install` may borrow a pip from elsewhere later."""
     return importlib.util.find_spec("pip") is not None
 
 
@@ -79,7 +92,8 @@ def pip_words(verb: str) -> list[str]:
 
 def leaving_with_dali(environment: Environment, target: Variant) -> list[str]:
     """What must be uninstalled to replace DALI with `target`'s."""
-    dali, companions = environment.dali, [one.name for one in environment.companions]
+    dali = environment.dali
+    companions = [one.name for one in environment.companions if not one.is_condas]
     in_the_way = any(not name.endswith(f"-cu{target.major}") for name in companions)
     stranded = (
         native.variant.distribution
@@ -114,10 +128,11 @@ def _pip_commands(environment: Environment, target: Variant, kinds: set[str]) ->
     if target.has_pipeline:
         if not dali or kinds & BAD_DALI or dali.distribution != target.dali.distribution:
             remove += leaving_with_dali(environment, target)
+        remove += [one.name for fault in library_faults(environment) for one in fault.leaving]
         # `===` passes over a slimmed or a vendor's wheel, which `==` would prefer.
         exact = "===" if kinds & {"slim-dali", "other-build"} else "=="
         add.append(target.dali.requirement.replace("==", exact))
     if "damaged" in kinds:
         remove.append(target.distribution)
-    commands = [[*pip_words("uninstall"), *remove]] if remove else []
+    commands = [[*pip_words("uninstall"), *dict.fromkeys(remove)]] if remove else []
     return " && ".join(map(shlex.join, [*commands, [*pip_words("install"), *add]]))

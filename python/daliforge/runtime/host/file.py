@@ -13,7 +13,7 @@ from ..contract.errors import UsageError
 from ..contract.matrix import Vendor
 from ..diagnose.environment import Dali, Environment
 from .model import DOCTOR_FORMAT, TROUBLE_KEYS, Host, Problem
-from .text import parse_text, tidied
+from .text import parse_text, tidied, torch_runtime
 
 LARGEST = 1 << 20
 REPORT_START = re.compile(r'\{\s{0,200}"(?:format|host|environment|faults)"\s?:')
@@ -27,6 +27,8 @@ class Machine(NamedTuple):
     host: Host
     environment: Environment | None = None
     """Only `doctor --json` tells of it."""
+    torch: str | None = None
+    """What its PyTorch was built for, if pasted text names that: `cuda12` or `rocm6`."""
 
 
 def read_host_file(name: str, vendors: Mapping[str, Vendor]) -> Machine:
@@ -52,8 +54,9 @@ def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
                 "Give one of them. To choose for all at once, give each one's nvidia-smi.",
             )
         return machines.pop()
-    if host := parse_text(text, vendors):
-        return Machine(host._replace(source=name))
+    torch = torch_runtime(text)
+    if host := parse_text(text, vendors) or (Host() if torch else None):
+        return Machine(host._replace(source=name), torch=torch)
     raise UsageError(f"{name} {'describes no host' if text.strip() else 'is empty'}.", FIX)
 
 

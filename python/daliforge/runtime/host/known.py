@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from ..contract.matrix import Detect, Vendor
 from ..contract.versions import major_of
+from .model import Host
 
 
 def _vendor(title: str, pci: str | None, tool: str | None, *marks: str) -> Vendor:
@@ -103,6 +104,11 @@ def marked_vendor(text: str, declared: Mapping[str, Vendor]) -> str | None:
         (name, mark) for name, its in all_vendors(declared).items() for mark in its.detect.marks
     )
     return next((name for name, mark in marks if re.search(mark, text, re.M)), None)
+
+
+def is_like_a_server(jetson: Host) -> bool:
+    """From CUDA 13 on, a Jetson runs the ordinary aarch64 builds."""
+    return (major_of(jetson.cuda) or 0) >= 13
 
 
 def cuda_of_driver(driver: str | None) -> str | None:

@@ -8,8 +8,9 @@ from .model import Gpu
 
 MODE = r" (?:On|Off|N/A|WDDM|TCC|MCDM)\b"
 BRANDED = r"\b(?:NVIDIA )?(?:Tesla|GeForce|Quadro|GRID|TITAN|NVIDIA)(?: [A-Z0-9][\w.-]{0,30}){1,3}"
-COLUMN = r"[a-z][\w.]{0,60}(?: \[[\w%]{1,9}\])?"
+COLUMN = r"[a-z][\w.]{0,60}(?: \[[^\],]{1,12}\])?"
 TELLING_COLUMNS = {"name", "compute_cap", "driver_version"}
+ALONE = {"name": r"[A-Z][\w .()-]{0,79}", "compute_cap": r"[\d.]+", "driver_version": r"[\d.]+"}
 
 
 def listed_gpus(text: str, queried: tuple[Gpu, ...] = ()) -> tuple[Gpu, ...]:
@@ -67,17 +68,22 @@ def csv_rows(text: str) -> Iterator[dict[str, str]]:
     columns: list[str] = []
     prefix_words = 0
     for line in text.replace('"', "").splitlines():
-        if "," not in line:
-            continue
-        if asked := re.search(r"--query-gpu[= ]([\w.,]+)", line):
-            columns, prefix_words = asked[1].replace("gpu_", "").split(","), 0
+        if asked := re.search(r"--query-gpu[= ]'?([\w.]+(?:, ?[\w.]+)*)", line):
+            columns, prefix_words = re.split(", ?", asked[1].replace("gpu_", "")), 0
+        elif "," not in line and line.strip("> ") in TELLING_COLUMNS:
+            columns, prefix_words = [line.strip("> ")], 0
         elif header := _header(line):
             columns = re.split(", ?", header[0])
             prefix_words = line.count(" ", 0, header.start())
+        elif len(columns) == 1:  # Without commas, only its value tells a row from other text.
+            if re.fullmatch(ALONE.get(columns[0], ""), value := line.strip("> ")) and value:
+                yield {columns[0]: value}
+            elif value:
+                columns = []
         else:
             cells = [cell.strip("> ") for cell in line.split(" ", prefix_words)[-1].split(",")]
-            if len(cells) == len(columns) and all(cells):
-                yield dict(zip(columns, cells, strict=True))
+            if len(cells) == len(columns) and (cells[0] or cells[-1]):
+                yield {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
 
 
 def _header(line: str) -> re.Match[str] | None:

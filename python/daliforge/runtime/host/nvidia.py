@@ -10,7 +10,7 @@ from typing import Any
 from ..contract.matrix import Vendor
 from ..contract.versions import numbers
 from .child import TIMEOUT_VARIABLE, Runner
-from .known import cuda_of_driver, marked_vendor
+from .known import cuda_of_driver, is_like_a_server, marked_vendor
 from .listings import queried_gpus
 from .model import NO_DRIVER, Gpu, Host, Problem, driver_mismatch
 from .sysfs import find_tool, libcuda, proc_host, visible
@@ -32,6 +32,8 @@ def probe_nvidia(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> 
         if host.vendor:
             names = "\n".join(f"GPU 0: {gpu.name}" for gpu in host.gpus)
             vendor = marked_vendor(names, declared) or host.vendor
+            if vendor == "jetson" and is_like_a_server(host):
+                vendor = "nvidia"
             kinds = ("driver-mismatch", "driver-failed", "driver-silent", "no-driver")
             worst = (trouble for kind in kinds for trouble in troubles if trouble.kind == kind)
             return _noting_compat(host._replace(vendor=vendor, trouble=next(worst, None)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..contract.matrix import Vendor
 from ..diagnose.environment import read_text
 from .child import Runner
-from .known import all_vendors, imitators
+from .known import all_vendors, imitators, is_like_a_server
 from .model import NO_DRIVER, Host
 from .nvidia import probe_nvidia
 from .sysfs import (
@@ -41,10 +41,11 @@ def _find(declared: Mapping[str, Vendor], root: Path, pci: set[str], runner: Run
     for name, vendor in imitators(declared).items():
         if host := _imitator(name, vendor, root, pci, runner):
             return host
-    if tegra := read_text(root / "etc/nv_tegra_release"):
+    nvidia = probe_nvidia(declared, root, runner)
+    tegra = read_text(root / "etc/nv_tegra_release")
+    if tegra and not (nvidia and is_like_a_server(nvidia)):
         jetson = other_vendor("jetson", all_vendors(declared)["jetson"], tegra)
         return jetson._replace(source="/etc/nv_tegra_release")
-    nvidia = probe_nvidia(declared, root, runner)
     if nvidia and nvidia.vendor:
         return nvidia._replace(vendor=_behind_nvidia(declared, root) or nvidia.vendor)
     if amd := _amd(declared, root, runner):

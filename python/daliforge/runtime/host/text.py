@@ -3,9 +3,18 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from ..contract.gpu_apis import APIS
 from ..contract.matrix import Vendor
 from ..contract.versions import major_of, numbers
-from .known import VENDORS, all_vendors, cuda_of_driver, imitators, marked_vendor, vendor_name
+from .known import (
+    VENDORS,
+    all_vendors,
+    cuda_of_driver,
+    imitators,
+    is_like_a_server,
+    marked_vendor,
+    vendor_name,
+)
 from .listings import csv_rows, listed_gpus, mentioned_gpus, queried_gpus, table_names
 from .model import NO_DRIVER, Gpu, Host, Problem, driver_mismatch
 from .sysfs import kernel_module_version
@@ -27,6 +36,8 @@ def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     """The host that `text` describes, or None if it is not the output of a known tool."""
     text = tidied(re.sub(r"(?:\\r)?\\n", "\n", text))  # Logs in JSON spell their line ends.
     vendor = _own_vendor(text, declared) or marked_vendor(text, declared)
+    if vendor == "jetson" and (nvidia := _nvidia(text)) and is_like_a_server(nvidia):
+        vendor = None
     if vendor:
         host: Host | None = other_vendor(vendor, all_vendors(declared)[vendor], text)
         if differ := _differences(vendor, declared, text):
@@ -35,7 +46,11 @@ def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
             host = Host(trouble=Problem("mixed", cause, fix))
     else:
         host = (
-            _nvidia(text) or _amd(text, declared) or _failure(text, declared) or _without_gpu(text)
+            _nvidia(text)
+            or _amd(text, declared)
+            or _failure(text, declared)
+            or _named_targets(text, declared)
+            or _without_gpu(text)
         )
     return host._replace(toolkit=toolkit_version(text)) if host else None
 
@@ -62,6 +77,16 @@ def toolkit_version(text: str) -> str | None:
     return _first(rf"Cuda compilation tools, release {RELEASE}", text) or _first(
         in_json, " ".join(text.split())
     )
+
+
+def torch_runtime(text: str) -> str | None:
+    """What PyTorch was built for, by `torch.utils.collect_env` or by its version's suffix."""
+    for api in APIS:
+        if major := _first(rf"(?i)\b{api} used to build PyTorch ?: ?([0-9]{{1,2}})\.", text):
+            return f"{api}{major}"
+    suffix = r"(?i)\b(?:py)?torch(?: version)?[ :=-]{1,3}[\w.]{1,30}\+"
+    cuda, rocm = (_first(suffix + tag, text) for tag in (r"cu(\d\d)\d\b", r"rocm(\d{1,2})\."))
+    return f"cuda{cuda}" if cuda else f"rocm{rocm}" if rocm else None
 
 
 def kfd_gpus(text: str) -> tuple[Gpu, ...]:
@@ -162,6 +187,12 @@ def _amd(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     gpus = tuple(_agents(text)) or kfd_gpus(text)
     vendor = "hygon" if re.search(r"\bvendor_id 7572\b", text) else "rocm"
     return Host(vendor_name(vendor, declared), gpus=gpus) if gpus else None
+
+
+def _named_targets(text: str, declared: Mapping[str, Vendor]) -> Host | None:
+    """A gfx target wherever it stands, as in `amd-smi static` or PyTorch's `collect_env`."""
+    gpus = tuple(Gpu(target, target) for target in re.findall(rf"\b{GFX}", text))
+    return Host(vendor_name("rocm", declared), gpus=gpus) if gpus else None
 
 
 def _failure(text: str, declared: Mapping[str, Vendor]) -> Host | None:

@@ -1,6 +1,6 @@
 """Find and download a variant's wheel, and the DALI that it was linked to."""
 
-import email.parser
+import functools
 import json
 import os
 import re
@@ -17,10 +17,12 @@ from ..contract.matrix import Matrix, Variant
 from ..contract.versions import numbers, public, vendor_mark
 from ..contract.wheel_name import WheelName
 from ..diagnose.dali_checks import other_build
-from ..diagnose.environment import SLIM_MARKER, Environment
+from ..diagnose.environment import SLIM_MARKER, Environment, Native
 from ..diagnose.fit import host_problem, missing_code
+from ..diagnose.libraries import requirements
 from ..host.model import Host
 from .index_client import Index, Link
+from .installer import connect
 
 
 class Download(NamedTuple):
@@ -50,12 +52,11 @@ class Downloader(NamedTuple):
 
     def _builds(self, variant: Variant, index: Index) -> Iterator[tuple[Path, Manifest]]:
         """The declared ones first, then those made with flags such as `--arch`."""
-        links = [
-            link
-            for link in self._installable(index.links(variant.distribution) or ())
-            if link.name.version == variant.version
-            or link.name.version.startswith(f"{variant.version}.override.")
-        ]
+        links = self._of_variant(variant, index)
+        for link in links:
+            if link.yanked is not None:
+                self.say(f"{link.filename} was yanked: {link.yanked or 'no reason was given'}")
+        links = [link for link in links if link.yanked is None]
         for link in sorted(links, key=lambda link: link.name.version != variant.version):
             wheel = index.fetch(link, self.scratch)[0]
             manifest = _read_manifest(wheel, variant, self.matrix)
@@ -65,6 +66,36 @@ class Downloader(NamedTuple):
                 self.say(f"Skipping {link.filename}: {problem.cause}.")
             else:
                 yield wheel, manifest
+
+    def is_yanked(self, variant: Variant, index: Index) -> bool:
+        """Whether the index has builds of `variant`, and has withdrawn them all."""
+        links = self._of_variant(variant, index)
+        return bool(links) and all(link.yanked is not None for link in links)
+
+    def rebuild(self, native: Native, index: Index) -> tuple[Path, Manifest] | None:
+        """The index's wheel, if it should replace the installed one of the same version."""
+        found = self.native(native.variant, index)
+        if not found or self.is_for_another_build(native.manifest):
+            return found
+        wheel, manifest = found
+        if self.is_for_another_build(manifest) or manifest.version != native.manifest.version:
+            return None
+        tag = re.search(r"(?m)^Build: *(\S+)", native.metadata("WHEEL"))
+        build = tag[1] if tag else ""
+        links = self._of_variant(native.variant, index)
+        withdrawn = any(link.name.build == build and link.yanked is not None for link in links)
+        if numbers(build) > numbers(WheelName.parse(wheel.name).build) and not withdrawn:
+            self.say(f"The installed build, {build}, is later than {wheel.name}.")
+            return None
+        return None if _is_installed(wheel, native.folder.parent) else found
+
+    def _of_variant(self, variant: Variant, index: Index) -> list[Link]:
+        return [
+            link
+            for link in self._installable(index.links(variant.distribution) or ())
+            if link.name.version == variant.version
+            or link.name.version.startswith(f"{variant.version}.override.")
+        ]
 
     def dali(self, manifest: Manifest, index: Index | None) -> Download | None:
         """None means that the installer fetches it by name, which only NVIDIA's may be."""
@@ -76,10 +107,11 @@ class Downloader(NamedTuple):
         vendor = manifest.vendor
         variable = f"DALIFORGE_{vendor.upper().replace('-', '_')}_INDEX"
         url = os.environ.get(variable) or self.matrix.vendors[vendor].index
-        theirs = Index(url) if url else None
+        theirs = Index(url, functools.partial(connect, self.scratch)) if url else None
         if theirs and (wheel := self._dali_from(theirs, linked)):
             return Download(wheel, theirs)
-        places = " or ".join(one.url for one in (index, theirs) if one)
+        tried = filter(None, (index, theirs))
+        places = " or ".join(one.url + one.why_absent(linked.distribution) for one in tried)
         raise DaliforgeError(
             f"{linked.file} with the locked sha256 {linked.sha256} is not on "
             f"{places or 'any known index'}.",
@@ -96,6 +128,10 @@ class Downloader(NamedTuple):
             )
             if public(link.name.version) != public(linked.version) or not (is_it or is_slim):
                 continue
+            if link.yanked is not None:  # The plugin pins this build, so PEP 592 allows it.
+                self.say(f"warning: {link.filename} was yanked: {link.yanked or 'no reason'}")
+                if not is_it:
+                    continue
             self.say(f"Fetching {link.filename} from {index.url}")
             wheel, sha256 = index.fetch(link, self.scratch)
             objection = None if sha256 == linked.sha256 else self._unlike(wheel, linked)
@@ -114,7 +150,7 @@ class Downloader(NamedTuple):
 
     def _installable(self, links: Sequence[Link]) -> list[Link]:
         """Those for this Python and system, the highest build number first."""
-        usable = (link for link in links if not link.yanked and self._has_our_tags(link.name))
+        usable = (link for link in links if self._has_our_tags(link.name))
         return sorted(usable, key=lambda link: numbers(link.name.build), reverse=True)
 
     def _has_our_tags(self, name: WheelName) -> bool:
@@ -129,11 +165,18 @@ class Downloader(NamedTuple):
 
 
 def requirements_of(wheel: Path) -> list[str]:
-    """What a wheel needs, with markers, which the installer evaluates."""
     with _opened(wheel) as archive:
-        text = _member(archive, r"[^/]+\.dist-info/METADATA") or ""
-    needs = email.parser.HeaderParser().parsestr(text).get_all("Requires-Dist", [])
-    return [need for need in needs if not re.search(r";.*\bextra\b", need)]
+        return requirements(_member(archive, r"[^/]+\.dist-info/METADATA") or "")
+
+
+def _is_installed(wheel: Path, site: Path) -> bool:
+    """Whether `site` has every file of `wheel`, byte for byte. Installers rewrite only RECORD."""
+    with _opened(wheel) as archive:
+        names = (name for name in archive.namelist() if not name.endswith(("/RECORD", "/")))
+        return all(
+            (site / name).is_file() and (site / name).read_bytes() == archive.read(name)
+            for name in names
+        )
 
 
 def _read_manifest(wheel: Path, variant: Variant, matrix: Matrix) -> Manifest:

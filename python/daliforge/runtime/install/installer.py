@@ -7,11 +7,15 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 from ..contract.errors import DaliforgeError
+from ..contract.versions import canonical
 from ..contract.wheel_name import WheelName
+from ..diagnose.environment import Distribution
 from ..diagnose.fixes import has_pip, pip_words
 from .index_client import Index
+from .pip_session import pip_session, provide_pip
 
 Settings = dict[str, str]
 """Environment variables. In these, unlike in arguments, a password stays off the process list."""
@@ -25,7 +29,7 @@ class Installer(abc.ABC):
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         self.settings: Settings = {}
-        self._staged: tuple[Sequence[str], Settings] = ((), {})
+        self._staged: list[tuple[Sequence[str], Settings]] = []
 
     def stage(self, requirements: Sequence[str], home: Index | None, *, afresh: bool) -> None:
         """Download `requirements` from `home` if it has them all, else as the user configured.
@@ -42,13 +46,19 @@ class Installer(abc.ABC):
             except DaliforgeError as error:
                 failures.append(f"From {source}, {error}")
             else:
-                self._staged = (requirements, settings)
+                self._staged.append((requirements, settings))
                 return
         raise DaliforgeError("\n".join(failures), "Nothing was changed.")
 
-    def uninstall(self, names: Sequence[str]) -> None:
-        if names:
-            self._run("uninstall", names)
+    def uninstall(self, names: Sequence[str]) -> dict[str, Path]:
+        """Return the copies that stayed. Installers pass over one outside the environment."""
+        copies = {name: found for name in names for found in _copies(name)[:1]}
+        for name, copy in list(copies.items()):
+            if Distribution(name, "", copy).is_unfinished:
+                shutil.rmtree(copies.pop(name))
+        if copies:
+            self._run("uninstall", list(copies))
+        return {name: copy.parent for name, copy in copies.items() if (copy / "METADATA").exists()}
 
     def install_wheels(self, wheels: Sequence[Path]) -> None:
         """Exactly these files. Those in `scratch` go by name, for the sake of `pip freeze`."""
@@ -60,13 +70,16 @@ class Installer(abc.ABC):
         ]
         for passed_over in set(self.scratch.glob("*.whl")) - set(wheels):
             passed_over.unlink()
+        for copy in (one for wheel in wheels for one in _copies(wheel.name.partition("-")[0])):
+            if Distribution("", "", copy).is_unfinished:
+                shutil.rmtree(copy)
         if wheels:
             options = ["--no-index", "--no-deps", "--force-reinstall"]
             self._run("install", [*options, *names], self._only_scratch())
 
     def install_staged(self) -> None:
-        if self._staged[0]:
-            self._install_downloaded(*self._staged)
+        for requirements, settings in self._staged:
+            self._install_downloaded(requirements, settings)
 
     def _are_installed(self, requirements: Sequence[str]) -> bool:
         try:
@@ -142,6 +155,12 @@ class Uv(Installer):
         if os.environ.get("UV_NO_CACHE", "").lower() not in ("", "0", "false", "no"):
             self.settings = {"UV_NO_CACHE": "0", "UV_CACHE_DIR": str(scratch / "cache")}
 
+    def fetch_pip(self, index: Index) -> Path:
+        """A folder with pip in it, for a Python that does not bundle one."""
+        self.stage(["pip"], index, afresh=True)
+        self._staged.pop()
+        return self.scratch / "requirements"
+
     def _words(self, verb: str) -> list[str]:
         return [self._program, *pip_words(verb)[1:]]
 
@@ -178,6 +197,12 @@ def find_installer(scratch: Path) -> Installer:
     )
 
 
+def connect(scratch: Path, url: str) -> Any:
+    """A session for the index at `url`, even in an environment without pip."""
+    provide_pip(lambda: cast(Uv, find_installer(scratch)).fetch_pip(Index(url)))
+    return pip_session(url)
+
+
 def pip_setting(name: str) -> str | None:
     """A value in pip's configuration files."""
     if not has_pip():
@@ -186,6 +211,12 @@ def pip_setting(name: str) -> str | None:
     lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     values = {key: value[1:-1] for key, _, value in (line.partition("=") for line in lines)}
     return values.get(f"install.{name}") or values.get(f"global.{name}")
+
+
+def _copies(name: str) -> list[Path]:
+    """The `.dist-info` folders of a distribution, in the order of Python's path."""
+    folders = (one for entry in sys.path for one in Path(entry).glob("*.dist-info"))
+    return [one for one in folders if canonical(one.name.partition("-")[0]) == canonical(name)]
 
 
 def _is_flat(index: Index) -> bool:
