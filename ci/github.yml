@@ -18,367 +18,78 @@ env:
   REPOSITORY_URL: ${{ vars.REPOSITORY_URL }}
 
 jobs:
-  build:
+  build-cuda11:
     name: build ${{ matrix.name }}
     strategy:
       fail-fast: false
       matrix:
         include:
-        - name: cuda11-dali1.34.0-cp310
+        - name: cuda11-dali1.34.0
           target: cuda11-dali1.34.0
-          variant: cuda11-dali1.34.0-cp310
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda11-dali1.34.0-cp311
-          target: cuda11-dali1.34.0
-          variant: cuda11-dali1.34.0-cp311
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda11-dali1.34.0-cp312
-          target: cuda11-dali1.34.0
-          variant: cuda11-dali1.34.0-cp312
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda12-dali1.53.0-cp310
-          target: cuda12-dali1.53.0
-          variant: cuda12-dali1.53.0-cp310
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda12-dali1.53.0-cp311
-          target: cuda12-dali1.53.0
-          variant: cuda12-dali1.53.0-cp311
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda12-dali1.53.0-cp312
-          target: cuda12-dali1.53.0
-          variant: cuda12-dali1.53.0-cp312
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda12-dali1.53.0-cp313
-          target: cuda12-dali1.53.0
-          variant: cuda12-dali1.53.0-cp313
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda12-dali2.4.0-cp310
-          target: cuda12-dali2.4.0
-          variant: cuda12-dali2.4.0-cp310
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda12-dali2.4.0-cp311
-          target: cuda12-dali2.4.0
-          variant: cuda12-dali2.4.0-cp311
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda12-dali2.4.0-cp312
-          target: cuda12-dali2.4.0
-          variant: cuda12-dali2.4.0-cp312
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda12-dali2.4.0-cp313
-          target: cuda12-dali2.4.0
-          variant: cuda12-dali2.4.0-cp313
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda13-dali1.53.0-cp310
-          target: cuda13-dali1.53.0
-          variant: cuda13-dali1.53.0-cp310
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda13-dali1.53.0-cp311
-          target: cuda13-dali1.53.0
-          variant: cuda13-dali1.53.0-cp311
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda13-dali1.53.0-cp312
-          target: cuda13-dali1.53.0
-          variant: cuda13-dali1.53.0-cp312
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda13-dali1.53.0-cp313
-          target: cuda13-dali1.53.0
-          variant: cuda13-dali1.53.0-cp313
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda13-dali2.4.0-cp310
-          target: cuda13-dali2.4.0
-          variant: cuda13-dali2.4.0-cp310
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda13-dali2.4.0-cp311
-          target: cuda13-dali2.4.0
-          variant: cuda13-dali2.4.0-cp311
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda13-dali2.4.0-cp312
-          target: cuda13-dali2.4.0
-          variant: cuda13-dali2.4.0-cp312
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: cuda13-dali2.4.0-cp313
-          target: cuda13-dali2.4.0
-          variant: cuda13-dali2.4.0-cp313
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: ppu-cuda11-dali1.22.0-cp310
-          target: ppu-cuda11-dali1.22.0
-          variant: ppu-cuda11-dali1.22.0-cp310
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.44.0-cp310
-          target: ppu-cuda12-dali1.44.0
-          variant: ppu-cuda12-dali1.44.0-cp310
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.44.0-cp311
-          target: ppu-cuda12-dali1.44.0
-          variant: ppu-cuda12-dali1.44.0-cp311
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.44.0-cp312
-          target: ppu-cuda12-dali1.44.0
-          variant: ppu-cuda12-dali1.44.0-cp312
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.44.0-cp313
-          target: ppu-cuda12-dali1.44.0
-          variant: ppu-cuda12-dali1.44.0-cp313
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.50.0-cp310
-          target: ppu-cuda12-dali1.50.0
-          variant: ppu-cuda12-dali1.50.0-cp310
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.50.0-cp311
-          target: ppu-cuda12-dali1.50.0
-          variant: ppu-cuda12-dali1.50.0-cp311
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.50.0-cp312
-          target: ppu-cuda12-dali1.50.0
-          variant: ppu-cuda12-dali1.50.0-cp312
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.50.0-cp313
-          target: ppu-cuda12-dali1.50.0
-          variant: ppu-cuda12-dali1.50.0-cp313
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.53.0-cp310
-          target: ppu-cuda12-dali1.53.0
-          variant: ppu-cuda12-dali1.53.0-cp310
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.53.0-cp311
-          target: ppu-cuda12-dali1.53.0
-          variant: ppu-cuda12-dali1.53.0-cp311
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.53.0-cp312
-          target: ppu-cuda12-dali1.53.0
-          variant: ppu-cuda12-dali1.53.0-cp312
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda12-dali1.53.0-cp313
-          target: ppu-cuda12-dali1.53.0
-          variant: ppu-cuda12-dali1.53.0-cp313
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda13-dali1.53.0-cp310
-          target: ppu-cuda13-dali1.53.0
-          variant: ppu-cuda13-dali1.53.0-cp310
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda13-dali1.53.0-cp311
-          target: ppu-cuda13-dali1.53.0
-          variant: ppu-cuda13-dali1.53.0-cp311
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda13-dali1.53.0-cp312
-          target: ppu-cuda13-dali1.53.0
-          variant: ppu-cuda13-dali1.53.0-cp312
-          runner: [self-hosted, ppu-sdk]
-        - name: ppu-cuda13-dali1.53.0-cp313
-          target: ppu-cuda13-dali1.53.0
-          variant: ppu-cuda13-dali1.53.0-cp313
-          runner: [self-hosted, ppu-sdk]
-        - name: rocm6-dali2.4.0-cp310
-          target: rocm6-dali2.4.0
-          variant: rocm6-dali2.4.0-cp310
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: rocm6-dali2.4.0-cp311
-          target: rocm6-dali2.4.0
-          variant: rocm6-dali2.4.0-cp311
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: rocm6-dali2.4.0-cp312
-          target: rocm6-dali2.4.0
-          variant: rocm6-dali2.4.0-cp312
-          runner: [ubuntu-latest]
-          image: python:3.12-bookworm
-        - name: rocm6-dali2.4.0-cp313
-          target: rocm6-dali2.4.0
-          variant: rocm6-dali2.4.0-cp313
+          pythons: 3.10 3.11 3.12
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
     runs-on: ${{ matrix.runner }}
     container: ${{ matrix.image }}
     env:
-      VARIANT: ${{ matrix.variant }}
+      TARGET: ${{ matrix.target }}
+      PYTHONS: ${{ matrix.pythons }}
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@v5
       with:
         persist-credentials: false
-    - uses: actions/cache@v4
+    - uses: actions/cache@v5
       with:
         path: |-
           .daliforge-cache/dali
           .daliforge-cache/conda
-        key: dali-${{ matrix.target }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
-    - uses: actions/cache@v4
+        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+    - uses: actions/cache@v5
       with:
         path: .daliforge-cache/ccache
         key: ccache-${{ matrix.name }}-${{ github.sha }}
-        restore-keys: |-
-          ccache-${{ matrix.name }}-
-          ccache-${{ matrix.target }}-
+        restore-keys: ccache-${{ matrix.name }}-
     - name: Build
       shell: bash
       run: |
         root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
         python3 -m venv "$tools"
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        export DALIFORGE_CACHE="$root/.daliforge-cache"
-        daliforge build --locked --only "$VARIANT" --out "$root/wheelhouse"
-    - uses: actions/upload-artifact@v4
+        export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+    - uses: actions/upload-artifact@v6
       with:
         name: wheels-${{ matrix.name }}
         path: wheelhouse
         if-no-files-found: error
         overwrite: true
-  test:
-    needs: build
+    - name: Give the files back to the runner
+      if: ${{ always() && matrix.image }}
+      run: chown -R --reference=. .
+  test-cuda11:
+    needs: build-cuda11
     name: test ${{ matrix.name }}
     strategy:
       fail-fast: false
       matrix:
         include:
-        - name: cuda11-dali1.34.0-cp310
-          variant: cuda11-dali1.34.0-cp310
+        - name: cuda11-dali1.34.0
+          target: cuda11-dali1.34.0
           runner: [self-hosted, nvidia]
-        - name: cuda11-dali1.34.0-cp311
-          variant: cuda11-dali1.34.0-cp311
-          runner: [self-hosted, nvidia]
-        - name: cuda11-dali1.34.0-cp312
-          variant: cuda11-dali1.34.0-cp312
-          runner: [self-hosted, nvidia]
-        - name: cuda12-dali1.53.0-cp310
-          variant: cuda12-dali1.53.0-cp310
-          runner: [self-hosted, nvidia]
-        - name: cuda12-dali1.53.0-cp311
-          variant: cuda12-dali1.53.0-cp311
-          runner: [self-hosted, nvidia]
-        - name: cuda12-dali1.53.0-cp312
-          variant: cuda12-dali1.53.0-cp312
-          runner: [self-hosted, nvidia]
-        - name: cuda12-dali1.53.0-cp313
-          variant: cuda12-dali1.53.0-cp313
-          runner: [self-hosted, nvidia]
-        - name: cuda12-dali2.4.0-cp310
-          variant: cuda12-dali2.4.0-cp310
-          runner: [self-hosted, nvidia]
-        - name: cuda12-dali2.4.0-cp311
-          variant: cuda12-dali2.4.0-cp311
-          runner: [self-hosted, nvidia]
-        - name: cuda12-dali2.4.0-cp312
-          variant: cuda12-dali2.4.0-cp312
-          runner: [self-hosted, nvidia]
-        - name: cuda12-dali2.4.0-cp313
-          variant: cuda12-dali2.4.0-cp313
-          runner: [self-hosted, nvidia]
-        - name: cuda13-dali1.53.0-cp310
-          variant: cuda13-dali1.53.0-cp310
-          runner: [self-hosted, nvidia]
-        - name: cuda13-dali1.53.0-cp311
-          variant: cuda13-dali1.53.0-cp311
-          runner: [self-hosted, nvidia]
-        - name: cuda13-dali1.53.0-cp312
-          variant: cuda13-dali1.53.0-cp312
-          runner: [self-hosted, nvidia]
-        - name: cuda13-dali1.53.0-cp313
-          variant: cuda13-dali1.53.0-cp313
-          runner: [self-hosted, nvidia]
-        - name: cuda13-dali2.4.0-cp310
-          variant: cuda13-dali2.4.0-cp310
-          runner: [self-hosted, nvidia]
-        - name: cuda13-dali2.4.0-cp311
-          variant: cuda13-dali2.4.0-cp311
-          runner: [self-hosted, nvidia]
-        - name: cuda13-dali2.4.0-cp312
-          variant: cuda13-dali2.4.0-cp312
-          runner: [self-hosted, nvidia]
-        - name: cuda13-dali2.4.0-cp313
-          variant: cuda13-dali2.4.0-cp313
-          runner: [self-hosted, nvidia]
-        - name: ppu-cuda11-dali1.22.0-cp310
-          variant: ppu-cuda11-dali1.22.0-cp310
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.44.0-cp310
-          variant: ppu-cuda12-dali1.44.0-cp310
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.44.0-cp311
-          variant: ppu-cuda12-dali1.44.0-cp311
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.44.0-cp312
-          variant: ppu-cuda12-dali1.44.0-cp312
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.44.0-cp313
-          variant: ppu-cuda12-dali1.44.0-cp313
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.50.0-cp310
-          variant: ppu-cuda12-dali1.50.0-cp310
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.50.0-cp311
-          variant: ppu-cuda12-dali1.50.0-cp311
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.50.0-cp312
-          variant: ppu-cuda12-dali1.50.0-cp312
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.50.0-cp313
-          variant: ppu-cuda12-dali1.50.0-cp313
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.53.0-cp310
-          variant: ppu-cuda12-dali1.53.0-cp310
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.53.0-cp311
-          variant: ppu-cuda12-dali1.53.0-cp311
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.53.0-cp312
-          variant: ppu-cuda12-dali1.53.0-cp312
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda12-dali1.53.0-cp313
-          variant: ppu-cuda12-dali1.53.0-cp313
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda13-dali1.53.0-cp310
-          variant: ppu-cuda13-dali1.53.0-cp310
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda13-dali1.53.0-cp311
-          variant: ppu-cuda13-dali1.53.0-cp311
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda13-dali1.53.0-cp312
-          variant: ppu-cuda13-dali1.53.0-cp312
-          runner: [self-hosted, ppu]
-        - name: ppu-cuda13-dali1.53.0-cp313
-          variant: ppu-cuda13-dali1.53.0-cp313
-          runner: [self-hosted, ppu]
-        - name: rocm6-dali2.4.0-cp310
-          variant: rocm6-dali2.4.0-cp310
-          runner: [self-hosted, rocm]
-        - name: rocm6-dali2.4.0-cp311
-          variant: rocm6-dali2.4.0-cp311
-          runner: [self-hosted, rocm]
-        - name: rocm6-dali2.4.0-cp312
-          variant: rocm6-dali2.4.0-cp312
-          runner: [self-hosted, rocm]
-        - name: rocm6-dali2.4.0-cp313
-          variant: rocm6-dali2.4.0-cp313
-          runner: [self-hosted, rocm]
     runs-on: ${{ matrix.runner }}
     env:
-      VARIANT: ${{ matrix.variant }}
+      TARGET: ${{ matrix.target }}
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@v5
       with:
         persist-credentials: false
-    - uses: actions/download-artifact@v4
+    - uses: actions/download-artifact@v7
       with:
         name: wheels-${{ matrix.name }}
         path: wheelhouse
@@ -386,20 +97,576 @@ jobs:
       shell: bash
       run: |
         root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
         python3 -m venv "$tools"
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge test "$root/wheelhouse" --only "$VARIANT" --require-gpu --reports "$root/reports"
+        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
     - if: ${{ !cancelled() }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
+      with:
+        name: reports-${{ matrix.name }}
+        path: reports
+        if-no-files-found: error
+        overwrite: true
+  build-cuda12:
+    name: build ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: cuda12-dali1.53.0
+          target: cuda12-dali1.53.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [ubuntu-latest]
+        - name: cuda12-dali2.4.0
+          target: cuda12-dali2.4.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [ubuntu-latest]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PYTHONS: ${{ matrix.pythons }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/cache@v5
+      with:
+        path: |-
+          .daliforge-cache/dali
+          .daliforge-cache/conda
+        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+    - uses: actions/cache@v5
+      with:
+        path: .daliforge-cache/ccache
+        key: ccache-${{ matrix.name }}-${{ github.sha }}
+        restore-keys: ccache-${{ matrix.name }}-
+    - name: Build
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+    - uses: actions/upload-artifact@v6
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+        if-no-files-found: error
+        overwrite: true
+  test-cuda12:
+    needs: build-cuda12
+    name: test ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: cuda12-dali1.53.0
+          target: cuda12-dali1.53.0
+          runner: [self-hosted, nvidia]
+        - name: cuda12-dali2.4.0
+          target: cuda12-dali2.4.0
+          runner: [self-hosted, nvidia]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/download-artifact@v7
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+    - name: Test on the device
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+    - if: ${{ !cancelled() }}
+      uses: actions/upload-artifact@v6
+      with:
+        name: reports-${{ matrix.name }}
+        path: reports
+        if-no-files-found: error
+        overwrite: true
+  build-cuda13:
+    name: build ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: cuda13-dali1.53.0
+          target: cuda13-dali1.53.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [ubuntu-latest]
+        - name: cuda13-dali2.4.0
+          target: cuda13-dali2.4.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [ubuntu-latest]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PYTHONS: ${{ matrix.pythons }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/cache@v5
+      with:
+        path: |-
+          .daliforge-cache/dali
+          .daliforge-cache/conda
+        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+    - uses: actions/cache@v5
+      with:
+        path: .daliforge-cache/ccache
+        key: ccache-${{ matrix.name }}-${{ github.sha }}
+        restore-keys: ccache-${{ matrix.name }}-
+    - name: Build
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+    - uses: actions/upload-artifact@v6
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+        if-no-files-found: error
+        overwrite: true
+  test-cuda13:
+    needs: build-cuda13
+    name: test ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: cuda13-dali1.53.0
+          target: cuda13-dali1.53.0
+          runner: [self-hosted, nvidia]
+        - name: cuda13-dali2.4.0
+          target: cuda13-dali2.4.0
+          runner: [self-hosted, nvidia]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/download-artifact@v7
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+    - name: Test on the device
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+    - if: ${{ !cancelled() }}
+      uses: actions/upload-artifact@v6
+      with:
+        name: reports-${{ matrix.name }}
+        path: reports
+        if-no-files-found: error
+        overwrite: true
+  build-ppu-cuda11:
+    name: build ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: ppu-cuda11-dali1.22.0
+          target: ppu-cuda11-dali1.22.0
+          pythons: '3.10'
+          runner: [self-hosted, ppu-sdk]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PYTHONS: ${{ matrix.pythons }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/cache@v5
+      with:
+        path: |-
+          .daliforge-cache/dali
+          .daliforge-cache/conda
+        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+    - uses: actions/cache@v5
+      with:
+        path: .daliforge-cache/ccache
+        key: ccache-${{ matrix.name }}-${{ github.sha }}
+        restore-keys: ccache-${{ matrix.name }}-
+    - name: Build
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+    - uses: actions/upload-artifact@v6
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+        if-no-files-found: error
+        overwrite: true
+  test-ppu-cuda11:
+    needs: build-ppu-cuda11
+    name: test ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: ppu-cuda11-dali1.22.0
+          target: ppu-cuda11-dali1.22.0
+          runner: [self-hosted, ppu]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/download-artifact@v7
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+    - name: Test on the device
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+    - if: ${{ !cancelled() }}
+      uses: actions/upload-artifact@v6
+      with:
+        name: reports-${{ matrix.name }}
+        path: reports
+        if-no-files-found: error
+        overwrite: true
+  build-ppu-cuda12:
+    name: build ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: ppu-cuda12-dali1.44.0
+          target: ppu-cuda12-dali1.44.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [self-hosted, ppu-sdk]
+        - name: ppu-cuda12-dali1.50.0
+          target: ppu-cuda12-dali1.50.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [self-hosted, ppu-sdk]
+        - name: ppu-cuda12-dali1.53.0
+          target: ppu-cuda12-dali1.53.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [self-hosted, ppu-sdk]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PYTHONS: ${{ matrix.pythons }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/cache@v5
+      with:
+        path: |-
+          .daliforge-cache/dali
+          .daliforge-cache/conda
+        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+    - uses: actions/cache@v5
+      with:
+        path: .daliforge-cache/ccache
+        key: ccache-${{ matrix.name }}-${{ github.sha }}
+        restore-keys: ccache-${{ matrix.name }}-
+    - name: Build
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+    - uses: actions/upload-artifact@v6
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+        if-no-files-found: error
+        overwrite: true
+  test-ppu-cuda12:
+    needs: build-ppu-cuda12
+    name: test ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: ppu-cuda12-dali1.44.0
+          target: ppu-cuda12-dali1.44.0
+          runner: [self-hosted, ppu]
+        - name: ppu-cuda12-dali1.50.0
+          target: ppu-cuda12-dali1.50.0
+          runner: [self-hosted, ppu]
+        - name: ppu-cuda12-dali1.53.0
+          target: ppu-cuda12-dali1.53.0
+          runner: [self-hosted, ppu]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/download-artifact@v7
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+    - name: Test on the device
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+    - if: ${{ !cancelled() }}
+      uses: actions/upload-artifact@v6
+      with:
+        name: reports-${{ matrix.name }}
+        path: reports
+        if-no-files-found: error
+        overwrite: true
+  build-ppu-cuda13:
+    name: build ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: ppu-cuda13-dali1.53.0
+          target: ppu-cuda13-dali1.53.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [self-hosted, ppu-sdk]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PYTHONS: ${{ matrix.pythons }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/cache@v5
+      with:
+        path: |-
+          .daliforge-cache/dali
+          .daliforge-cache/conda
+        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+    - uses: actions/cache@v5
+      with:
+        path: .daliforge-cache/ccache
+        key: ccache-${{ matrix.name }}-${{ github.sha }}
+        restore-keys: ccache-${{ matrix.name }}-
+    - name: Build
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+    - uses: actions/upload-artifact@v6
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+        if-no-files-found: error
+        overwrite: true
+  test-ppu-cuda13:
+    needs: build-ppu-cuda13
+    name: test ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: ppu-cuda13-dali1.53.0
+          target: ppu-cuda13-dali1.53.0
+          runner: [self-hosted, ppu]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/download-artifact@v7
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+    - name: Test on the device
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+    - if: ${{ !cancelled() }}
+      uses: actions/upload-artifact@v6
+      with:
+        name: reports-${{ matrix.name }}
+        path: reports
+        if-no-files-found: error
+        overwrite: true
+  build-rocm6:
+    name: build ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: rocm6-dali2.4.0
+          target: rocm6-dali2.4.0
+          pythons: 3.10 3.11 3.12 3.13
+          runner: [ubuntu-latest]
+          image: python:3.12-bookworm
+    runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.image }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PYTHONS: ${{ matrix.pythons }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/cache@v5
+      with:
+        path: |-
+          .daliforge-cache/dali
+          .daliforge-cache/conda
+        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+    - uses: actions/cache@v5
+      with:
+        path: .daliforge-cache/ccache
+        key: ccache-${{ matrix.name }}-${{ github.sha }}
+        restore-keys: ccache-${{ matrix.name }}-
+    - name: Build
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+    - uses: actions/upload-artifact@v6
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+        if-no-files-found: error
+        overwrite: true
+    - name: Give the files back to the runner
+      if: ${{ always() && matrix.image }}
+      run: chown -R --reference=. .
+  test-rocm6:
+    needs: build-rocm6
+    name: test ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: rocm6-dali2.4.0
+          target: rocm6-dali2.4.0
+          runner: [self-hosted, rocm]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/download-artifact@v7
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+    - name: Test on the device
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+    - if: ${{ !cancelled() }}
+      uses: actions/upload-artifact@v6
       with:
         name: reports-${{ matrix.name }}
         path: reports
         if-no-files-found: error
         overwrite: true
   publish:
-    needs: test
+    needs: [test-cuda11, test-cuda12, test-cuda13, test-ppu-cuda11, test-ppu-cuda12, test-ppu-cuda13, test-rocm6]
     if: github.ref_type == 'tag'
     strategy:
       matrix:
@@ -408,15 +675,15 @@ jobs:
     name: publish
     runs-on: ${{ matrix.runner }}
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@v5
       with:
         persist-credentials: false
-    - uses: actions/download-artifact@v4
+    - uses: actions/download-artifact@v7
       with:
         pattern: wheels-*
         merge-multiple: true
         path: wheelhouse
-    - uses: actions/download-artifact@v4
+    - uses: actions/download-artifact@v7
       with:
         pattern: reports-*
         merge-multiple: true
@@ -425,85 +692,98 @@ jobs:
       shell: bash
       run: |
         root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
         python3 -m venv "$tools"
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge publish "$root/wheelhouse" --repository-url "${REPOSITORY_URL:?is not set}" --require-report "$root/reports"
+        daliforge publish "$root/wheelhouse" --repository-url "${REPOSITORY_URL:?is not set}" --tag "$TAG" --require-report "$root/reports"
       env:
+        TAG: ${{ github.ref_name }}
         TWINE_USERNAME: ${{ secrets.TWINE_USERNAME }}
         TWINE_PASSWORD: ${{ secrets.TWINE_PASSWORD }}
   build-dali:
     if: inputs.build-dali
+    timeout-minutes: 720
     name: build-dali ${{ matrix.name }}
     strategy:
       fail-fast: false
       matrix:
         include:
         - name: cuda11-dali1.34.0
-          target: cuda11-dali1.34.0
           vendor: nvidia
           dali: 1.34.0
           cuda: '11'
+          pythons: 3.10 3.11 3.12
+          packages: autoconf automake libtool nasm pkg-config
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
         - name: cuda12-dali1.53.0
-          target: cuda12-dali1.53.0
           vendor: nvidia
           dali: 1.53.0
           cuda: '12'
+          pythons: 3.10 3.11 3.12 3.13
+          packages: autoconf automake libtool nasm pkg-config
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
         - name: cuda12-dali2.4.0
-          target: cuda12-dali2.4.0
           vendor: nvidia
           dali: 2.4.0
           cuda: '12'
+          pythons: 3.10 3.11 3.12 3.13
+          packages: autoconf automake libtool nasm pkg-config
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
         - name: cuda13-dali1.53.0
-          target: cuda13-dali1.53.0
           vendor: nvidia
           dali: 1.53.0
           cuda: '13'
+          pythons: 3.10 3.11 3.12 3.13
+          packages: autoconf automake libtool nasm pkg-config
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
         - name: cuda13-dali2.4.0
-          target: cuda13-dali2.4.0
           vendor: nvidia
           dali: 2.4.0
           cuda: '13'
+          pythons: 3.10 3.11 3.12 3.13
+          packages: autoconf automake libtool nasm pkg-config
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
         - name: ppu-cuda11-dali1.22.0
-          target: ppu-cuda11-dali1.22.0
           vendor: ppu
           dali: 1.22.0
           cuda: '11'
+          pythons: '3.10'
+          packages: ''
           runner: [self-hosted, ppu-sdk]
         - name: ppu-cuda12-dali1.44.0
-          target: ppu-cuda12-dali1.44.0
           vendor: ppu
           dali: 1.44.0
           cuda: '12'
+          pythons: 3.10 3.11 3.12 3.13
+          packages: ''
           runner: [self-hosted, ppu-sdk]
         - name: ppu-cuda12-dali1.50.0
-          target: ppu-cuda12-dali1.50.0
           vendor: ppu
           dali: 1.50.0
           cuda: '12'
+          pythons: 3.10 3.11 3.12 3.13
+          packages: ''
           runner: [self-hosted, ppu-sdk]
         - name: ppu-cuda12-dali1.53.0
-          target: ppu-cuda12-dali1.53.0
           vendor: ppu
           dali: 1.53.0
           cuda: '12'
+          pythons: 3.10 3.11 3.12 3.13
+          packages: ''
           runner: [self-hosted, ppu-sdk]
         - name: ppu-cuda13-dali1.53.0
-          target: ppu-cuda13-dali1.53.0
           vendor: ppu
           dali: 1.53.0
           cuda: '13'
+          pythons: 3.10 3.11 3.12 3.13
+          packages: ''
           runner: [self-hosted, ppu-sdk]
     runs-on: ${{ matrix.runner }}
     container: ${{ matrix.image }}
@@ -511,22 +791,32 @@ jobs:
       VENDOR: ${{ matrix.vendor }}
       DALI: ${{ matrix.dali }}
       CUDA: ${{ matrix.cuda }}
+      PYTHONS: ${{ matrix.pythons }}
+      PACKAGES: ${{ matrix.packages }}
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@v5
       with:
         persist-credentials: false
     - name: Build DALI
       shell: bash
       run: |
         root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
         python3 -m venv "$tools"
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge build-dali --vendor "$VENDOR" --dali "$DALI" --cuda "$CUDA" --out "$root/dali-wheels"
-    - uses: actions/upload-artifact@v4
+        if [ -n "$PACKAGES" ]; then apt-get update && xargs apt-get install -y <<< "$PACKAGES"; fi
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build-dali --vendor "$VENDOR" --dali "$DALI" --cuda "$CUDA" "${flags[@]}" --out "$root/dali-wheels"
+    - uses: actions/upload-artifact@v6
       with:
         name: dali-${{ matrix.name }}
         path: dali-wheels
         if-no-files-found: error
         overwrite: true
+    - name: Give the files back to the runner
+      if: ${{ always() && matrix.image }}
+      run: chown -R --reference=. .

@@ -12,6 +12,7 @@ variables:
 default:
   before_script:
   - root="$PWD" tools="$(mktemp -d)"
+  - trap 'rm -rf "$tools"' EXIT
   - python3 -m venv "$tools"
   - export PATH="$tools/bin:$PATH"
   - python3 -m pip install --quiet -- "$TOOLKIT"
@@ -22,11 +23,14 @@ default:
   cache:
   - key: dali-$TARGET
     paths: [.daliforge-cache/dali, .daliforge-cache/conda]
-  - key: ccache-$VARIANT
+  - key: ccache-$TARGET
     paths: [.daliforge-cache/ccache]
   script:
-  - export DALIFORGE_CACHE="$root/.daliforge-cache"
-  - daliforge build --locked --only "$VARIANT" --out "$root/wheelhouse"
+  - export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+  - read -ra pythons <<< "$PYTHONS"
+  - flags=("${pythons[@]/#/--python=}")
+  - if [ -f daliforge.lock ]; then flags+=(--locked); fi
+  - daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
   artifacts:
     paths: [wheelhouse]
 
@@ -35,7 +39,7 @@ default:
   variables:
     NVIDIA_DRIVER_CAPABILITIES: compute,utility,video
   script:
-  - daliforge test "$root/wheelhouse" --only "$VARIANT" --require-gpu --reports "$root/reports"
+  - daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
   artifacts:
     when: always
     paths: [reports]
@@ -48,569 +52,166 @@ default:
   when: manual
   timeout: 12h
   script:
-  - daliforge build-dali --vendor "$VENDOR" --dali "$DALI" --cuda "$CUDA" --out "$root/dali-wheels"
-  artifacts:
-    paths: [dali-wheels]
+  - if [ -n "$PACKAGES" ]; then apt-get update && xargs apt-get install -y <<< "$PACKAGES"; fi
+  - read -ra pythons <<< "$PYTHONS"
+  - flags=("${pythons[@]/#/--python=}")
+  - if [ -f daliforge.lock ]; then flags+=(--locked); fi
+  - daliforge build-dali --vendor "$VENDOR" --dali "$DALI" --cuda "$CUDA" "${flags[@]}" --out "$root/dali-wheels"
+  - 'for wheel in "$root"/dali-wheels/*.whl; do curl --fail --upload-file "$wheel" --header "JOB-TOKEN: $CI_JOB_TOKEN" "$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/dali-$VENDOR/$DALI/"; done'
 
-build cuda11-dali1.34.0-cp310:
+build cuda11-dali1.34.0:
   extends: .build
   image: python:3.12-bookworm
   variables:
-    VARIANT: cuda11-dali1.34.0-cp310
     TARGET: cuda11-dali1.34.0
+    PYTHONS: 3.10 3.11 3.12
 
-build cuda11-dali1.34.0-cp311:
+build cuda12-dali1.53.0:
   extends: .build
   image: python:3.12-bookworm
   variables:
-    VARIANT: cuda11-dali1.34.0-cp311
-    TARGET: cuda11-dali1.34.0
-
-build cuda11-dali1.34.0-cp312:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda11-dali1.34.0-cp312
-    TARGET: cuda11-dali1.34.0
-
-build cuda12-dali1.53.0-cp310:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda12-dali1.53.0-cp310
     TARGET: cuda12-dali1.53.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build cuda12-dali1.53.0-cp311:
+build cuda12-dali2.4.0:
   extends: .build
   image: python:3.12-bookworm
   variables:
-    VARIANT: cuda12-dali1.53.0-cp311
-    TARGET: cuda12-dali1.53.0
-
-build cuda12-dali1.53.0-cp312:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda12-dali1.53.0-cp312
-    TARGET: cuda12-dali1.53.0
-
-build cuda12-dali1.53.0-cp313:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda12-dali1.53.0-cp313
-    TARGET: cuda12-dali1.53.0
-
-build cuda12-dali2.4.0-cp310:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda12-dali2.4.0-cp310
     TARGET: cuda12-dali2.4.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build cuda12-dali2.4.0-cp311:
+build cuda13-dali1.53.0:
   extends: .build
   image: python:3.12-bookworm
   variables:
-    VARIANT: cuda12-dali2.4.0-cp311
-    TARGET: cuda12-dali2.4.0
-
-build cuda12-dali2.4.0-cp312:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda12-dali2.4.0-cp312
-    TARGET: cuda12-dali2.4.0
-
-build cuda12-dali2.4.0-cp313:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda12-dali2.4.0-cp313
-    TARGET: cuda12-dali2.4.0
-
-build cuda13-dali1.53.0-cp310:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda13-dali1.53.0-cp310
     TARGET: cuda13-dali1.53.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build cuda13-dali1.53.0-cp311:
+build cuda13-dali2.4.0:
   extends: .build
   image: python:3.12-bookworm
   variables:
-    VARIANT: cuda13-dali1.53.0-cp311
-    TARGET: cuda13-dali1.53.0
-
-build cuda13-dali1.53.0-cp312:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda13-dali1.53.0-cp312
-    TARGET: cuda13-dali1.53.0
-
-build cuda13-dali1.53.0-cp313:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda13-dali1.53.0-cp313
-    TARGET: cuda13-dali1.53.0
-
-build cuda13-dali2.4.0-cp310:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda13-dali2.4.0-cp310
     TARGET: cuda13-dali2.4.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build cuda13-dali2.4.0-cp311:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda13-dali2.4.0-cp311
-    TARGET: cuda13-dali2.4.0
-
-build cuda13-dali2.4.0-cp312:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda13-dali2.4.0-cp312
-    TARGET: cuda13-dali2.4.0
-
-build cuda13-dali2.4.0-cp313:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: cuda13-dali2.4.0-cp313
-    TARGET: cuda13-dali2.4.0
-
-build ppu-cuda11-dali1.22.0-cp310:
+build ppu-cuda11-dali1.22.0:
   extends: .build
   tags: [ppu-sdk]
   variables:
-    VARIANT: ppu-cuda11-dali1.22.0-cp310
     TARGET: ppu-cuda11-dali1.22.0
+    PYTHONS: '3.10'
 
-build ppu-cuda12-dali1.44.0-cp310:
+build ppu-cuda12-dali1.44.0:
   extends: .build
   tags: [ppu-sdk]
   variables:
-    VARIANT: ppu-cuda12-dali1.44.0-cp310
     TARGET: ppu-cuda12-dali1.44.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build ppu-cuda12-dali1.44.0-cp311:
+build ppu-cuda12-dali1.50.0:
   extends: .build
   tags: [ppu-sdk]
   variables:
-    VARIANT: ppu-cuda12-dali1.44.0-cp311
-    TARGET: ppu-cuda12-dali1.44.0
-
-build ppu-cuda12-dali1.44.0-cp312:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda12-dali1.44.0-cp312
-    TARGET: ppu-cuda12-dali1.44.0
-
-build ppu-cuda12-dali1.44.0-cp313:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda12-dali1.44.0-cp313
-    TARGET: ppu-cuda12-dali1.44.0
-
-build ppu-cuda12-dali1.50.0-cp310:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda12-dali1.50.0-cp310
     TARGET: ppu-cuda12-dali1.50.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build ppu-cuda12-dali1.50.0-cp311:
+build ppu-cuda12-dali1.53.0:
   extends: .build
   tags: [ppu-sdk]
   variables:
-    VARIANT: ppu-cuda12-dali1.50.0-cp311
-    TARGET: ppu-cuda12-dali1.50.0
-
-build ppu-cuda12-dali1.50.0-cp312:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda12-dali1.50.0-cp312
-    TARGET: ppu-cuda12-dali1.50.0
-
-build ppu-cuda12-dali1.50.0-cp313:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda12-dali1.50.0-cp313
-    TARGET: ppu-cuda12-dali1.50.0
-
-build ppu-cuda12-dali1.53.0-cp310:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda12-dali1.53.0-cp310
     TARGET: ppu-cuda12-dali1.53.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build ppu-cuda12-dali1.53.0-cp311:
+build ppu-cuda13-dali1.53.0:
   extends: .build
   tags: [ppu-sdk]
   variables:
-    VARIANT: ppu-cuda12-dali1.53.0-cp311
-    TARGET: ppu-cuda12-dali1.53.0
-
-build ppu-cuda12-dali1.53.0-cp312:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda12-dali1.53.0-cp312
-    TARGET: ppu-cuda12-dali1.53.0
-
-build ppu-cuda12-dali1.53.0-cp313:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda12-dali1.53.0-cp313
-    TARGET: ppu-cuda12-dali1.53.0
-
-build ppu-cuda13-dali1.53.0-cp310:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda13-dali1.53.0-cp310
     TARGET: ppu-cuda13-dali1.53.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build ppu-cuda13-dali1.53.0-cp311:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda13-dali1.53.0-cp311
-    TARGET: ppu-cuda13-dali1.53.0
-
-build ppu-cuda13-dali1.53.0-cp312:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda13-dali1.53.0-cp312
-    TARGET: ppu-cuda13-dali1.53.0
-
-build ppu-cuda13-dali1.53.0-cp313:
-  extends: .build
-  tags: [ppu-sdk]
-  variables:
-    VARIANT: ppu-cuda13-dali1.53.0-cp313
-    TARGET: ppu-cuda13-dali1.53.0
-
-build rocm6-dali2.4.0-cp310:
+build rocm6-dali2.4.0:
   extends: .build
   image: python:3.12-bookworm
   variables:
-    VARIANT: rocm6-dali2.4.0-cp310
     TARGET: rocm6-dali2.4.0
+    PYTHONS: 3.10 3.11 3.12 3.13
 
-build rocm6-dali2.4.0-cp311:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: rocm6-dali2.4.0-cp311
-    TARGET: rocm6-dali2.4.0
-
-build rocm6-dali2.4.0-cp312:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: rocm6-dali2.4.0-cp312
-    TARGET: rocm6-dali2.4.0
-
-build rocm6-dali2.4.0-cp313:
-  extends: .build
-  image: python:3.12-bookworm
-  variables:
-    VARIANT: rocm6-dali2.4.0-cp313
-    TARGET: rocm6-dali2.4.0
-
-test cuda11-dali1.34.0-cp310:
+test cuda11-dali1.34.0:
   extends: .test
   tags: [nvidia]
   variables:
-    VARIANT: cuda11-dali1.34.0-cp310
-  needs: [build cuda11-dali1.34.0-cp310]
+    TARGET: cuda11-dali1.34.0
+  needs: [build cuda11-dali1.34.0]
 
-test cuda11-dali1.34.0-cp311:
+test cuda12-dali1.53.0:
   extends: .test
   tags: [nvidia]
   variables:
-    VARIANT: cuda11-dali1.34.0-cp311
-  needs: [build cuda11-dali1.34.0-cp311]
+    TARGET: cuda12-dali1.53.0
+  needs: [build cuda12-dali1.53.0]
 
-test cuda11-dali1.34.0-cp312:
+test cuda12-dali2.4.0:
   extends: .test
   tags: [nvidia]
   variables:
-    VARIANT: cuda11-dali1.34.0-cp312
-  needs: [build cuda11-dali1.34.0-cp312]
+    TARGET: cuda12-dali2.4.0
+  needs: [build cuda12-dali2.4.0]
 
-test cuda12-dali1.53.0-cp310:
+test cuda13-dali1.53.0:
   extends: .test
   tags: [nvidia]
   variables:
-    VARIANT: cuda12-dali1.53.0-cp310
-  needs: [build cuda12-dali1.53.0-cp310]
+    TARGET: cuda13-dali1.53.0
+  needs: [build cuda13-dali1.53.0]
 
-test cuda12-dali1.53.0-cp311:
+test cuda13-dali2.4.0:
   extends: .test
   tags: [nvidia]
   variables:
-    VARIANT: cuda12-dali1.53.0-cp311
-  needs: [build cuda12-dali1.53.0-cp311]
+    TARGET: cuda13-dali2.4.0
+  needs: [build cuda13-dali2.4.0]
 
-test cuda12-dali1.53.0-cp312:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda12-dali1.53.0-cp312
-  needs: [build cuda12-dali1.53.0-cp312]
-
-test cuda12-dali1.53.0-cp313:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda12-dali1.53.0-cp313
-  needs: [build cuda12-dali1.53.0-cp313]
-
-test cuda12-dali2.4.0-cp310:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda12-dali2.4.0-cp310
-  needs: [build cuda12-dali2.4.0-cp310]
-
-test cuda12-dali2.4.0-cp311:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda12-dali2.4.0-cp311
-  needs: [build cuda12-dali2.4.0-cp311]
-
-test cuda12-dali2.4.0-cp312:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda12-dali2.4.0-cp312
-  needs: [build cuda12-dali2.4.0-cp312]
-
-test cuda12-dali2.4.0-cp313:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda12-dali2.4.0-cp313
-  needs: [build cuda12-dali2.4.0-cp313]
-
-test cuda13-dali1.53.0-cp310:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda13-dali1.53.0-cp310
-  needs: [build cuda13-dali1.53.0-cp310]
-
-test cuda13-dali1.53.0-cp311:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda13-dali1.53.0-cp311
-  needs: [build cuda13-dali1.53.0-cp311]
-
-test cuda13-dali1.53.0-cp312:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda13-dali1.53.0-cp312
-  needs: [build cuda13-dali1.53.0-cp312]
-
-test cuda13-dali1.53.0-cp313:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda13-dali1.53.0-cp313
-  needs: [build cuda13-dali1.53.0-cp313]
-
-test cuda13-dali2.4.0-cp310:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda13-dali2.4.0-cp310
-  needs: [build cuda13-dali2.4.0-cp310]
-
-test cuda13-dali2.4.0-cp311:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda13-dali2.4.0-cp311
-  needs: [build cuda13-dali2.4.0-cp311]
-
-test cuda13-dali2.4.0-cp312:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda13-dali2.4.0-cp312
-  needs: [build cuda13-dali2.4.0-cp312]
-
-test cuda13-dali2.4.0-cp313:
-  extends: .test
-  tags: [nvidia]
-  variables:
-    VARIANT: cuda13-dali2.4.0-cp313
-  needs: [build cuda13-dali2.4.0-cp313]
-
-test ppu-cuda11-dali1.22.0-cp310:
+test ppu-cuda11-dali1.22.0:
   extends: .test
   tags: [ppu]
   variables:
-    VARIANT: ppu-cuda11-dali1.22.0-cp310
-  needs: [build ppu-cuda11-dali1.22.0-cp310]
+    TARGET: ppu-cuda11-dali1.22.0
+  needs: [build ppu-cuda11-dali1.22.0]
 
-test ppu-cuda12-dali1.44.0-cp310:
+test ppu-cuda12-dali1.44.0:
   extends: .test
   tags: [ppu]
   variables:
-    VARIANT: ppu-cuda12-dali1.44.0-cp310
-  needs: [build ppu-cuda12-dali1.44.0-cp310]
+    TARGET: ppu-cuda12-dali1.44.0
+  needs: [build ppu-cuda12-dali1.44.0]
 
-test ppu-cuda12-dali1.44.0-cp311:
+test ppu-cuda12-dali1.50.0:
   extends: .test
   tags: [ppu]
   variables:
-    VARIANT: ppu-cuda12-dali1.44.0-cp311
-  needs: [build ppu-cuda12-dali1.44.0-cp311]
+    TARGET: ppu-cuda12-dali1.50.0
+  needs: [build ppu-cuda12-dali1.50.0]
 
-test ppu-cuda12-dali1.44.0-cp312:
+test ppu-cuda12-dali1.53.0:
   extends: .test
   tags: [ppu]
   variables:
-    VARIANT: ppu-cuda12-dali1.44.0-cp312
-  needs: [build ppu-cuda12-dali1.44.0-cp312]
+    TARGET: ppu-cuda12-dali1.53.0
+  needs: [build ppu-cuda12-dali1.53.0]
 
-test ppu-cuda12-dali1.44.0-cp313:
+test ppu-cuda13-dali1.53.0:
   extends: .test
   tags: [ppu]
   variables:
-    VARIANT: ppu-cuda12-dali1.44.0-cp313
-  needs: [build ppu-cuda12-dali1.44.0-cp313]
+    TARGET: ppu-cuda13-dali1.53.0
+  needs: [build ppu-cuda13-dali1.53.0]
 
-test ppu-cuda12-dali1.50.0-cp310:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda12-dali1.50.0-cp310
-  needs: [build ppu-cuda12-dali1.50.0-cp310]
-
-test ppu-cuda12-dali1.50.0-cp311:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda12-dali1.50.0-cp311
-  needs: [build ppu-cuda12-dali1.50.0-cp311]
-
-test ppu-cuda12-dali1.50.0-cp312:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda12-dali1.50.0-cp312
-  needs: [build ppu-cuda12-dali1.50.0-cp312]
-
-test ppu-cuda12-dali1.50.0-cp313:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda12-dali1.50.0-cp313
-  needs: [build ppu-cuda12-dali1.50.0-cp313]
-
-test ppu-cuda12-dali1.53.0-cp310:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda12-dali1.53.0-cp310
-  needs: [build ppu-cuda12-dali1.53.0-cp310]
-
-test ppu-cuda12-dali1.53.0-cp311:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda12-dali1.53.0-cp311
-  needs: [build ppu-cuda12-dali1.53.0-cp311]
-
-test ppu-cuda12-dali1.53.0-cp312:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda12-dali1.53.0-cp312
-  needs: [build ppu-cuda12-dali1.53.0-cp312]
-
-test ppu-cuda12-dali1.53.0-cp313:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda12-dali1.53.0-cp313
-  needs: [build ppu-cuda12-dali1.53.0-cp313]
-
-test ppu-cuda13-dali1.53.0-cp310:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda13-dali1.53.0-cp310
-  needs: [build ppu-cuda13-dali1.53.0-cp310]
-
-test ppu-cuda13-dali1.53.0-cp311:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda13-dali1.53.0-cp311
-  needs: [build ppu-cuda13-dali1.53.0-cp311]
-
-test ppu-cuda13-dali1.53.0-cp312:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda13-dali1.53.0-cp312
-  needs: [build ppu-cuda13-dali1.53.0-cp312]
-
-test ppu-cuda13-dali1.53.0-cp313:
-  extends: .test
-  tags: [ppu]
-  variables:
-    VARIANT: ppu-cuda13-dali1.53.0-cp313
-  needs: [build ppu-cuda13-dali1.53.0-cp313]
-
-test rocm6-dali2.4.0-cp310:
+test rocm6-dali2.4.0:
   extends: .test
   tags: [rocm]
   variables:
-    VARIANT: rocm6-dali2.4.0-cp310
-  needs: [build rocm6-dali2.4.0-cp310]
-
-test rocm6-dali2.4.0-cp311:
-  extends: .test
-  tags: [rocm]
-  variables:
-    VARIANT: rocm6-dali2.4.0-cp311
-  needs: [build rocm6-dali2.4.0-cp311]
-
-test rocm6-dali2.4.0-cp312:
-  extends: .test
-  tags: [rocm]
-  variables:
-    VARIANT: rocm6-dali2.4.0-cp312
-  needs: [build rocm6-dali2.4.0-cp312]
-
-test rocm6-dali2.4.0-cp313:
-  extends: .test
-  tags: [rocm]
-  variables:
-    VARIANT: rocm6-dali2.4.0-cp313
-  needs: [build rocm6-dali2.4.0-cp313]
+    TARGET: rocm6-dali2.4.0
+  needs: [build rocm6-dali2.4.0]
 
 build-dali cuda11-dali1.34.0:
   extends: .build-dali
@@ -619,6 +220,8 @@ build-dali cuda11-dali1.34.0:
     VENDOR: nvidia
     DALI: 1.34.0
     CUDA: '11'
+    PYTHONS: 3.10 3.11 3.12
+    PACKAGES: autoconf automake libtool nasm pkg-config
 
 build-dali cuda12-dali1.53.0:
   extends: .build-dali
@@ -627,6 +230,8 @@ build-dali cuda12-dali1.53.0:
     VENDOR: nvidia
     DALI: 1.53.0
     CUDA: '12'
+    PYTHONS: 3.10 3.11 3.12 3.13
+    PACKAGES: autoconf automake libtool nasm pkg-config
 
 build-dali cuda12-dali2.4.0:
   extends: .build-dali
@@ -635,6 +240,8 @@ build-dali cuda12-dali2.4.0:
     VENDOR: nvidia
     DALI: 2.4.0
     CUDA: '12'
+    PYTHONS: 3.10 3.11 3.12 3.13
+    PACKAGES: autoconf automake libtool nasm pkg-config
 
 build-dali cuda13-dali1.53.0:
   extends: .build-dali
@@ -643,6 +250,8 @@ build-dali cuda13-dali1.53.0:
     VENDOR: nvidia
     DALI: 1.53.0
     CUDA: '13'
+    PYTHONS: 3.10 3.11 3.12 3.13
+    PACKAGES: autoconf automake libtool nasm pkg-config
 
 build-dali cuda13-dali2.4.0:
   extends: .build-dali
@@ -651,6 +260,8 @@ build-dali cuda13-dali2.4.0:
     VENDOR: nvidia
     DALI: 2.4.0
     CUDA: '13'
+    PYTHONS: 3.10 3.11 3.12 3.13
+    PACKAGES: autoconf automake libtool nasm pkg-config
 
 build-dali ppu-cuda11-dali1.22.0:
   extends: .build-dali
@@ -659,6 +270,8 @@ build-dali ppu-cuda11-dali1.22.0:
     VENDOR: ppu
     DALI: 1.22.0
     CUDA: '11'
+    PYTHONS: '3.10'
+    PACKAGES: ''
 
 build-dali ppu-cuda12-dali1.44.0:
   extends: .build-dali
@@ -667,6 +280,8 @@ build-dali ppu-cuda12-dali1.44.0:
     VENDOR: ppu
     DALI: 1.44.0
     CUDA: '12'
+    PYTHONS: 3.10 3.11 3.12 3.13
+    PACKAGES: ''
 
 build-dali ppu-cuda12-dali1.50.0:
   extends: .build-dali
@@ -675,6 +290,8 @@ build-dali ppu-cuda12-dali1.50.0:
     VENDOR: ppu
     DALI: 1.50.0
     CUDA: '12'
+    PYTHONS: 3.10 3.11 3.12 3.13
+    PACKAGES: ''
 
 build-dali ppu-cuda12-dali1.53.0:
   extends: .build-dali
@@ -683,6 +300,8 @@ build-dali ppu-cuda12-dali1.53.0:
     VENDOR: ppu
     DALI: 1.53.0
     CUDA: '12'
+    PYTHONS: 3.10 3.11 3.12 3.13
+    PACKAGES: ''
 
 build-dali ppu-cuda13-dali1.53.0:
   extends: .build-dali
@@ -691,11 +310,15 @@ build-dali ppu-cuda13-dali1.53.0:
     VENDOR: ppu
     DALI: 1.53.0
     CUDA: '13'
+    PYTHONS: 3.10 3.11 3.12 3.13
+    PACKAGES: ''
 
 publish:
   stage: publish
   rules:
   - if: $CI_COMMIT_TAG
+  variables:
+    TAG: $CI_COMMIT_TAG
   script:
-  - daliforge publish "$root/wheelhouse" --repository-url "${REPOSITORY_URL:?is not set}" --require-report "$root/reports"
+  - daliforge publish "$root/wheelhouse" --repository-url "${REPOSITORY_URL:?is not set}" --tag "$TAG" --require-report "$root/reports"
   image: python:3.12-bookworm

@@ -194,3 +194,9 @@ def test_success_is_reported_only_for_what_is_then_listed(servers, tmp_path, mon
             upload.publish(wheels, server, say=print)
         assert len(posts) == 1
         assert "but could not check that they arrived" in publish(tmp_path, url).stdout
+
+
+def test_only_a_tag_that_is_the_version_publishes(servers, tmp_path):
+    url, wheel = servers["pypiserver"].upload, small_native(tmp_path, "tagged")
+    assert "not the wheels' version, 1.0" in publish(wheel, url, "--tag=v1.1", status=1).stderr
+    assert uploaded(wheel, url, "--tag=v1.0") == [wheel.name]

@@ -1,5 +1,6 @@
 """The exported pipelines: valid, current, and with users' text kept as text."""
 
+import contextlib
 import os
 import sys
 
@@ -7,8 +8,10 @@ import pytest
 import yaml
 from support import ROOT, daliforge, run
 
+from daliforge.errors import UsageError
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
+from daliforge.release.ci import plan
 from daliforge.scaffold.new import create_project
 from daliforge.toolchain import conda
 
@@ -46,6 +49,7 @@ def project(tmp_path):
 def export(project, lint, tmp_path):
     def write(service):
         options = ["--repository-url", URL, "--install", NASTY, "--runner", f"nvidia=gpu,{NASTY}"]
+        options += ["--runner", "cuda13=b300"]
         daliforge("ci", service, *options, "--out", tmp_path / "ci.yml", cwd=project)
         lint(service, tmp_path / "ci.yml")
         return yaml.safe_load((tmp_path / "ci.yml").read_text())
@@ -89,16 +93,27 @@ def test_our_own_pipelines_are_current_and_valid(service, lint, tmp_path):
 def test_github(export, project, calls):
     workflow = export("github")
     jobs = workflow["jobs"]
+    platforms = ("cuda12", "cuda13", "ppu-cuda12", "rocm6")
     builds, tests = (
-        {row["variant"]: row["runner"] for row in jobs[job]["strategy"]["matrix"]["include"]}
-        for job in ("build", "test")
+        {
+            row["target"]: row["runner"]
+            for platform in platforms
+            for row in jobs[f"{kind}-{platform}"]["strategy"]["matrix"]["include"]
+        }
+        for kind in ("build", "test")
     )
-    assert list(builds) == list(tests) == [v.id for v in declared_variants(load_project(project))]
-    assert builds["cuda12-dali2.4.0-cp312"] == builds["rocm6-dali2.4.0-cp312"] == ["ubuntu-latest"]
-    assert builds["ppu-cuda12-dali1.53.0-cp312"] == ["self-hosted", "ppu-sdk"]
-    assert tests["ppu-cuda12-dali1.53.0-cp312"] == ["self-hosted", "ppu"]
-    assert github_value(tests["cuda12-dali2.4.0-cp312"][2]) == NASTY
-    assert (jobs["test"]["needs"], jobs["publish"]["needs"]) == ("build", "test")
+    assert set(builds) == set(tests) == {v.target for v in declared_variants(load_project(project))}
+    assert builds["cuda12-dali2.4.0"] == builds["rocm6-dali2.4.0"] == ["ubuntu-latest"]
+    assert builds["ppu-cuda12-dali1.53.0"] == ["self-hosted", "ppu-sdk"]
+    assert tests["ppu-cuda12-dali1.53.0"] == ["self-hosted", "ppu"]
+    assert tests["cuda13-dali2.4.0"] == ["self-hosted", "b300"]
+    assert github_value(tests["cuda12-dali2.4.0"][2]) == NASTY
+    assert [jobs[f"test-{one}"]["needs"] for one in platforms] == [f"build-{p}" for p in platforms]
+    assert jobs["publish"]["needs"] == [f"test-{one}" for one in platforms]
+    in_containers = {name: job for name, job in jobs.items() if "container" in job}
+    assert list(in_containers) == ["build-rocm6", "build-dali"]
+    assert all("chown" in job["steps"][-1]["run"] for job in in_containers.values())
+    assert jobs["build-dali"]["timeout-minutes"] > 360
 
     variables = {name: github_value(value) for name, value in workflow["env"].items()}
     lines = calls(jobs["publish"]["steps"][-1]["run"], variables)
@@ -108,10 +123,11 @@ def test_github(export, project, calls):
 def test_gitlab(export, project, calls):
     pipeline = export("gitlab")
     for variant in declared_variants(load_project(project)):
-        assert pipeline[f"build {variant.id}"]["variables"]["VARIANT"] == variant.id
-        assert pipeline[f"test {variant.id}"]["needs"] == [f"build {variant.id}"]
-    assert pipeline["test rocm6-dali2.4.0-cp312"]["tags"] == ["rocm"]
-    assert pipeline["test cuda12-dali2.4.0-cp312"]["tags"] == ["gpu", NASTY.replace("$", "$$")]
+        variables = pipeline[f"build {variant.target}"]["variables"]
+        assert variant.python in variables["PYTHONS"].split()
+        assert pipeline[f"test {variant.target}"]["needs"] == [f"build {variant.target}"]
+    assert pipeline["test rocm6-dali2.4.0"]["tags"] == ["rocm"]
+    assert pipeline["test cuda12-dali2.4.0"]["tags"] == ["gpu", NASTY.replace("$", "$$")]
     assert "build-dali ppu-cuda12-dali1.53.0" in pipeline
     assert "build-dali rocm6-dali2.4.0" not in pipeline
 
@@ -121,9 +137,36 @@ def test_gitlab(export, project, calls):
     assert {NASTY, str(project), URL} <= set(calls("\n".join(script), variables))
 
 
+def test_only_leaves_platforms_out_and_the_lock_counts_if_there_is_one(project, calls):
+    only = ("--only=cuda13-*-cp31[12]", "--install=x")
+    pipeline = yaml.safe_load(daliforge("ci", "gitlab", *only, cwd=project).stdout)
+    (job,) = (job for name, job in pipeline.items() if name.startswith("build "))
+    script = "\n".join([*pipeline["default"]["before_script"], *pipeline[".build"]["script"]])
+    variables = {"PROJECT_DIR": project.name, **job["variables"]}
+    assert calls(script, variables)[-5:-2] == ["cuda13-dali2.4.0", "--python=3.11", "--python=3.12"]
+    (project / "daliforge.lock").write_text("format = 1\n")
+    assert calls(script, variables)[-3] == "--locked"
+
+
+@pytest.mark.parametrize(
+    ("origin", "is_usable"),
+    [
+        ("daliforge @ git+https://git.invalid/daliforge.git@abc", True),
+        ("daliforge @ git+file:///home/me/daliforge@abc", False),
+        ("daliforge @ file:///home/me/daliforge", False),
+        ("daliforge>=0.1.0", False),
+    ],
+)
+def test_jobs_install_the_toolkit_from_its_origin(origin, is_usable, project, monkeypatch):
+    monkeypatch.setattr(plan, "toolkit_requirement", lambda: origin)
+    with contextlib.nullcontext() if is_usable else pytest.raises(UsageError, match="--install"):
+        assert plan.make_plan(load_project(project), None, None, ()).variables["TOOLKIT"] == origin
+
+
 @pytest.mark.parametrize("job", [".build", ".test", ".build-dali", "publish"])
 def test_the_scripts_use_flags_that_exist(job):
-    words = yaml.safe_load((ROOT / "ci" / "gitlab.yml").read_text())[job]["script"][-1].split()
+    script = yaml.safe_load((ROOT / "ci" / "gitlab.yml").read_text())[job]["script"]
+    (words,) = (line.split() for line in script if line.startswith("daliforge "))
     usage = daliforge(words[1], "--help", env={"COLUMNS": "200", "TERM": "dumb"}).stdout.split()
     flags = {word for word in words if word.startswith("--")}
     assert flags and flags <= set(usage)
@@ -153,6 +196,6 @@ def test_outside_a_project_the_jobs_run_where_it_was_written(toolkit, tmp_path):
     (tmp_path / ".git").mkdir()
     (tmp_path / "ops").mkdir()
     done = daliforge("ci", "github", "--install", toolkit, "--out=ci.yml", cwd=tmp_path / "ops")
-    assert "variants of daliforge-ops" in done.stderr
+    assert "targets of daliforge-ops" in done.stderr
     variables = yaml.safe_load((tmp_path / "ops/ci.yml").read_text())["env"]
     assert (variables["PROJECT_DIR"], variables["TOOLKIT"]) == ("ops", toolkit)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from daliforge.cli.output import say
-from daliforge.project.config import find_project
+from daliforge.cli.matrix import current_project
+from daliforge.cli.output import OnlyOption, say
 from daliforge.release.ci import github, gitlab
 from daliforge.release.ci.plan import make_plan
 from daliforge.support.files import replacing
@@ -21,6 +21,7 @@ class Service(str, Enum):
 
 def command(
     service: Service,
+    only: OnlyOption = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
@@ -32,22 +33,24 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="ROLE=LABELS",
-            help="Runner labels for cpu, a vendor, or VENDOR-sdk. Repeatable.",
+            help="Runner labels for cpu, a vendor or a platform; add -sdk for builds. Repeatable.",
         ),
     ] = None,
     install: Annotated[
         str | None,
-        typer.Option(metavar="REQUIREMENT", help="How jobs get daliforge. Default: this version."),
+        typer.Option(
+            metavar="REQUIREMENT", help="How jobs get daliforge. Default: the URL it came from."
+        ),
     ] = None,
 ) -> None:
-    """Write a pipeline that builds each variant, tests it on a device and publishes."""
+    """Write a pipeline that builds each target, tests it on a device and publishes."""
     if out:
         require_out_file(out)
-    plan = make_plan(find_project(Path.cwd()), install, repository_url, runner or ())
+    plan = make_plan(current_project(), install, repository_url, runner or (), only or ())
     text = (github.render if service is Service.github else gitlab.render)(plan)
     if out is None:
         print(text, end="")
         return
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8")
-    say(f"Wrote {out}, for the {len(plan.builds)} variants of {plan.name}.")
+    say(f"Wrote {out}, for the {len(plan.builds)} targets of {plan.name}.")

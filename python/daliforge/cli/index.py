@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from daliforge.cli.matrix import current_project
 from daliforge.cli.output import JsonFlag, print_json, say
-from daliforge.project.config import find_project
 from daliforge.release.index.update import add_to_index, check_out
 from daliforge.release.offline_deps import offline_wheels
 from daliforge.release.wheels import find_wheels
@@ -21,7 +21,7 @@ def gather(wheelhouse: Path, *, with_dali: bool) -> list[Path]:
     wheels = find_wheels(wheelhouse)
     if with_dali:
         say("Gathering DALI and the dependencies")
-        wheels += offline_wheels(wheels, find_project(Path.cwd()))
+        wheels += offline_wheels(wheels, current_project())
     return wheels
 
 

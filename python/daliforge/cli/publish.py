@@ -31,6 +31,10 @@ def command(
             metavar="URL", help="Where the server lists its files. Default: URL/simple or +simple."
         ),
     ] = None,
+    tag: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Publish only if this git tag is the wheels' version."),
+    ] = None,
     with_dali: WithDaliFlag = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, but upload nothing.")] = False,
     as_json: JsonFlag = False,
@@ -39,7 +43,7 @@ def command(
     server = Server(repository_url, index_url)
     wheels = gather(wheelhouse, with_dali=with_dali)
     reports = require_report or ()
-    sent, checked = publish(wheels, server, reports=reports, dry_run=dry_run, say=say)
+    sent, checked = publish(wheels, server, reports=reports, tag=tag, dry_run=dry_run, say=say)
     count = f"{len(sent)} of {len(wheels)} wheels to {server.url}"
     if as_json:
         outcome = {"uploaded": sent, "dry_run": dry_run, "checked": checked}

@@ -3,24 +3,32 @@
 from collections.abc import Sequence
 from typing import Any
 
-from daliforge.errors import UsageError
-from daliforge.release.ci import plan as common
-from daliforge.release.ci.plan import Job, Plan
+from daliforge.release.ci import scripts
+from daliforge.release.ci.plan import DALI_HOURS, Job, Plan
+from daliforge.release.ci.yaml_text import to_yaml
 
-MAX_MATRIX = 256
 Step = dict[str, Any]
-CHECKOUT = {"uses": "actions/checkout@v4", "with": {"persist-credentials": False}}
+CHECKOUT = {"uses": "actions/checkout@v5", "with": {"persist-credentials": False}}
+# On a self-hosted runner, a later job outside a container could not delete root's files.
+GIVE_BACK = {
+    "name": "Give the files back to the runner",
+    "if": "${{ always() && matrix.image }}",
+    "run": "chown -R --reference=. .",
+}
 
 
 def render(plan: Plan) -> str:
-    if len(plan.builds) > MAX_MATRIX:
-        raise UsageError(
-            f"The project has {len(plan.builds)} variants, and GitHub runs {MAX_MATRIX} at most.",
-            "Declare fewer Pythons or DALI releases.",
-        )
     variables = {name: _text(value) for name, value in plan.variables.items()}
     variables.setdefault("REPOSITORY_URL", "${{ vars.REPOSITORY_URL }}")
-    jobs = {"build": _build(plan), "test": _test(plan), "publish": _publish(plan)}
+    jobs: dict[str, Any] = {}
+    # `needs` waits for a whole matrix, so each platform has its own.
+    for platform in dict.fromkeys(job.platform for job in plan.builds):
+        builds, tests = (
+            [job for job in kind if job.platform == platform] for kind in (plan.builds, plan.tests)
+        )
+        jobs[f"build-{platform}"] = _build(builds)
+        jobs[f"test-{platform}"] = {"needs": f"build-{platform}", **_test(tests)}
+    jobs["publish"] = _publish(plan, tuple(name for name in jobs if name.startswith("test-")))
     if plan.dali_builds:
         jobs["build-dali"] = _build_dali(plan)
     from_source = {"description": "Also build DALI from source", "type": "boolean"}
@@ -32,40 +40,40 @@ def render(plan: Plan) -> str:
         "env": variables,
         "jobs": jobs,
     }
-    return common.to_yaml(document, "daliforge ci github")
+    return to_yaml(document, "daliforge ci github")
 
 
-def _build(plan: Plan) -> dict[str, Any]:
+def _build(jobs: Sequence[Job]) -> dict[str, Any]:
     pins = "${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}"
-    downloads = {"path": "\n".join(common.DOWNLOADS), "key": "dali-${{ matrix.target }}-" + pins}
+    downloads = {"path": "\n".join(scripts.DOWNLOADS), "key": "dali-${{ matrix.name }}-" + pins}
     objects = {
-        "path": common.COMPILER_CACHE,
+        "path": scripts.COMPILER_CACHE,
         "key": "ccache-${{ matrix.name }}-${{ github.sha }}",
-        "restore-keys": "ccache-${{ matrix.name }}-\nccache-${{ matrix.target }}-",
+        "restore-keys": "ccache-${{ matrix.name }}-",
     }
     steps = [
         CHECKOUT,
-        *({"uses": "actions/cache@v4", "with": cache} for cache in (downloads, objects)),
-        _run("Build", common.BUILD),
+        *({"uses": "actions/cache@v5", "with": cache} for cache in (downloads, objects)),
+        _run("Build", scripts.BUILD),
         _upload("wheels", "wheelhouse"),
     ]
-    return _matrix("build", plan.builds, steps)
+    return _matrix("build", jobs, steps)
 
 
-def _test(plan: Plan) -> dict[str, Any]:
+def _test(jobs: Sequence[Job]) -> dict[str, Any]:
     steps = [
         CHECKOUT,
         _download({"name": "wheels-${{ matrix.name }}"}, "wheelhouse"),
-        _run("Test on the device", common.TEST),
+        _run("Test on the device", scripts.TEST),
         {"if": "${{ !cancelled() }}", **_upload("reports", "reports")},
     ]
-    return {"needs": "build", **_matrix("test", plan.tests, steps)}
+    return _matrix("test", jobs, steps)
 
 
-def _publish(plan: Plan) -> dict[str, Any]:
+def _publish(plan: Plan, needs: tuple[str, ...]) -> dict[str, Any]:
     secrets = {name: f"${{{{ secrets.{name} }}}}" for name in ("TWINE_USERNAME", "TWINE_PASSWORD")}
     return {
-        "needs": "test",
+        "needs": needs,
         "if": "github.ref_type == 'tag'",
         # Labels stand in a matrix, where actionlint needs no list of the self-hosted ones.
         "strategy": {"matrix": {"runner": [_runner(plan.publisher)]}},
@@ -75,25 +83,29 @@ def _publish(plan: Plan) -> dict[str, Any]:
             CHECKOUT,
             _download({"pattern": "wheels-*", "merge-multiple": True}, "wheelhouse"),
             _download({"pattern": "reports-*", "merge-multiple": True}, "reports"),
-            {**_run("Publish what passed", common.PUBLISH), "env": secrets},
+            {
+                **_run("Publish what passed", scripts.PUBLISH),
+                "env": {"TAG": "${{ github.ref_name }}", **secrets},
+            },
         ],
     }
 
 
 def _build_dali(plan: Plan) -> dict[str, Any]:
-    steps = [CHECKOUT, _run("Build DALI", common.BUILD_DALI), _upload("dali", "dali-wheels")]
-    return {"if": "inputs.build-dali", **_matrix("build-dali", plan.dali_builds, steps)}
+    steps = [CHECKOUT, _run("Build DALI", scripts.BUILD_DALI), _upload("dali", "dali-wheels")]
+    conditions = {"if": "inputs.build-dali", "timeout-minutes": DALI_HOURS * 60}
+    return {**conditions, **_matrix("build-dali", plan.dali_builds, steps)}
 
 
 def _matrix(title: str, jobs: Sequence[Job], steps: list[Step]) -> dict[str, Any]:
-    has_image = any(job.image for job in jobs)
+    has_image = any(job.needs_debian for job in jobs)
     return {
         "name": f"{title} ${{{{ matrix.name }}}}",
         "strategy": _strategy(jobs),
         "runs-on": "${{ matrix.runner }}",
         **({"container": "${{ matrix.image }}"} if has_image else {}),
         "env": {name: f"${{{{ matrix.{name.lower()} }}}}" for name in jobs[0].variables},
-        "steps": steps,
+        "steps": [*steps, GIVE_BACK] if has_image else steps,
     }
 
 
@@ -101,10 +113,9 @@ def _strategy(jobs: Sequence[Job]) -> dict[str, Any]:
     rows = [
         {
             "name": job.name,
-            **({"target": job.target} if job.target else {}),
             **{name.lower(): value for name, value in job.variables.items()},
             "runner": _runner(job),
-            **({"image": job.image} if job.image else {}),
+            **({"image": job.image} if job.needs_debian else {}),
         }
         for job in jobs
     ]
@@ -116,16 +127,16 @@ def _runner(job: Job) -> tuple[str, ...]:
 
 
 def _run(name: str, script: Sequence[str]) -> Step:
-    return {"name": name, "shell": "bash", "run": "\n".join([*common.SET_UP, *script, ""])}
+    return {"name": name, "shell": "bash", "run": "\n".join([*scripts.SET_UP, *script, ""])}
 
 
 def _upload(kind: str, folder: str) -> Step:
     options = {"name": kind + "-${{ matrix.name }}", "path": folder, "if-no-files-found": "error"}
-    return {"uses": "actions/upload-artifact@v4", "with": {**options, "overwrite": True}}
+    return {"uses": "actions/upload-artifact@v6", "with": {**options, "overwrite": True}}
 
 
 def _download(which: dict[str, Any], folder: str) -> Step:
-    return {"uses": "actions/download-artifact@v4", "with": {**which, "path": folder}}
+    return {"uses": "actions/download-artifact@v7", "with": {**which, "path": folder}}
 
 
 def _text(value: str) -> str:

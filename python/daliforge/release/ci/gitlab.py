@@ -2,8 +2,16 @@
 
 from typing import Any
 
-from daliforge.release.ci import plan as common
-from daliforge.release.ci.plan import Job, Plan
+from daliforge.release.ci import scripts
+from daliforge.release.ci.plan import DALI_HOURS, Job, Plan
+from daliforge.release.ci.yaml_text import to_yaml
+
+# A DALI wheel is larger than an artifact may be by default, so it goes to the package registry.
+STORE_DALI = (
+    'for wheel in "$root"/dali-wheels/*.whl; do curl --fail --upload-file "$wheel" '
+    '--header "JOB-TOKEN: $CI_JOB_TOKEN" '
+    '"$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/dali-$VENDOR/$DALI/"; done'
+)
 
 
 def render(plan: Plan) -> str:
@@ -12,7 +20,7 @@ def render(plan: Plan) -> str:
         "variables": {
             name: {"value": value, "expand": False} for name, value in plan.variables.items()
         },
-        "default": {"before_script": list(common.SET_UP)},
+        "default": {"before_script": list(scripts.SET_UP)},
         **_templates(),
     }
     for job in plan.builds:
@@ -25,10 +33,11 @@ def render(plan: Plan) -> str:
         # Without `needs`, it waits for every test, and gets all wheels and reports.
         "stage": "publish",
         "rules": [{"if": "$CI_COMMIT_TAG"}],
-        "script": list(common.PUBLISH),
+        "variables": {"TAG": "$CI_COMMIT_TAG"},
+        "script": list(scripts.PUBLISH),
         **_placement(plan.publisher),
     }
-    return common.to_yaml(document, "daliforge ci gitlab")
+    return to_yaml(document, "daliforge ci gitlab")
 
 
 def _templates() -> dict[str, Any]:
@@ -37,16 +46,16 @@ def _templates() -> dict[str, Any]:
         ".build": {
             "stage": "build",
             "cache": [
-                {"key": "dali-$TARGET", "paths": common.DOWNLOADS},
-                {"key": "ccache-$VARIANT", "paths": (common.COMPILER_CACHE,)},
+                {"key": "dali-$TARGET", "paths": scripts.DOWNLOADS},
+                {"key": "ccache-$TARGET", "paths": (scripts.COMPILER_CACHE,)},
             ],
-            "script": list(common.BUILD),
+            "script": list(scripts.BUILD),
             "artifacts": {"paths": ("wheelhouse",)},
         },
         ".test": {
             "stage": "test",
             "variables": {"NVIDIA_DRIVER_CAPABILITIES": "compute,utility,video"},
-            "script": list(common.TEST),
+            "script": list(scripts.TEST),
             "artifacts": {"when": "always", "paths": ("reports",), "reports": reports},
         },
         ".build-dali": {
@@ -54,16 +63,14 @@ def _templates() -> dict[str, Any]:
             "stage": "publish",
             "needs": (),
             "when": "manual",
-            "timeout": "12h",
-            "script": list(common.BUILD_DALI),
-            "artifacts": {"paths": ("dali-wheels",)},
+            "timeout": f"{DALI_HOURS}h",
+            "script": [*scripts.BUILD_DALI, STORE_DALI],
         },
     }
 
 
 def _job(template: str, job: Job) -> dict[str, Any]:
-    target = {"TARGET": job.target} if template == ".build" else {}
-    return {"extends": template, **_placement(job), "variables": {**job.variables, **target}}
+    return {"extends": template, **_placement(job), "variables": dict(job.variables)}
 
 
 def _placement(job: Job) -> dict[str, Any]:

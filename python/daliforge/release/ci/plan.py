@@ -1,51 +1,25 @@
-"""What a project's pipeline does, whichever service runs it.
-
-The scripts are fixed text. All that a user named reaches them in variables, which they quote.
-"""
+"""What a project's pipeline does, whichever service runs it."""
 
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-from daliforge import __version__
 from daliforge.errors import UsageError
+from daliforge.project.choose import matching
 from daliforge.project.config import Project
 from daliforge.project.variants import Variant, declared_variants
+from daliforge.runtime.contract.gpu_apis import CUDA
+from daliforge.support.origin import toolkit_requirement
 from daliforge.support.toml import suggestion
 
 IMAGE = "python:3.12-bookworm"
-"""For builds without a vendor's SDK. CUDA 11's nvcc comes from the mirror that its apt uses."""
-CACHE = ".daliforge-cache"
-DOWNLOADS = (f"{CACHE}/dali", f"{CACHE}/conda")
-COMPILER_CACHE = f"{CACHE}/ccache"
+"""For builds without a vendor's SDK. Compilers from Debian come from the mirror of its apt."""
+DALI_PACKAGES = "autoconf automake libtool nasm pkg-config"
+"""What `build-dali` needs of that image."""
+DALI_HOURS = 12
 # A name or token before the host, or a password with a slash in it. A port does not count.
 CREDENTIALS = r"https?://(?:[^/]*@|[^/:\[]*:(?!\d+/)\S*@)"
-
-SET_UP = (
-    'root="$PWD" tools="$(mktemp -d)"',
-    'python3 -m venv "$tools"',
-    'export PATH="$tools/bin:$PATH"',
-    'python3 -m pip install --quiet -- "$TOOLKIT"',
-    'cd "./$PROJECT_DIR"',
-)
-USE_CACHE = f'export DALIFORGE_CACHE="$root/{CACHE}"'
-BUILD = (USE_CACHE, 'daliforge build --locked --only "$VARIANT" --out "$root/wheelhouse"')
-TEST = (
-    'daliforge test "$root/wheelhouse" --only "$VARIANT" --require-gpu --reports "$root/reports"',
-)
-PUBLISH = (
-    'daliforge publish "$root/wheelhouse" --repository-url "${REPOSITORY_URL:?is not set}" '
-    '--require-report "$root/reports"',
-)
-BUILD_DALI = (
-    'daliforge build-dali --vendor "$VENDOR" --dali "$DALI" --cuda "$CUDA" '
-    '--out "$root/dali-wheels"',
-)
 
 
 @dataclass(frozen=True)
@@ -54,12 +28,16 @@ class Job:
     variables: Mapping[str, str]
     labels: tuple[str, ...]
     """Of the runner. Without any, the service's own is used."""
+    platform: str = ""
     image: str | None = None
-    target: str = ""
+    needs_debian: bool = False
+    """Whether `image` is needed even on a runner that has Python."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A build or a test is of one target, for all its Pythons, so that kernels compile once."""
+
     name: str
     variables: Mapping[str, str]
     builds: tuple[Job, ...]
@@ -69,93 +47,89 @@ class Plan:
 
 
 def make_plan(
-    project: Project, toolkit: str | None, repository_url: str | None, runners: Sequence[str]
+    project: Project,
+    toolkit: str | None,
+    repository_url: str | None,
+    runners: Sequence[str],
+    only: Sequence[str] = (),
 ) -> Plan:
-    """`runners` are `ROLE=LABEL[,LABEL]`; a role is `cpu`, a vendor, or `<vendor>-sdk`."""
-    variants = declared_variants(project, "x86_64")
+    """`runners` are `ROLE=LABEL[,LABEL]`. A role is `cpu`, a vendor or a platform."""
+    variants = matching(declared_variants(project, "x86_64"), only)
     labels = _labels(variants, runners)
     variables = {
         # Outside any project, the root is the toolkit's own copy, and the lock is where one works.
         "PROJECT_DIR": _folder_in_repository(project.lock_path.parent),
-        "TOOLKIT": toolkit or f"daliforge=={__version__}",
+        **({"REPOSITORY_URL": _checked_repository(repository_url)} if repository_url else {}),
+        "TOOLKIT": _checked_toolkit(toolkit),
     }
-    if toolkit and re.search(CREDENTIALS, toolkit):
+    builds, tests, dali_builds = [], [], []
+    for target, one in {variant.target: variant for variant in variants}.items():
+        pythons = " ".join(variant.python for variant in variants if variant.target == target)
+        builder, tester = _runner(_build_roles(one), labels), _runner(_test_roles(one), labels)
+        image = IMAGE if "cpu" in _build_roles(one) else None
+        from_debian = bool(image) and (one.api != CUDA.name or one.major < 12)
+        values = {"TARGET": target, "PYTHONS": pythons}
+        builds.append(Job(target, values, builder, one.platform, image, from_debian))
+        tests.append(Job(target, {"TARGET": target}, tester, one.platform))
+        if one.has_pipeline:
+            values = {"VENDOR": one.vendor.name, "DALI": one.dali.version, "CUDA": str(one.major)}
+            values |= {"PYTHONS": pythons, "PACKAGES": DALI_PACKAGES if image else ""}
+            dali_builds.append(Job(target, values, builder, one.platform, image, bool(image)))
+    publisher = Job("publish", {}, labels.get("cpu", ()), image=IMAGE)
+    name = project.metadata.name
+    return Plan(name, variables, tuple(builds), tuple(tests), tuple(dali_builds), publisher)
+
+
+def _checked_toolkit(given: str | None) -> str:
+    """Jobs hold the upload password, so they never look for our name on a public index."""
+    toolkit = given or toolkit_requirement()
+    if not given and (" @ " not in toolkit or re.search(r" @ (\w+\+)?file:", toolkit)):
+        raise UsageError(
+            "This daliforge was not installed from a URL, so the jobs cannot get it from there.",
+            "Say what they are to install, as in --install 'daliforge @ git+https://HOST/"
+            "daliforge.git@TAG'. Give a bare name only if the runners' pip uses your own index.",
+        )
+    if re.search(CREDENTIALS, toolkit):
         raise UsageError(
             "--install has credentials, which would be committed with the pipeline.",
             "Give them to the runners, in ~/.netrc or in git's credential helper.",
         )
-    if repository_url:
-        if not repository_url.startswith(("http://", "https://")):
-            raise UsageError("--repository-url must start with https:// or http://.")
-        if re.search(CREDENTIALS, repository_url):
-            raise UsageError(
-                "--repository-url has credentials, which would be committed with the pipeline.",
-                "Keep them in the secrets TWINE_USERNAME and TWINE_PASSWORD.",
-            )
-        variables["REPOSITORY_URL"] = repository_url
-
-    def builder(name: str, one: Variant, values: Mapping[str, str]) -> Job:
-        role = _build_role(one)
-        return Job(name, values, labels[role], IMAGE if role == "cpu" else None, one.target)
-
-    releases = {one.target: one for one in variants if one.has_pipeline}
-    return Plan(
-        name=project.metadata.name,
-        variables=variables,
-        builds=tuple(builder(one.id, one, {"VARIANT": one.id}) for one in variants),
-        tests=tuple(Job(one.id, {"VARIANT": one.id}, labels[one.vendor.name]) for one in variants),
-        dali_builds=tuple(
-            builder(
-                target,
-                one,
-                {"VENDOR": one.vendor.name, "DALI": one.dali.version, "CUDA": str(one.major)},
-            )
-            for target, one in releases.items()
-        ),
-        publisher=Job("publish", {}, labels["cpu"], IMAGE),
-    )
+    return toolkit
 
 
-def to_yaml(document: Mapping[str, Any], command: str) -> str:
-    """`document` under a header, with a blank line between its top-level keys."""
-    parts = (
-        yaml.dump(
-            {key: value}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
+def _checked_repository(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise UsageError("--repository-url must start with https:// or http://.")
+    if re.search(CREDENTIALS, url):
+        raise UsageError(
+            "--repository-url has credentials, which would be committed with the pipeline.",
+            "Keep them in the secrets TWINE_USERNAME and TWINE_PASSWORD.",
         )
-        for key, value in document.items()
-    )
-    return f"# Written by `{command}`. Run that again when the matrix changes.\n" + "\n".join(parts)
+    return url
 
 
-class _Dumper(yaml.SafeDumper):
-    """Scripts as blocks, lists of words on one line, and no anchors."""
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.Node:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
-
-    def represent_words(self, words: tuple[str, ...]) -> yaml.Node:
-        return self.represent_sequence("tag:yaml.org,2002:seq", words, flow_style=True)
+def _test_roles(variant: Variant) -> tuple[str, ...]:
+    """The most specific first. The last is also the default label."""
+    return (variant.platform, variant.vendor.name)
 
 
-_Dumper.add_representer(str, _Dumper.represent_text)
-_Dumper.add_representer(tuple, _Dumper.represent_words)
+def _build_roles(variant: Variant) -> tuple[str, ...]:
+    has_sdk = variant.vendor.data.toolchain.root is not None
+    return tuple(f"{role}-sdk" for role in _test_roles(variant)) if has_sdk else ("cpu",)
 
 
-def _build_role(variant: Variant) -> str:
-    installed = variant.vendor.data.toolchain.root is not None
-    return f"{variant.vendor.name}-sdk" if installed else "cpu"
+def _runner(roles: Sequence[str], labels: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    default = () if roles[-1] == "cpu" else (roles[-1],)
+    return next((labels[role] for role in roles if role in labels), default)
 
 
 def _labels(variants: Sequence[Variant], runners: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    roles = [role for one in variants for role in (one.vendor.name, _build_role(one))]
-    labels: dict[str, tuple[str, ...]] = {**{role: (role,) for role in roles}, "cpu": ()}
+    roles = {"cpu", *(role for one in variants for role in _test_roles(one) + _build_roles(one))}
+    labels = {}
     for runner in runners:
         role, _, text = runner.partition("=")
-        if role not in labels:
-            raise UsageError(f"--runner: no job has the role {role!r}.", suggestion(role, labels))
+        if role not in roles:
+            raise UsageError(f"--runner: no job has the role {role!r}.", suggestion(role, roles))
         labels[role] = tuple(label.strip() for label in text.split(","))
         if not all(labels[role]):
             raise UsageError(f"--runner {runner} lacks a label.", f"Write it as {role}=gpu,h100.")

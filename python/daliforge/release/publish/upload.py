@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.utils import canonicalize_version
+
 from daliforge.errors import DaliforgeError
 from daliforge.release.publish.server import RERUN, DuplicateError, Server
 from daliforge.release.verify.reports import require_reports
@@ -36,6 +38,7 @@ def publish(
     server: Server,
     *,
     reports: Sequence[Path] = (),
+    tag: str | None = None,
     dry_run: bool = False,
     say: Callable[[str], None],
 ) -> Outcome:
@@ -43,6 +46,8 @@ def publish(
     wheels = in_publishing_order([read_wheel(path) for path in paths])
     for wheel in wheels:
         _check_declared(wheel)
+    if tag is not None:
+        _check_tag(wheels, tag)
     if reports:
         require_reports(paths, reports)
     missing = _missing(wheels, server)
@@ -92,6 +97,16 @@ def _await_listing(wheels: Sequence[LocalWheel], server: Server) -> None:
         f"{server.url} accepted {names}, but does not list it.",
         f"Check --repository-url and --index-url. If the server is only slow: {RERUN}",
     )
+
+
+def _check_tag(wheels: Sequence[LocalWheel], tag: str) -> None:
+    natives = [wheel.manifest.shim_version for wheel in wheels if wheel.manifest]
+    for version in natives or [wheel.entry.version for wheel in wheels]:
+        if canonicalize_version(tag) != canonicalize_version(version):
+            raise DaliforgeError(
+                f"The tag {tag!r} is not the wheels' version, {version}. Nothing was published.",
+                f"To release, push the tag v{version}, or change the version in pyproject.toml.",
+            )
 
 
 def _check_declared(wheel: LocalWheel) -> None:
