@@ -127,7 +127,7 @@ def add_to_index(
         is_new = not pages.is_ours(simple)
         copy_permissions(simple / "index.html", out / ".index.lock")
         # Every project is looked at, since a file may have been deleted from any of them.
-        others = [page.parent for page in sorted(simple.glob("*/index.json"))]
+        others = [page.parent for page in sorted(simple.glob("*/index.html"))]
         names = dict.fromkeys(WheelName.parse(path.name).project for path in wheels)
         names |= dict.fromkeys(folder.name for folder in others if pages.is_ours(folder))
         projects = {name: _Project(simple / name) for name in names}

@@ -52,10 +52,9 @@ class Installer(abc.ABC):
 
     def uninstall(self, names: Sequence[str]) -> dict[str, Path]:
         """Return the copies that stayed. Installers pass over one outside the environment."""
+        for name in names:
+            _remove_unfinished(name)
         copies = {name: found for name in names for found in _copies(name)[:1]}
-        for name, copy in list(copies.items()):
-            if Distribution(name, "", copy).is_unfinished:
-                shutil.rmtree(copies.pop(name))
         if copies:
             self._run("uninstall", list(copies))
         return {name: copy.parent for name, copy in copies.items() if (copy / "METADATA").exists()}
@@ -70,9 +69,8 @@ class Installer(abc.ABC):
         ]
         for passed_over in set(self.scratch.glob("*.whl")) - set(wheels):
             passed_over.unlink()
-        for copy in (one for wheel in wheels for one in _copies(wheel.name.partition("-")[0])):
-            if Distribution("", "", copy).is_unfinished:
-                shutil.rmtree(copy)
+        for wheel in wheels:
+            _remove_unfinished(WheelName.parse(wheel.name).project)
         if wheels:
             options = ["--no-index", "--no-deps", "--force-reinstall"]
             self._run("install", [*options, *names], self._only_scratch())
@@ -217,6 +215,13 @@ def _copies(name: str) -> list[Path]:
     """The `.dist-info` folders of a distribution, in the order of Python's path."""
     folders = (one for entry in sys.path for one in Path(entry).glob("*.dist-info"))
     return [one for one in folders if canonical(one.name.partition("-")[0]) == canonical(name)]
+
+
+def _remove_unfinished(name: str) -> None:
+    """pip refuses to replace a distribution whose installer was killed before its RECORD."""
+    for copy in _copies(name):
+        if copy.is_relative_to(sys.prefix) and Distribution(name, "", copy).is_unfinished:
+            shutil.rmtree(copy)
 
 
 def _is_flat(index: Index) -> bool:
