@@ -38,6 +38,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/cache@v5
       with:
         path: |-
@@ -89,6 +90,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/download-artifact@v7
       with:
         name: wheels-${{ matrix.name }}
@@ -132,6 +134,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/cache@v5
       with:
         path: |-
@@ -183,6 +186,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/download-artifact@v7
       with:
         name: wheels-${{ matrix.name }}
@@ -226,6 +230,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/cache@v5
       with:
         path: |-
@@ -277,6 +282,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/download-artifact@v7
       with:
         name: wheels-${{ matrix.name }}
@@ -316,6 +322,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/cache@v5
       with:
         path: |-
@@ -364,6 +371,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/download-artifact@v7
       with:
         name: wheels-${{ matrix.name }}
@@ -411,6 +419,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/cache@v5
       with:
         path: |-
@@ -465,6 +474,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/download-artifact@v7
       with:
         name: wheels-${{ matrix.name }}
@@ -504,6 +514,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/cache@v5
       with:
         path: |-
@@ -552,6 +563,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/download-artifact@v7
       with:
         name: wheels-${{ matrix.name }}
@@ -593,6 +605,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/cache@v5
       with:
         path: |-
@@ -644,6 +657,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/download-artifact@v7
       with:
         name: wheels-${{ matrix.name }}
@@ -678,6 +692,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - uses: actions/download-artifact@v7
       with:
         pattern: wheels-*
@@ -797,6 +812,7 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        fetch-depth: 0
     - name: Build DALI
       shell: bash
       run: |

@@ -8,6 +8,9 @@ variables:
   TOOLKIT:
     value: .
     expand: false
+  GIT_DEPTH:
+    value: '0'
+    expand: false
 
 default:
   before_script:

@@ -8,7 +8,8 @@ from daliforge.release.ci.plan import DALI_HOURS, Job, Plan
 from daliforge.release.ci.yaml_text import to_yaml
 
 Step = dict[str, Any]
-CHECKOUT = {"uses": "actions/checkout@v5", "with": {"persist-credentials": False}}
+# With all history and tags, from which a project may take its version.
+CHECKOUT = {"uses": "actions/checkout@v5", "with": {"persist-credentials": False, "fetch-depth": 0}}
 # On a self-hosted runner, a later job outside a container could not delete root's files.
 GIVE_BACK = {
     "name": "Give the files back to the runner",

@@ -15,11 +15,11 @@ STORE_DALI = (
 
 
 def render(plan: Plan) -> str:
+    # With all history and tags, from which a project may take its version.
+    variables = {**plan.variables, "GIT_DEPTH": "0"}
     document: dict[str, Any] = {
         "stages": ("build", "test", "publish"),
-        "variables": {
-            name: {"value": value, "expand": False} for name, value in plan.variables.items()
-        },
+        "variables": {name: {"value": value, "expand": False} for name, value in variables.items()},
         "default": {"before_script": list(scripts.SET_UP)},
         **_templates(),
     }
