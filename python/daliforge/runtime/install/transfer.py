@@ -82,7 +82,9 @@ def _save(response: Any, target: IO[bytes]) -> None:
 
 
 def _causes(error: BaseException) -> list[BaseException]:
-    """`error` and what lies behind it, the first cause last."""
+    """`error` and what lies behind it, down to the standard library's own exception."""
+    if type(error).__module__.partition(".")[0] not in ("pip", "requests", "urllib3"):
+        return [error]
     inner = [getattr(error, "reason", None), *error.args, error.__cause__, error.__context__]
     behind = next((one for one in inner if isinstance(one, BaseException)), None)
     return [error, *(_causes(behind) if behind else [])]
