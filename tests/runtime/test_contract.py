@@ -86,7 +86,10 @@ def test_a_wheel_name_is_taken_apart_and_put_together():
     assert (name.project, name.version, name.build) == ("my-ops", "1.0+dali.2.4.0", "7")
     assert name.is_for_python("3.12") and not name.is_for_python("3.11")
     assert str(name) == filename
-    assert WheelName.parse("ops-1.0-py3-none-any.whl") == ("ops", "1.0", "", "py3", "none", "any")
+    plain = WheelName("ops", "1.0", "", "py3", "none", "any")
+    assert WheelName.parse("ops-1.0-py3-none-any.whl") == plain
+    for variant in (plain._replace(label="cuda12"), plain._replace(build="2", label="cuda12")):
+        assert WheelName.parse(str(variant)) == variant
     for other in ("ops-1.0.whl", "ops-1.0-py3-none-any.whl.metadata", "a-b-c-d-e-f-g.whl", ""):
         assert not WheelName.parse(other).version
 

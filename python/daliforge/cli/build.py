@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from daliforge.builder.batch import Progress, Result, build_all
+from daliforge.builder.batch import SHIM, Progress, Result, build_all
 from daliforge.builder.request import Request
 from daliforge.cli.matrix import current_project
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.project.choose import Overrides, choose, matching
 from daliforge.project.variants import declared_variants
 from daliforge.support.network import Network
+from daliforge.wheel.variants import write_variant_wheels
 
 DebianMirror = Annotated[
     str | None,
@@ -52,6 +53,12 @@ def command(
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", min=1, help="Variants to build at once.")
     ] = None,
+    wheel_variants: Annotated[
+        bool,
+        typer.Option(
+            "--wheel-variants", help="Experimental: also wheels by which uv picks the CUDA major."
+        ),
+    ] = False,
     json: JsonFlag = False,
 ) -> None:
     """Build the shim and a native wheel for each variant."""
@@ -74,6 +81,11 @@ def command(
     except KeyboardInterrupt:
         say("Interrupted.")
         os._exit(130)  # The cache survives a kill, and a normal exit would wait for the threads.
+    made = {result.id: result.wheel for result in results if result.wheel}
+    if wheel_variants and SHIM in made:
+        written = write_variant_wheels(made[SHIM], {v.platform for v in variants if v.id in made})
+        names = ", ".join(os.path.relpath(path) for path in written)
+        say(f"Wheel variants: {names or 'none, since no NVIDIA platform was built'}")
     if json:
         print_json([_document(result) for result in results])
     else:

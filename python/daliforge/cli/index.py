@@ -10,6 +10,7 @@ from daliforge.cli.output import JsonFlag, print_json, say
 from daliforge.release.index.update import add_to_index, check_out
 from daliforge.release.offline_deps import offline_wheels
 from daliforge.release.wheels import find_wheels
+from daliforge.wheel.variants import variant_wheels
 
 WheelhouseArgument = Annotated[Path, typer.Argument(help="A folder of wheels, or one wheel.")]
 WithDaliFlag = Annotated[
@@ -35,7 +36,7 @@ def command(
 ) -> None:
     """Add wheels to a static package index."""
     check_out(out)
-    wheels = gather(wheelhouse, with_dali=with_dali)
+    wheels = gather(wheelhouse, with_dali=with_dali) + variant_wheels(wheelhouse)
     added = [entry.filename for entry in add_to_index(wheels, out, say)]
     for name in (name for name in added if ".override." in name):
         say(f"warning: {name} was built with overrides, and pip prefers it to the declared build.")

@@ -9,6 +9,7 @@ from daliforge.cli.index import WheelhouseArgument, WithDaliFlag, gather
 from daliforge.cli.output import JsonFlag, print_json, say
 from daliforge.release.publish.server import Server
 from daliforge.release.publish.upload import publish
+from daliforge.wheel.variants import variant_wheels
 
 
 def command(
@@ -42,6 +43,8 @@ def command(
     """Upload wheels to Artifactory, devpi, pypiserver or GitLab."""
     server = Server(repository_url, index_url)
     wheels = gather(wheelhouse, with_dali=with_dali)
+    if variant_wheels(wheelhouse):
+        say("The wheel variants are left out, since index servers do not accept them yet.")
     reports = require_report or ()
     sent, checked = publish(wheels, server, reports=reports, tag=tag, dry_run=dry_run, say=say)
     count = f"{len(sent)} of {len(wheels)} wheels to {server.url}"

@@ -17,6 +17,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.runtime.contract.wheel_writer import record_hash
 
 MAX_MEMBERS = 100_000
@@ -44,8 +45,10 @@ class Wheel:
         if not path.is_file():
             raise UsageError(f"{path} is not a file.", "Name a wheel.")
         self.path = path
+        label = WheelName.parse(path.name).label
+        plain = path.name.replace(f"-{label}.whl", ".whl") if label else path.name
         try:
-            self.name, self.version, self.build, self.tags = parse_wheel_filename(path.name)
+            self.name, self.version, self.build, self.tags = parse_wheel_filename(plain)
         except (InvalidWheelFilename, InvalidVersion):
             raise BadWheelError(path, "the name is not NAME-VERSION-TAGS.whl.") from None
         with self._damage_reported("the archive"):

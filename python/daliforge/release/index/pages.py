@@ -1,5 +1,6 @@
 """The pages of a static index: PEP 503 HTML, and PEP 691 JSON, which is also its own record."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from daliforge.release.index.permissions import writing
 from daliforge.release.wheels import Entry
 from daliforge.runtime.install.index_client import parse_page, yank_reason
 from daliforge.support.toml import check_format
+from daliforge.wheel.variants import listings
 
 FORMAT = 1
 API_VERSION = "1.1"
@@ -29,13 +31,20 @@ class Page(NamedTuple):
 
 def write_project(folder: Path, entries: Iterable[Entry], removed: Sequence[Entry] = ()) -> None:
     ordered = sorted(entries, key=lambda entry: entry.filename)
+    files, anchors = list(map(_file, ordered)), list(map(_anchor, ordered))
+    wheels = (folder / entry.filename for entry in ordered)
+    for name, content in listings(filter(Path.exists, wheels)).items():
+        _update(folder / name, content)
+        hashes = {"sha256": hashlib.sha256(content).hexdigest()}
+        files.append({"filename": name, "url": quote(name), "hashes": hashes, "size": len(content)})
+        anchors.append(f'<a href="{quote(name)}">{escape(name)}</a>')
     document = {
         "name": folder.name,
         "versions": list(dict.fromkeys(entry.version for entry in ordered)),
-        "files": [_file(entry) for entry in ordered],
+        "files": files,
         **({"_removed": [_file(entry) for entry in removed]} if removed else {}),
     }
-    _write(folder, document, f"Links for {folder.name}", [_anchor(entry) for entry in ordered])
+    _write(folder, document, f"Links for {folder.name}", anchors)
 
 
 def write_root(folder: Path, projects: Sequence[str]) -> None:
@@ -52,7 +61,7 @@ def read_project(folder: Path) -> Page:
     try:
         document = json.loads(path.read_bytes())
         check_format({"format": document["meta"]["_format"]}, FORMAT, path)
-        page = Page(*(list(map(_entry, document.get(key, ()))) for key in ("files", "_removed")))
+        page = Page(_entries(document["files"]), _entries(document.get("_removed", ())))
     except (ValueError, KeyError, TypeError) as error:
         raise UsageError(
             f"{path} is damaged ({error!r}).", "Delete it; it is then rebuilt from the wheels."
@@ -96,6 +105,10 @@ def _file(entry: Entry) -> dict[str, Any]:
     return {key: value for key, value in file.items() if value is not None}
 
 
+def _entries(files: Iterable[dict[str, Any]]) -> list[Entry]:
+    return [_entry(file) for file in files if not file["filename"].endswith("-variants.json")]
+
+
 def _entry(file: dict[str, Any]) -> Entry:
     return Entry(
         filename=file["filename"],
@@ -132,7 +145,10 @@ def _write(folder: Path, document: dict[str, Any], title: str, anchors: Sequence
     ]
     pages = {"index.json": json.dumps({"meta": META, **document}), "index.html": "\n".join(html)}
     for name, text in pages.items():
-        content = f"{text}\n".encode()
-        if not (folder / name).exists() or (folder / name).read_bytes() != content:
-            with writing(folder / name) as draft:
-                draft.write_bytes(content)
+        _update(folder / name, f"{text}\n".encode())
+
+
+def _update(path: Path, content: bytes) -> None:
+    if not path.exists() or path.read_bytes() != content:
+        with writing(path) as draft:
+            draft.write_bytes(content)

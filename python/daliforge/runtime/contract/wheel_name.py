@@ -13,13 +13,17 @@ class WheelName(NamedTuple):
     python: str = ""
     abi: str = ""
     platform: str = ""
+    label: str = ""
+    """Of a variant wheel (PEP 825)."""
 
     @staticmethod
     def parse(filename: str) -> "WheelName":
         parts = filename.removesuffix(".whl").split("-")
-        if len(parts) == 5:
+        if len(parts) == 5 or (len(parts) == 6 and not parts[2][:1].isdigit()):
             parts.insert(2, "")
-        return WheelName(*parts[: 6 if len(parts) == 6 and filename.endswith(".whl") else 1])
+        has_label = len(parts) == 7 and (parts[2] or "0")[0].isdigit()
+        is_wheel = (len(parts) == 6 or has_label) and filename.endswith(".whl")
+        return WheelName(*parts[: None if is_wheel else 1])
 
     def __str__(self) -> str:
         return "-".join(filter(None, [self.distribution.replace("-", "_"), *self[1:]])) + ".whl"
