@@ -87,6 +87,10 @@ function(_daliforge_finish directory)
         "$<HOST_LINK:$<$<CONFIG:Release,MinSizeRel>:-s>>")
     endif()
     get_target_property(sources ${target} SOURCES)
+    if(type MATCHES "^(SHARED|MODULE)_LIBRARY$" AND NOT DALIFORGE_CXX11_ABI
+       AND NOT sources MATCHES "^([^;]*\\.[ch](;|$))+$") # A library in plain C has no strings.
+      target_sources(${target} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/empty_string.cc")
+    endif()
     list(FILTER sources INCLUDE REGEX "^[^$]*\\.cu$")
     foreach(source IN LISTS sources)
       _daliforge_tune_device_source(${target} "${source}")

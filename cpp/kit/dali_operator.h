@@ -205,7 +205,7 @@ class KitOperator final : public dali::Operator<Backend> {
   }
 
   std::string SerializeCheckpoint(const dali::OpCheckpoint &checkpoint) const override {
-    if (!adapter_.is_random()) return EmptyStringForDali();
+    if (!adapter_.is_random()) return {};
     const Position &position = checkpoint.CheckpointState<Position>();
     char text[96];
     std::snprintf(text, sizeof text, kStateFormat, 1, position.seed, position.next_key);

@@ -11,7 +11,9 @@ import pytest
 from tiny import Tiny, manifest_of, sha256
 from vendor_support import git
 
+from daliforge.builder.shim import shim_warnings
 from daliforge.builder.sources import project_files
+from daliforge.project.config import load_project
 
 ORDINARY = """\
 cmake_minimum_required(VERSION 3.26)
@@ -35,6 +37,7 @@ OWN = """\
 #include <stdexcept>
 #include <string>
 extern "C" int three(void);
+std::string Empty() { return {}; }
 int Own() {
   int sum = 0;
 #pragma omp parallel for reduction(+ : sum)
@@ -59,7 +62,11 @@ def shim_of(tiny):
 def make_ordinary(tiny, archive):
     tiny.write("CMakeLists.txt", ORDINARY)
     tiny.write("src/own.cc", OWN)
-    tiny.write("src/header.h", "int Own();\n#define FROM_HEADER (__cplusplus > 202002L)\n")
+    # This DALI has the old C++ ABI, in which an empty string belongs to one copy of libstdc++.
+    header = "#include <string>\nint Own();\nstd::string Empty();\n"
+    tiny.write(
+        "src/header.h", header + "#define FROM_HEADER (__cplusplus > 202002L) + Empty().size()\n"
+    )
     tiny.write("src/device.cu", "__device__ int One() { return 1; }\n")
     tiny.edit("src/kernel.cu", "*out = 1;", "*out = One();")
     tiny.edit("src/kernel.cu", "namespace {", "__device__ int One();\nnamespace {")
@@ -198,3 +205,11 @@ def test_a_projects_files_are_those_that_git_would_track(tmp_path, place):
         git(tmp_path, "init")
         (tmp_path / ".gitignore").write_text("*\n")
     assert project_files(root, root / "pkg") == sorted(expected)
+
+
+def test_a_dependency_on_dali_itself_gets_a_warning(small_project):
+    settings = small_project / "pyproject.toml"
+    needs = 'dependencies = ["nvidia_dali_cuda120>=1.51", "nvidia-dali-tf-plugin-cuda120"]'
+    settings.write_text(settings.read_text().replace("dependencies = []", needs))
+    (warning,) = shim_warnings(load_project(small_project))
+    assert "nvidia_dali_cuda120>=1.51, but each variant requires its own DALI" in warning

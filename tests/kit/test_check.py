@@ -73,6 +73,8 @@ def test_a_range_that_holds_no_release_is_refused(small_project, releases, messa
         ("a.cc:1: error: 'DALI_UINT8' is not a member of 'dali'", "write dali::DALI_UINT8"),
         ('a.cu(1): error: namespace "dali" has no member "DALI_FLOAT"', "write dali::DALI_UINT8"),
         ("a.cc:1: error: 'dali::HostWorkspace' has not been declared", "single dali::Workspace"),
+        ("a.cc:1: error: 'uint8' does not name a type", "Write uint8_t"),
+        ("a.cc:1: error: 'class dali::Workspace' has no member named 'InputRef'", "Input<Backend>"),
         ("a.cc:1: error: 'DALI_ENFORCE' was not declared in this scope", "its own include"),
         ("a.cc:1: fatal error: dali/x/stateless_operator.h: No such file", "daliforge::Stateless"),
         (

@@ -4,8 +4,8 @@
 // - Write DALIFORGE_CAN_INFER_OUTPUTS in a class, in place of `bool CanInferOutputs() const
 //   override { return true; }`.
 // - Derive from daliforge::StatelessOperator, which can be checkpointed wherever DALI can.
-// - dali::DALI_UINT8 and its kin, dali::HostWorkspace, dali::DeviceWorkspace, dali::MixedWorkspace
-//   and DALI_ENFORCE exist in every release.
+// - dali::DALI_UINT8 and its kin, dali::HostWorkspace, dali::DeviceWorkspace, dali::MixedWorkspace,
+//   dali::workspace_t, dali::uint8 and its kin, and DALI_ENFORCE exist in every release.
 #pragma once
 
 #include "dali/core/error_handling.h"
@@ -27,6 +27,16 @@ namespace dali {
 using HostWorkspace = Workspace;
 using DeviceWorkspace = Workspace;
 using MixedWorkspace = Workspace;
+template <class Backend>
+using workspace_t = Workspace;
+
+using uint8 = uint8_t;
+using int16 = int16_t;
+using int32 = int32_t;
+using int64 = int64_t;
+using uint16 = uint16_t;
+using uint32 = uint32_t;
+using uint64 = uint64_t;
 
 // The releases with this header have the enumeration in the global namespace.
 #if __has_include("dali/core/dali_data_type.h")
@@ -41,23 +51,11 @@ using ::DALI_NO_TYPE, ::DALI_UINT8, ::DALI_UINT16, ::DALI_UINT32, ::DALI_UINT64,
 
 namespace daliforge {
 
-// An empty string that DALI can own. With the old C++ ABI (DALI 1.34), `std::string()` points into
-// the plugin's own copy of libstdc++, and DALI's copy aborts the process when it frees that.
-inline std::string EmptyStringForDali() {
-  std::string empty;
-  empty.reserve(1);
-  return empty;
-}
-
 #if DALIFORGE_HAS_CHECKPOINTS
 template <class Backend>
 class StatelessOperator : public dali::StatelessOperator<Backend> {
  public:
   using dali::StatelessOperator<Backend>::StatelessOperator;
-
-  std::string SerializeCheckpoint(const dali::OpCheckpoint &) const override {
-    return EmptyStringForDali();
-  }
 };
 #else
 template <class Backend>

@@ -12,9 +12,15 @@ _FIXES = {
     r"error.*(HasContiguousOutputs|SetupSharedSampleParams).*override": (
         "Only some releases of DALI have that method. Leave out `override`."
     ),
-    r"error[^\n]*\b(Host|Device|Mixed)Workspace\b": (
+    r"error[^\n]*\b((Host|Device|Mixed)Workspace|workspace_t)\b": (
         "DALI now has a single dali::Workspace. Write that, or include <daliforge/compat.h>, "
         "which has the old names."
+    ),
+    r"error[^\n]*\b(Input|Output)Ref\b": (
+        "DALI's workspace now gives whole batches by Input<Backend>() and Output<Backend>()."
+    ),
+    r"error[^\n]*['\"]u?int(8|16|32|64)['\"]": (
+        "Later releases of DALI have no uint8 or its kin. Write uint8_t, and so on."
     ),
     r"error[^\n]*\bDALI_ENFORCE\b": f"DALI_ENFORCE needs its own include. {_HEADER}.",
     r"error[^\n]*\bDALI_(U?INT\d+|FLOAT\d*|BOOL|STRING|NO_TYPE|\w+_VEC)\b": (

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
 import daliforge
@@ -24,6 +25,7 @@ from daliforge.project.config import Project
 from daliforge.project.variants import Variant
 from daliforge.runtime.contract.documents import to_document
 from daliforge.runtime.contract.matrix import FORMAT
+from daliforge.runtime.contract.versions import is_dali
 from daliforge.wheel.archive import write_wheel
 
 TAG = "py3-none-any"
@@ -82,8 +84,17 @@ def write_dist_info(request: Request, metadata: StandardMetadata, root: Path, ta
 
 
 def shim_warnings(project: Project) -> list[str]:
-    """What would keep the installed package from importing its own modules."""
-    return [*_ignored_modules(project), *_lost_namespace(project)]
+    """What would keep the installed package from working."""
+    return [*_ignored_modules(project), *_lost_namespace(project), *_second_dali(project)]
+
+
+def _second_dali(project: Project) -> list[str]:
+    return [
+        f"The project depends on {need}, but each variant requires its own DALI, and two of them "
+        "overwrite each other. Remove it from project.dependencies."
+        for need in project.metadata.dependencies
+        if is_dali(Requirement(need).name)
+    ]
 
 
 def _ignored_modules(project: Project) -> list[str]:
