@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import daliforge
+from support import ROOT, daliforge
 from vendor_support import snapshot
 
 from daliforge.errors import UsageError
@@ -15,6 +15,8 @@ from daliforge.patching.operations import apply_series, check_series
 from daliforge.patching.refresh import Release, refresh_series
 from daliforge.patching.series import load_series
 from daliforge.project.config import load_project
+from daliforge.source.headers import released_headers
+from daliforge.source.tree import dali_facts
 
 HEADER = "dali/core/a.h"
 FIVE = (
@@ -199,6 +201,13 @@ def test_a_diff_of_1_53_is_refreshed_to_2_4_and_builds(real_headers, small_proje
     built = daliforge("build", "--only=cuda13", "--arch=90", cwd=small_project)
     assert list(small_project.glob("wheelhouse/*+dali.2.4.0*.whl"))
     assert "nvidia/fix is for DALI <2.4.0, which is none of the declared releases" in built.stderr
+
+
+def test_each_releases_headers_come_from_a_platform_that_has_it(real_headers):
+    project = load_project(ROOT)
+    for version, wanted in real_headers.items():
+        found = released_headers(project, version)
+        assert dali_facts(found.parent)["git_sha"] == dali_facts(wanted.parent)["git_sha"]
 
 
 @pytest.mark.parametrize(("releases", "count"), [("==1.53.0", 1), (">=2", 0), ("", 0)])

@@ -1,6 +1,6 @@
 """NVIDIA's headers of a DALI release, whichever platform's wheel has them."""
 
-from contextlib import suppress
+import re
 from pathlib import Path
 
 from daliforge.errors import UsageError
@@ -13,16 +13,19 @@ from daliforge.source.tree import pristine_tree
 
 
 def released_headers(project: Project, version: str) -> Path:
-    """A read-only include folder. The project's own platforms are tried first."""
-    releases = []
-    for platform in [*project.settings.platforms, *reversed(project.vendor("nvidia").platforms)]:
-        with suppress(UsageError):
-            releases.append(dali_release(project, platform, version))
-    for release in (one for one in releases if one.source != "vendor" and not one.file):
-        python = release.pin.python[-1] if release.pin.python else running_python()
-        return pristine_tree(fetch_dali(release, Lock(project.lock_path), python)) / "include"
-    raise UsageError(
-        f"No wheel of DALI {version} is pinned.",
-        "Pin one in [[tool.daliforge.pins]], or name trees of both releases as TREE and "
-        "--from-tree.",
-    )
+    """A read-only include folder, from a platform that is known to have the release if any is."""
+    if not re.fullmatch(r"\d+\.\d+\.\d+", version, re.ASCII):
+        raise UsageError(f"{version!r} is not a DALI release.", "Write one like 1.53.0.")
+    nvidia, declared = project.vendor("nvidia"), project.settings.platforms
+
+    def likelihood(platform: str) -> tuple[bool, bool, bool]:
+        is_built = platform in declared and version in declared[platform].dali
+        return (
+            is_built,
+            version in nvidia.data.releases[nvidia.platforms[platform]],
+            platform in declared,
+        )
+
+    release = dali_release(project, max(reversed(list(nvidia.platforms)), key=likelihood), version)
+    python = release.pin.python[-1] if release.pin.python else running_python()
+    return pristine_tree(fetch_dali(release, Lock(project.lock_path), python)) / "include"
