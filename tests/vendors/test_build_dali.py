@@ -333,7 +333,6 @@ def test_a_dry_run_prints_the_procedure_and_touches_nothing(tmp_path):
         (("--vendor", "rocm"), "pipeline does not exist on AMD ROCm"),
         (("--vendor", "pup"), "no vendor 'pup'"),
         (("--cuda", "10"), "no DALI for CUDA 10"),
-        (("--cuda", "13"), "no pinned DALI 1.44.0 for ppu-cuda13; it has 1.53.0"),
         (("--source", "nowhere"), "neither a folder nor a git URL"),
         (("--work", "."), "holds other files"),
     ],

@@ -81,6 +81,7 @@ def rebuilt(request, dali_wheel, tmp_path_factory):
     source = shutil.copytree(Path(__file__).parent / "mini" / "prebuilt", root / "DALI")
     (source / "VERSION").write_text(f"{version}\n")
     plain = [one for one in metadata.get_all("Requires-Dist") if not one.startswith("nvidia-")]
+    codecs = next(one for one in metadata.get_all("Requires-Dist") if "nvimgcodec" in one)
     setup = SETUP.format(name=metadata["Name"], requirements="".join(f"{x!r}, " for x in plain))
     (source / "dali/python").mkdir(parents=True)
     (source / "dali/python/setup.py.in").write_text(setup)
@@ -90,10 +91,13 @@ def rebuilt(request, dali_wheel, tmp_path_factory):
     arguments += ["--source", source, "--deps-prefix", root / "prefix", "--work", root / "work"]
     arguments += ["--toolkit", pinned_toolkit(major).root]
     arguments += [f"--cmake-option=-DCOMPILED={root / 'compiled'}"]
+    arguments += [f"--cmake-option=-DDALI_INSTALL_REQUIRES_NVIMGCODEC={codecs!r},"]
     wheel = root / daliforge("build-dali", *arguments, cwd=root).stdout.strip()
     for folder in ("compiled", "prefix", "work"):
         shutil.rmtree(root / folder)
-    yield SimpleNamespace(wheel=wheel, version=version, platform=platform, nvidias_names=names)
+    yield SimpleNamespace(
+        wheel=wheel, version=version, platform=platform, nvidias_names=names, codecs=codecs
+    )
     shutil.rmtree(root)
 
 
@@ -117,6 +121,7 @@ def test_it_installs_with_its_scripts_and_runs_the_operators(
     rebuilt, wheelhouse, tmp_path, installer
 ):
     env = Env.create(tmp_path / "env", pip=installer == "pip")
+    env.install(rebuilt.codecs)  # From uv's cache, which the rebuilt wheel stays out of.
     pattern = f"*_{rebuilt.platform}-*+dali.{rebuilt.version}-{PYTHON_TAG}-*.whl"
     ops = [*wheelhouse.glob(pattern), f"{next(wheelhouse.glob('daliforge_ops-*.whl'))}[test]"]
     if installer == "pip":
