@@ -10,7 +10,7 @@ TYPE_CHECKING = False  # `typing` takes longer to import than all of this packag
 if TYPE_CHECKING:
     from . import fn, ops
     from ._arrays.device_array import DeviceArray
-    from ._arrays.operators import apply, augment, center_crop, mix, resize, resized_crop
+    from ._arrays.operators import apply, augment, center_crop, decode, mix, resize, resized_crop
 
 __all__ = [
     "DeviceArray",
@@ -21,6 +21,7 @@ __all__ = [
     "apply",
     "augment",
     "center_crop",
+    "decode",
     "fn",
     "load",
     "mix",

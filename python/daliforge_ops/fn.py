@@ -1,8 +1,8 @@
 """The operators, for use in a DALI pipeline.
 
-Each takes uint8 RGB or one-channel images (HWC) or video clips (FHWC, one draw for all frames) of
-any sizes, and runs on its input's device. Each also takes DALI's own `device`, `name`, `preserve`
-and `bytes_per_sample_hint`.
+Each but `decode` takes uint8 RGB or one-channel images (HWC) or video clips (FHWC, one draw for all
+frames) of any sizes, and runs on its input's device. Each also takes DALI's own `device`, `name`,
+`preserve` and `bytes_per_sample_hint`.
 
 A sample's draws depend only on the operator, its `seed` and the sample's `key`:
 
@@ -14,9 +14,9 @@ A sample's draws depend only on the operator, its `seed` and the sample's `key`:
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from . import _options
+from . import _decoding, _options
 from ._operators import fn as _native
 from ._options import CROP_PCT, RESIZE, Size
 
@@ -29,7 +29,37 @@ if TYPE_CHECKING:
     class _Mix(_options.MixOptions, _native.DaliOptions): ...
 
 
-__all__ = ["augment", "center_crop", "mix", "resize", "resized_crop"]
+__all__ = ["augment", "center_crop", "decode", "mix", "resize", "resized_crop"]
+
+
+def decode(
+    encoded: DataNode,
+    *,
+    device: str = "mixed",
+    max_pixels: int | None = None,
+    flag_damaged: bool = False,
+    **dali: Any,
+) -> Any:
+    """Decode images to RGB. A baseline JPEG gives Pillow's bytes, and ignores EXIF orientation.
+
+    Any other file, such as a progressive JPEG or a PNG, goes to DALI's decoder on the CPU. A JPEG
+    whose scan is cut short or corrupt is decoded as far as possible, and is gray elsewhere.
+
+    Args:
+        encoded: A uint8 file for each sample, on the CPU.
+        device: "mixed" for images on the GPU, or "cpu".
+        max_pixels: A JPEG whose header claims more is an error. By default, 178,956,970.
+        flag_damaged: Return (images, flags), where a flag is 1 for such a damaged JPEG, else 0.
+    """
+    prepared = _decoding.prepare(encoded, max_pixels)
+    images, damaged = prepared.decode(device, max_pixels=max_pixels, **dali)
+
+    def decode_others(files: DataNode) -> Any:
+        others = _decoding.with_dali(files)
+        return others.gpu() if images.device == "gpu" else others
+
+    merged = prepared.fill_in(images, decode_others)
+    return (merged, damaged) if flag_damaged else merged
 
 
 @_options.listing(_native.augment, _options.augment)

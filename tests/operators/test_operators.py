@@ -31,7 +31,7 @@ def pytest_in(env, *arguments, variables=()):
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_variant_passes_the_shims_operator_tests(ops_env, target):
     """One of them pins the bytes that a seed gives, so all variants draw alike."""
-    selected = "test_arrays or test_pipeline"
+    selected = "test_arrays or test_pipeline or test_decode"
     done = ops_env(target).run("-m", "daliforge_ops", "test", "--", "-q", "-k", selected)
     assert "xfailed" not in done.stdout
 

@@ -39,8 +39,8 @@ Size ResizeRecipe::OutputSize(Size source) const {
 ResizeDraw ResizeRecipe::Draw(int64_t seed, int64_t key, Size source) const {
   Random random(Stream::kResize, seed, key);
   const Filter filter = DrawFilter(interpolation_, random);
-  const Box crop =
-      crop_ == Crop::kRandom ? DrawCrop(random, source) : Box{0, 0, source.height, source.width};
+  const Box crop = crop_ == Crop::kRandom ? RandomBox(random, source, scale_, ratio_)
+                                          : Box{0, 0, source.height, source.width};
   const Size resized = Resized(source), size = OutputSize(source);
   Axis x = CentredAxis(crop.right - crop.left, resized.width, size.width, filter);
   Axis y = CentredAxis(crop.bottom - crop.top, resized.height, size.height, filter);
@@ -51,10 +51,10 @@ ResizeDraw ResizeRecipe::Draw(int64_t seed, int64_t key, Size source) const {
   return {crop, x, y};
 }
 
-Box ResizeRecipe::DrawCrop(Random &random, Size source) const {
+Box RandomBox(Random &random, Size source, Range scale, Range ratio) {
   for (int attempt = 0; attempt < 10; attempt++) {
-    const double area = random.Uniform(scale_) * source.height * source.width;
-    const double aspect = random.LogUniform(ratio_);
+    const double area = random.Uniform(scale) * source.height * source.width;
+    const double aspect = random.LogUniform(ratio);
     const int width = RoundedSide(std::sqrt(area * aspect));
     const int height = RoundedSide(std::sqrt(area / aspect));
     if (width > source.width || height > source.height) continue;
@@ -63,8 +63,8 @@ Box ResizeRecipe::DrawCrop(Random &random, Size source) const {
     return {top, left, top + height, left + width};
   }
   // Nothing fitted: the largest central crop whose aspect ratio is allowed.
-  const int height = Min(source.height, RoundedSide(source.width / ratio_.low));
-  const int width = Min(source.width, RoundedSide(source.height * ratio_.high));
+  const int height = Min(source.height, RoundedSide(source.width / ratio.low));
+  const int width = Min(source.width, RoundedSide(source.height * ratio.high));
   const int top = (source.height - height) / 2, left = (source.width - width) / 2;
   return {top, left, top + height, left + width};
 }

@@ -14,6 +14,9 @@ struct ResizeDraw {
   Axis x, y;
 };
 
+// timm's training crop. `scale` is its share of the area, and `ratio` its width over its height.
+Box RandomBox(Random &random, Size source, Range scale, Range ratio);
+
 class ResizeRecipe {
  public:
   explicit ResizeRecipe(const Resize &arguments);
@@ -27,7 +30,6 @@ class ResizeRecipe {
   enum class Crop { kNone, kRandom, kCenter, kSquash, kKeep };
   enum class Window { kCenter, kRandom, kPadded, kWhole };
 
-  Box DrawCrop(Random &random, Size source) const;
   Size Resized(Size source) const;
 
   Crop crop_;

@@ -14,6 +14,7 @@ give in `daliforge_ops.fn`. Without a seed, each call draws anew.
 from __future__ import annotations
 
 import struct
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from .. import _operators, _options
 from .._options import CROP_PCT, RESIZE, Size
 from .._runtime import kit
 from .._runtime.kit.arguments import as_float
+from .._runtime.kit.device_array import DeviceArray
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -48,6 +50,50 @@ def apply(
     return _operators.apply(
         images, chains, interpolation=interpolation, fill=fill, **_batch(images, stream)
     )
+
+
+def decode(
+    files: Iterable[Any],
+    *,
+    device: Any = "cuda",
+    crop: Sequence[int] | Sequence[Sequence[int]] | None = None,
+    max_pixels: int | None = None,
+    flag_damaged: bool = False,
+    stream: Any = None,
+) -> Any:
+    """Decode baseline JPEG files to a list of uint8 RGB arrays (HWC), with Pillow's bytes.
+
+    Any other kind of file is a ValueError, and so is a damaged one. To learn of damage, the call
+    waits for the GPU. EXIF orientation is ignored.
+
+    Args:
+        files: The contents of each, as bytes or a uint8 array on the host.
+        device: "cuda", one such as "cuda:1", or "cpu". A `torch.device` of a GPU gives tensors.
+        crop: The (top, left, height, width) to decode, once for all files or for each.
+        max_pixels: A file whose header claims more is refused. By default, 178,956,970.
+        flag_damaged: Return (images, flags) without waiting or raising. `flags` is a uint8 array
+            on the device, with 1 for each damaged file. What such a file lacks is gray.
+    """
+    if isinstance(files, str | bytes | bytearray | memoryview) or not isinstance(files, Iterable):
+        raise TypeError(
+            f"files must be a list of files' contents, such as [path.read_bytes()], "
+            f"not {type(files).__name__}"
+        )
+    values = {"files": list(files), "crop": crop, "max_pixels": max_pixels}
+    images, flags = kit.on_arrays(
+        "Decode", values, device=device, stream=stream, stack_outputs=["damaged"]
+    )
+    if flag_damaged:
+        return images, flags
+    if stream is not None and hasattr(flags, "is_cuda"):
+        sys.modules["torch"].cuda.synchronize(flags.device)  # It copies on its current stream.
+    on_host = flags.numpy() if isinstance(flags, DeviceArray) else flags
+    if damaged := [i for i, flag in enumerate(on_host.tolist() if images else ()) if flag]:
+        raise ValueError(
+            f"cannot decode the file, because it is cut short or corrupt (sample {damaged[0]}). "
+            "With flag_damaged=True, such files are decoded as far as possible and flagged."
+        )
+    return images
 
 
 def resize(

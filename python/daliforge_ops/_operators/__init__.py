@@ -40,6 +40,9 @@ if TYPE_CHECKING:
         erase_ratio: float | Sequence[float] | None
         program: str | None
 
+    class DecodeArguments(TypedDict, total=False):
+        max_pixels: int | None
+
     class MixArguments(TypedDict, total=False):
         mixup_alpha: float | None
         cutmix_alpha: float | None
@@ -57,7 +60,10 @@ if TYPE_CHECKING:
         window: str | None
         padding: int | Sequence[int] | None
 
-__all__ = ['apply', 'augment', 'mix', 'resize']
+    class UnstuffArguments(TypedDict, total=False):
+        max_pixels: int | None
+
+__all__ = ['apply', 'augment', 'decode', 'draw_crop', 'mix', 'resize', 'unstuff']
 
 
 def apply(
@@ -189,6 +195,76 @@ def augment(
     return _result
 
 
+def decode(
+    files: Any,
+    scans: Any | None = None,
+    framings: Any | None = None,
+    *,
+    crop: int | Sequence[int] | Any | None = None,
+    max_pixels: int | None = None,
+    device: Any = None,
+    stream: Any = None,
+) -> tuple[Any, Any]:
+    """Decode baseline JPEG files to the pixels that Pillow gives.
+
+    Args:
+        files: Baseline JPEG files, or Unstuff's headers. (uint8, 1-D)
+        scans: Unstuff's, for the same files. (uint8, 1-D)
+        framings: Unstuff's, for the same files. (uint32, 1-D)
+        crop: The top, left, height and width of the result.
+        max_pixels: A larger image is refused.
+        device: 'cpu' or 'gpu'; by default, where the inputs are.
+        stream: By default, the current stream of the inputs' library.
+
+    Returns:
+        images: RGB images (HWC). (uint8, 3-D)
+        damaged: 1 for a file that is cut short or corrupt, else 0. (uint8, 0-D)
+    """
+    _result: tuple[Any, Any] = _kit.on_arrays('Decode', {
+        'files': files,
+        'scans': scans,
+        'framings': framings,
+        'crop': crop,
+        'max_pixels': max_pixels,
+    }, device=device, stream=stream)
+    return _result
+
+
+def draw_crop(
+    sizes: Any,
+    scale: float | Sequence[float],
+    ratio: float | Sequence[float],
+    interpolation: str,
+    *,
+    seed: int | None = None,
+    key: Iterable[int] | None = None,
+    device: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The part that Resize would take. Not a public interface.
+
+    Args:
+        sizes: An image's height and width. (int32, 1-D)
+        scale: Resize's.
+        ratio: Resize's.
+        interpolation: Resize's.
+        seed: Without a seed, each call draws anew.
+        key: An integer for each sample; by default 0, 1, 2, ...
+        device: 'cpu' or 'gpu'; by default, where the inputs are.
+        stream: By default, the current stream of the inputs' library.
+
+    Returns:
+        crops: The top, left, height and width of Resize's random crop. (int32, 1-D)
+    """
+    _result: Any = _kit.on_arrays('DrawCrop', {
+        'sizes': sizes,
+        'scale': scale,
+        'ratio': ratio,
+        'interpolation': interpolation,
+    }, seed=seed, key=key, device=device, stream=stream)
+    return _result
+
+
 def mix(
     images: Any,
     device_labels: Any | None = None,
@@ -301,4 +377,33 @@ def resize(
         'window': window,
         'padding': padding,
     }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
+    return _result
+
+
+def unstuff(
+    files: Any,
+    *,
+    max_pixels: int | None = None,
+    device: Any = None,
+    stream: Any = None,
+) -> tuple[Any, Any, Any, Any, Any]:
+    """The host's share of decoding JPEG files. Not a public interface.
+
+    Args:
+        files: Encoded images of any kind. (uint8, 1-D)
+        max_pixels: A larger JPEG is refused.
+        device: 'cpu' or 'gpu'; by default, where the inputs are.
+        stream: By default, the current stream of the inputs' library.
+
+    Returns:
+        headers: The file up to its scan. (uint8, 1-D)
+        scans: The scan, without stuffed bytes and restart markers. (uint8, 1-D)
+        framings: Whether it is complete, and its segments' bounds. (uint32, 1-D)
+        sizes: The height and the width. (int32, 1-D)
+        taken: False for a file that Decode turns into one gray pixel. (bool, 0-D)
+    """
+    _result: tuple[Any, Any, Any, Any, Any] = _kit.on_arrays('Unstuff', {
+        'files': files,
+        'max_pixels': max_pixels,
+    }, device=device, stream=stream)
     return _result

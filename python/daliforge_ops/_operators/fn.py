@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         preserve: bool
         bytes_per_sample_hint: int
 
-__all__ = ['augment', 'mix', 'resize']
+__all__ = ['augment', 'decode', 'draw_crop', 'mix', 'resize', 'unstuff']
 
 
 def augment(
@@ -110,6 +110,70 @@ def augment(
         'erase_scale': erase_scale,
         'erase_ratio': erase_ratio,
         'program': program,
+    }, {**options, 'seed': seed, 'key': key})
+    return _result
+
+
+def decode(
+    files: DataNode,
+    scans: DataNode | None = None,
+    framings: DataNode | None = None,
+    *,
+    crop: int | Sequence[int] | DataNode | None = None,
+    max_pixels: int | None = None,
+    **options: Unpack[DaliOptions],
+) -> tuple[DataNode, DataNode]:
+    """Decode baseline JPEG files to the pixels that Pillow gives.
+
+    Args:
+        files: Baseline JPEG files, or Unstuff's headers. (uint8, 1-D)
+        scans: Unstuff's, for the same files. (uint8, 1-D)
+        framings: Unstuff's, for the same files. (uint32, 1-D)
+        crop: The top, left, height and width of the result.
+        max_pixels: A larger image is refused.
+
+    Returns:
+        images: RGB images (HWC). (uint8, 3-D)
+        damaged: 1 for a file that is cut short or corrupt, else 0. (uint8, 0-D)
+    """
+    _result: tuple[DataNode, DataNode] = _kit.in_pipeline('Decode', {
+        'files': files,
+        'scans': scans,
+        'framings': framings,
+        'crop': crop,
+        'max_pixels': max_pixels,
+    }, options)
+    return _result
+
+
+def draw_crop(
+    sizes: DataNode,
+    *,
+    scale: float | Sequence[float],
+    ratio: float | Sequence[float],
+    interpolation: str,
+    seed: int | None = None,
+    key: DataNode | None = None,
+    **options: Unpack[DaliOptions],
+) -> DataNode:
+    """The part that Resize would take. Not a public interface.
+
+    Args:
+        sizes: An image's height and width. (int32, 1-D)
+        scale: Resize's.
+        ratio: Resize's.
+        interpolation: Resize's.
+        seed: By default, it follows from the pipeline's seed.
+        key: A CPU node with an integer for each sample.
+
+    Returns:
+        crops: The top, left, height and width of Resize's random crop. (int32, 1-D)
+    """
+    _result: DataNode = _kit.in_pipeline('DrawCrop', {
+        'sizes': sizes,
+        'scale': scale,
+        'ratio': ratio,
+        'interpolation': interpolation,
     }, {**options, 'seed': seed, 'key': key})
     return _result
 
@@ -216,4 +280,30 @@ def resize(
         'window': window,
         'padding': padding,
     }, {**options, 'seed': seed, 'key': key})
+    return _result
+
+
+def unstuff(
+    files: DataNode,
+    *,
+    max_pixels: int | None = None,
+    **options: Unpack[DaliOptions],
+) -> tuple[DataNode, DataNode, DataNode, DataNode, DataNode]:
+    """The host's share of decoding JPEG files. Not a public interface.
+
+    Args:
+        files: Encoded images of any kind. (uint8, 1-D)
+        max_pixels: A larger JPEG is refused.
+
+    Returns:
+        headers: The file up to its scan. (uint8, 1-D)
+        scans: The scan, without stuffed bytes and restart markers. (uint8, 1-D)
+        framings: Whether it is complete, and its segments' bounds. (uint32, 1-D)
+        sizes: The height and the width. (int32, 1-D)
+        taken: False for a file that Decode turns into one gray pixel. (bool, 0-D)
+    """
+    _result: tuple[DataNode, DataNode, DataNode, DataNode, DataNode] = _kit.in_pipeline('Unstuff', {
+        'files': files,
+        'max_pixels': max_pixels,
+    }, options)
     return _result

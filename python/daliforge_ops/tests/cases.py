@@ -9,6 +9,8 @@ import daliforge_ops
 # What Pillow makes of `picture(*STORED_SIZE)`: "steps" by [filter, chain], and each resize by name.
 STORED = Path(__file__).parent / "data" / "pillow.npz"
 STORED_SIZE = (35, 41)
+# JPEG files of every kind by name, and what Pillow makes of each as "<name>.pixels".
+STORED_JPEGS = STORED.with_name("jpegs.npz")
 FILTERS = ("bilinear", "bicubic")
 FILL = (124, 116, 104)
 CHAINS = [

@@ -1,0 +1,78 @@
+"""Measures the JPEG decoder's kernels on a GPU beside Pillow, checks its bytes, and prints JSON.
+
+python benchmarks/decode.py FOLDER [--batch-size N]
+
+It needs PyTorch. Kernel times come from its profiler, and leave out the host's work and the upload.
+Working memory includes the uploaded scans, and is given in multiples of the decoded batch.
+"""
+
+import argparse
+import io
+import itertools
+import json
+import re
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import daliforge_ops
+
+GPU = torch.device("cuda")
+REPEATS = 5
+
+
+def with_pillow(file):
+    return np.asarray(Image.open(io.BytesIO(file)).convert("RGB"))
+
+
+def compare(files):
+    start = time.perf_counter()
+    expected = [with_pillow(file) for file in files]
+    rate = len(files) / (time.perf_counter() - start)
+    found = daliforge_ops.decode(files, device=GPU)
+    equal = sum(np.array_equal(a.cpu().numpy(), b) for a, b in zip(found, expected, strict=True))
+    return {"files": len(files), "equal_to_pillow": equal, "pillow_on_one_core": rate}
+
+
+def measure(files, batch_size):
+    batch = list(itertools.islice(itertools.cycle(files), batch_size))
+    torch.cuda.reset_peak_memory_stats()
+    decoded = sum(image.numel() for image in daliforge_ops.decode(batch, device=GPU))
+    working = torch.cuda.max_memory_allocated() / decoded - 1
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(REPEATS):
+            daliforge_ops.decode(batch, device=GPU)
+    milliseconds = {
+        name[0]: round(event.device_time_total / 1e3 / REPEATS, 3)
+        for event in profile.key_averages()
+        if (name := re.search(r"(?<=jpeg::)\w+(?=Kernel)|^Memset", event.key))
+    }
+    rate = batch_size / sum(milliseconds.values()) * 1e3
+    return {"batch": batch_size, "rate": rate, "ms": milliseconds, "working_memory": working}
+
+
+def twelve_megapixels(file):
+    larger = io.BytesIO()
+    image = Image.fromarray(with_pillow(file)).resize((4000, 3000))
+    image.save(larger, "JPEG", quality=96, subsampling=0)
+    return larger.getvalue()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--batch-size", type=int, default=256)
+    options = parser.parse_args()
+    paths = [p for p in sorted(options.folder.rglob("*")) if p.suffix.lower() in (".jpg", ".jpeg")]
+    contents = [path.read_bytes() for path in paths]
+    result = {
+        "format": 1,
+        "device": torch.cuda.get_device_name(),
+        **compare(contents),
+        "batches": [measure(contents, times * options.batch_size) for times in (1, 2, 10)],
+        "twelve_megapixels": measure([twelve_megapixels(file) for file in contents[:4]], 16),
+    }
+    print(json.dumps(result))

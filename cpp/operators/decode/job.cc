@@ -1,0 +1,83 @@
+// Lays a batch out in device memory.
+#include "decode/job.h"
+
+#include <algorithm>
+
+#include "common/arena.h"
+
+namespace daliforge_ops::jpeg {
+
+void GpuJob::Add(const Scan &scan, const Task &task) {
+  pictures_.push_back(Plan(scan, task));
+  bounds_.insert(bounds_.end(), scan.bounds.begin(), scan.bounds.end());
+}
+
+void GpuJob::Run(daliforge::Gpu &gpu) {
+  if (pictures_.empty()) return;
+  Launch launch{};
+  Arena working;
+  size_t blocks = 0, groups = 0;
+  for (Picture &picture : pictures_) {
+    Bind(picture, [&](size_t bytes) -> void * { return working.Reserve(bytes), nullptr; });
+    blocks += picture.end_block - picture.first_block;
+    groups += picture.ChunkGroups() + picture.block_groups + picture.QuadGroups();
+    launch.most_code_pairs = Max(launch.most_code_pairs, picture.header.code_pairs);
+  }
+  uint8_t *const memory = gpu.Scratch(working.size());
+  BlockStart *starts = gpu.Scratch<BlockStart>(blocks);
+  gpu.Zero(starts, blocks * sizeof *starts);
+
+  Arena plan;
+  const size_t pictures_at = plan.Reserve(pictures_.size() * sizeof(Picture));
+  size_t groups_at = plan.Reserve(groups * sizeof(Group));
+  const size_t bounds_at = plan.Reserve(bounds_.size() * sizeof(uint32_t));
+  uint8_t *const staged = gpu.Staging(plan.size()), *const uploaded = gpu.Scratch(plan.size());
+
+  Arena bound;
+  const auto *bounds = reinterpret_cast<const uint32_t *>(uploaded + bounds_at);
+  for (Picture &picture : pictures_) {
+    Bind(picture, [&](size_t bytes) -> void * { return memory + bound.Reserve(bytes); });
+    picture.starts = starts;
+    starts += picture.end_block - picture.first_block;
+    picture.bounds = bounds;
+    bounds += picture.segments + 1;
+  }
+  std::copy(pictures_.begin(), pictures_.end(), reinterpret_cast<Picture *>(staged + pictures_at));
+  std::copy(bounds_.begin(), bounds_.end(), reinterpret_cast<uint32_t *>(staged + bounds_at));
+  launch.pictures = {reinterpret_cast<const Picture *>(uploaded + pictures_at),
+                     int64_t(pictures_.size())};
+
+  const auto list = [&](const auto &count_of) {
+    daliforge::Span<const Group> listed{reinterpret_cast<const Group *>(uploaded + groups_at), 0};
+    auto *group = reinterpret_cast<Group *>(staged + groups_at);
+    for (int p = 0; p < launch.pictures.size; p++) {
+      for (int i = 0, count = count_of(pictures_[p]); i < count; i++) group[listed.size++] = {p, i};
+    }
+    groups_at += listed.size * sizeof(Group);
+    return listed;
+  };
+  launch.chunk_groups = list([](const Picture &picture) { return picture.ChunkGroups(); });
+  launch.block_groups = list([](const Picture &picture) { return picture.block_groups; });
+  launch.quad_groups = list([](const Picture &picture) { return picture.QuadGroups(); });
+  gpu.Copy(uploaded, staged, plan.size());
+  LaunchStages(launch, gpu.stream());
+}
+
+void DecodeOnGpu(const std::vector<File> &files, const std::vector<Task> &tasks,
+                 daliforge::Gpu &gpu) {
+  size_t room = 0, used = 0;
+  for (size_t i = 0; i < files.size(); i++) {
+    room += UnstuffedRoom(files[i].size - tasks[i].header->scan_offset);
+  }
+  uint8_t *const staged = gpu.Staging(room), *const uploaded = gpu.Scratch(room);
+  GpuJob job(files.size());
+  for (size_t i = 0; i < files.size(); i++) {
+    const Framing framing = Unstuff(files[i], *tasks[i].header, staged + used);
+    job.Add(framing.ScanAt(uploaded + used), tasks[i]);
+    used += UnstuffedRoom(framing.bounds.back() / 8);
+  }
+  gpu.Copy(uploaded, staged, used);
+  job.Run(gpu);
+}
+
+}  // namespace daliforge_ops::jpeg

@@ -1,0 +1,62 @@
+"""The JPEG decoder in a pipeline, with another decoder beside it for the files that it leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ._operators import fn as _native
+
+# Earlier releases of DALI run an operator even if a branch leaves it no samples.
+FIRST_DALI = (1, 34)
+
+
+class Prepared(NamedTuple):
+    """The host's share of decoding. A file that is not `taken` counts as one gray pixel."""
+
+    files: Any
+    headers: Any
+    scans: Any
+    framings: Any
+    sizes: Any
+    taken: Any
+
+    def decode(self, device: str, **options: Any) -> tuple[Any, Any]:
+        """The images and the flags of damaged files."""
+        return _native.decode(self.headers, self.scans, self.framings, device=device, **options)
+
+    def fill_in(self, images: Any, decode: Callable[..., Any], *nodes: Any) -> Any:
+        """Puts `decode(files, *nodes)`, of the files that were not taken, in their places."""
+        from nvidia import dali
+
+        branch = dali.fn._conditional
+        others = [branch.split(node, predicate=self.taken)[1] for node in (self.files, *nodes)]
+        ours = branch.split(images, predicate=self.taken)[0]
+        return branch.merge(ours, decode(*others), predicate=self.taken)
+
+
+def prepare(files: Any, max_pixels: int | None = None) -> Prepared:
+    prepared = Prepared(files, *_native.unstuff(files, max_pixels=max_pixels))
+    if not dali_can_branch():
+        raise RuntimeError(
+            "daliforge's decoder needs DALI 1.34 or later in a pipeline. "
+            "Use DALI's own decoder with this release."
+        )
+    return prepared
+
+
+def dali_can_branch() -> bool:
+    from nvidia import dali
+
+    return tuple(map(int, dali.__version__.split(".")[:2])) >= FIRST_DALI
+
+
+def with_dali(files: Any, device: str = "cpu", **options: Any) -> Any:
+    """DALI's decoder. Like Pillow, it is to ignore EXIF orientation."""
+    from nvidia import dali
+
+    # DALI 1's decoder never turns an image, and has no option for it.
+    known = dali.backend.GetSchema("decoders__Image").GetArgumentNames()
+    options["adjust_orientation"] = False
+    options = {name: value for name, value in options.items() if name in known}
+    return dali.fn.decoders.image(files, device=device, **options)

@@ -1,0 +1,47 @@
+"""The JPEG decoder: against Pillow where the wheels are installed, and under the sanitizers."""
+
+import os
+import re
+import zipfile
+from pathlib import Path
+
+import pytest
+from inner import checks_in
+from support import ROOT, run
+
+from daliforge.project.choose import choose
+from daliforge.project.config import load_project
+from daliforge.toolchain.resolve import resolve
+
+HERE = Path(__file__).parent
+IN_ENV = HERE / "in_env"
+
+
+@pytest.mark.usefixtures("keep_bytecode")
+@pytest.mark.parametrize("check", checks_in(*sorted(IN_ENV.glob("check_*.py"))))
+def test_against_pillow(check, inner, request, torch_env):
+    inner.verify(request.node, torch_env, IN_ENV)
+
+
+@pytest.mark.slow
+def test_corrupted_files_are_clean_under_asan_and_ubsan(tmp_path):
+    """DALIFORGE_FUZZ="SEED ROUNDS" makes a longer run."""
+    (variant,) = choose(load_project(ROOT), only=["cuda13-dali2.4.0"])
+    toolchain = resolve(variant)
+    (cuda_headers,) = toolchain.root.glob("targets/*/include")
+    sources = [ROOT / f"cpp/operators/decode/{name}.cc" for name in ("header", "plan", "cpu")]
+    unit, program = tmp_path / "all.cc", tmp_path / "fuzz"
+    unit.write_text("".join(f'#include "{path}"\n' for path in (*sources, HERE / "fuzz.cc")))
+    flags = "-std=c++17 -O1 -g1 -Wall -Wextra -Werror -static-libasan -static-libubsan"
+    flags += " -fsanitize=address,undefined -fno-sanitize-recover=all"
+    includes = [f"-I{ROOT}/cpp/include", f"-I{ROOT}/cpp/operators", f"-isystem{cuda_headers}"]
+    run(toolchain.host.path, *flags.split(), *includes, unit, "-o", program)
+
+    with zipfile.ZipFile(ROOT / "python/daliforge_ops/tests/data/jpegs.npz") as stored:
+        for name in stored.namelist():
+            if ".pixels" not in name:  # The bytes follow a line of NumPy's.
+                (tmp_path / f"{name}.jpg").write_bytes(stored.read(name).partition(b"\n")[2])
+    seed_and_rounds = os.environ.get("DALIFORGE_FUZZ", "1 1500").split()
+    done = run(program, *seed_and_rounds, *sorted(tmp_path.glob("*.jpg")))
+    outcomes = re.fullmatch(r"(\d+) refused, (\d+) flagged, (\d+) sound\n", done.stdout).groups()
+    assert min(map(int, outcomes)) > 100
