@@ -1,6 +1,6 @@
 """Measures the training loader beside its peers, and prints JSON. training_data.py makes DIR.
 
-python benchmarks/training.py {loaders,model,memory,startup} DIR
+python benchmarks/training.py {loaders,decoders,model,memory,startup} DIR
 python benchmarks/training.py pixels
 """
 
@@ -25,19 +25,19 @@ from PIL import Image
 from daliforge_ops import timm as daliforge
 from daliforge_ops.bench import dataloaders, ours, stock_dali
 from daliforge_ops.bench.model import Trainer
-from daliforge_ops.bench.workload import Workload
+from daliforge_ops.bench.workload import Workload, epochs_of
 from daliforge_ops.loading.recipe import place
 from daliforge_ops.loading.tuning import Tuning, choose_tuning, cores_per_rank
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 UNTUNED = choose_tuning(gpu_decoding=DEVICE.type == "cuda")
-# Threads, prefetch depth, hardware decoder's load, and pipelines.
+# Threads, prefetch depth, hardware decoder's load, pipelines, and decoder.
 OUR_SETTINGS = [
-    Tuning(8, 3, 1.0),
-    Tuning(8, 2, 1.0, 2),
-    Tuning(4, 2, 1.0, 2),
-    Tuning(4, 2, 0.9, 2),
-    Tuning(4, 2, 1.0, 4),
+    UNTUNED,
+    Tuning(8, 3, 1.0, 2, "daliforge"),
+    Tuning(8, 3, 1.0, 1, "daliforge"),
+    Tuning(5, 2, 1.0, 3, "daliforge"),
+    Tuning(8, 2, 1.0, 2, "dali"),
 ]
 STOCK_SETTINGS = [
     Tuning(8, 3, 1.0),
@@ -83,7 +83,7 @@ def loader_contenders(work):
     add("stock DALI, two pipelines", pair, itertools.chain.from_iterable(in_turns))
     # DALI's RandAugment applies every operation that it draws, and timm's only half of them.
     equal_work = dataclasses.replace(work, policy=f"{work.policy}-p1")
-    add("daliforge, p=1", pair, ours.batches(equal_work, pair))
+    add("daliforge, p=1", UNTUNED, ours.batches(equal_work, UNTUNED))
     for tuning in OUR_SETTINGS:
         add("daliforge", tuning, ours.batches(work, tuning))
     return contenders
@@ -115,6 +115,22 @@ def time_all(work, contenders):
 def loaders(options):
     work = workload(options, 256)
     return time_all(work, loader_contenders(work))
+
+
+def decoders(options):
+    """Our loaders with each decoder. Under `taskset -c 0-3`, the last is a GPU without engines."""
+    work = workload(options, 256)
+    evaluation = {"input_size": 224, "batch_size": work.batch_size, "device": DEVICE}
+    contenders = []
+    for decoder, load in [("daliforge", 1.0), ("dali", 1.0), ("dali", 0.0)]:
+        tuning = choose_tuning(gpu_decoding=True, decoder=decoder, hw_decoder_load=load)
+        evaluating = daliforge.create_loader(work.samples, **evaluation, **vars(tuning))
+        contenders += [
+            ("training", vars(tuning), started(ours.batches(work, tuning)), tuning.pipelines),
+            ("evaluation", vars(tuning), started(epochs_of(evaluating)), tuning.pipelines),
+        ]
+        del evaluating
+    return time_all(work, contenders)
 
 
 def model(options):
@@ -187,7 +203,7 @@ def pixels(options):
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (loaders, model, memory, startup, pixels)}
+    measures = {each.__name__: each for each in (loaders, decoders, model, memory, startup, pixels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("data", type=Path, nargs="?", default=Path("data"))

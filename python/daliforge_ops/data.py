@@ -48,7 +48,8 @@ class DataLoader(Loader):
         shard: In a distributed job, each rank gets its own part, unless the sampler has a `rank`
             and so has chosen one already. False gives every rank all that its sampler gives.
         skip_corrupt: Leave corrupt files out of their batches, and count them.
-        backend, num_threads, prefetch_depth, hw_decoder_load, pipelines: As for timm's loader.
+        backend, num_threads, prefetch_depth, hw_decoder_load, pipelines, decoder: As for timm's
+            loader.
         num_workers: A lower limit on the threads. PyTorch's other arguments for its workers, such
             as `pin_memory`, are taken and have no effect.
     """
@@ -75,6 +76,7 @@ class DataLoader(Loader):
         prefetch_depth: int | None = None,
         hw_decoder_load: float | None = None,
         pipelines: int | None = None,
+        decoder: str | None = None,
         **others: Any,
     ) -> None:
         _check_others(others)
@@ -91,6 +93,7 @@ class DataLoader(Loader):
             "prefetch_depth": prefetch_depth,
             "hw_decoder_load": hw_decoder_load,
             "pipelines": pipelines,
+            "decoder": decoder,
         }
         choose_tuning(gpu_decoding=False, **self._settings)  # A wrong one is refused now.
         if seed is None and generator is not None:

@@ -133,6 +133,7 @@ def create_loader(
     prefetch_depth: int | None = None,
     hw_decoder_load: float | None = None,
     pipelines: int | None = None,
+    decoder: str | None = None,
     skip_corrupt: bool = False,
 ) -> TimmLoader:
     """A loader of normalised NCHW batches on `device`, with the arguments of timm's function.
@@ -145,6 +146,7 @@ def create_loader(
         backend: "dali-gpu" or "dali-cpu", where to decode. By default, on `device`.
         seed: Fixes the order and the augmentation; the same on every rank. By default, PyTorch's.
         num_threads, prefetch_depth, hw_decoder_load, pipelines: What the `bench` command tunes.
+        decoder: "daliforge" for our own JPEG decoder, or "dali", the default.
         skip_corrupt: Evaluation leaves corrupt files out and counts them, instead of raising.
     """
     recipe = recipe_of(SimpleNamespace(**locals()))
@@ -171,6 +173,7 @@ def create_loader(
         prefetch_depth=prefetch_depth,
         hw_decoder_load=hw_decoder_load,
         pipelines=pipelines,
+        decoder=decoder,
     )
     loader = TimmLoader(samples, plan, recipe, placement, tuning)
     loader.dataset = samples if isinstance(dataset, (str, os.PathLike)) else dataset

@@ -50,7 +50,7 @@ def _held_in_memory(work: Workload, tuning: Tuning, *, decoded: bool) -> tuple[A
     pipeline = graph.new_pipeline(work.batch_size, work.placement, tuning)
     with pipeline:
         encoded, *others = graph.read(_feeder(work).feed)
-        images = graph.decode(encoded, work.placement, tuning) if decoded else encoded
+        images = graph.decode(encoded, work.placement, tuning)[0] if decoded else encoded
         pipeline.set_outputs(images, *others)
     return next(runs_of(pipeline))[0], pipeline
 
@@ -61,7 +61,7 @@ def decoding(work: Workload, tuning: Tuning) -> Iterator[object]:
     pipeline = graph.new_pipeline(work.batch_size, work.placement, tuning)
     with pipeline:
         source = dali.fn.external_source(lambda: encoded, no_copy=True)
-        pipeline.set_outputs(graph.decode(source, work.placement, tuning))
+        pipeline.set_outputs(*graph.decode(source, work.placement, tuning))
     yield from runs_of(pipeline)
 
 

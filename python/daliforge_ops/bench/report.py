@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..loading.tuning import VARIABLES
+from ..loading.tuning import DECODERS, OURS, VARIABLES
 
 # A model that keeps this share of its rate is not held up by its input.
 _KEEPS_UP = 0.9
@@ -32,7 +32,8 @@ def _row(name: str, measured: Result, note: str = "") -> str:
 
 
 def _in_use(settings: Result, gpu_decoding: bool) -> dict[str, Any]:
-    unused = () if gpu_decoding else ("hw_decoder_load", "pipelines")
+    unused = [] if gpu_decoding else ["hw_decoder_load", "pipelines", "decoder"]
+    unused += ["hw_decoder_load"] if settings.get("decoder") == OURS else []
     return {name: value for name, value in settings.items() if name not in unused}
 
 
@@ -52,10 +53,23 @@ def _table(result: Result) -> Iterator[str]:
         note = describe(loader.get("settings", {}), result["gpu_decoding"])
         yield _row("PyTorch (timm)" if name == "timm" else name, loader, note)
     yield _row("daliforge, untuned", result["loaders"]["daliforge"]["tried"][0])
+    yield from _decoders(result["loaders"]["daliforge"]["tried"])
     if model := result["model"]:
         yield f"\nTraining {model['name']}"
         yield _row("with no loader", {"rate": model["alone"]})
         yield _row("with daliforge", {"rate": model["with_daliforge"]})
+
+
+def _decoders(tried: list[Result]) -> Iterator[str]:
+    untuned = tried[0]["settings"]
+    rows = [
+        _row(f"decoder={decoder}", trial)
+        for decoder in DECODERS
+        for trial in tried
+        if trial["settings"] == {**untuned, "decoder": decoder}
+    ]
+    if len(rows) > 1:
+        yield from ("\nThe untuned loader with each decoder", *rows)
 
 
 def _verdict(result: Result) -> Iterator[str]:

@@ -6,7 +6,8 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..loading.tuning import Tuning
+from .._decoding import dali_can_branch
+from ..loading.tuning import DECODERS, OURS, Tuning
 
 # A setting has to win by more than short timings differ by chance.
 _MARGIN = 1.03
@@ -15,7 +16,9 @@ _MARGIN = 1.03
 def tuning_choices(
     cores: int, *, gpu_decoding: bool, in_turns: bool = False
 ) -> dict[str, list[Any]]:
+    """`in_turns` is for our loader, which alone has several pipelines and a choice of decoders."""
     return {
+        "decoder": list(DECODERS) if gpu_decoding and in_turns and dali_can_branch() else [],
         "hw_decoder_load": [1.0, 0.85, 0.65, 0.0] if gpu_decoding else [],
         "num_threads": sorted({min(count, cores) for count in (4, 8, 16)} | {cores}),
         "prefetch_depth": [2, 3, 4],
@@ -29,6 +32,8 @@ def search_tuning(
     """Varies one setting at a time, keeping the best. Also gives every rate that it measured."""
     best, rates = start, {start: rate(start)}
     for name, values in choices.items():
+        if name == "hw_decoder_load" and best.decoder == OURS:
+            continue
         for value in values:
             candidate = dataclasses.replace(best, **{name: value})
             if candidate not in rates:

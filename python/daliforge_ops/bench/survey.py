@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ..loading.tuning import Tuning, choose_tuning, cores_per_rank
+from ..loading.tuning import DALIS, Tuning, choose_tuning, cores_per_rank
 from . import dataloaders, ours, stock_dali
 from .model import Trainer
 from .report import describe
@@ -33,10 +33,9 @@ def survey(work: Workload, model: str | None, progress: Progress) -> Result:
         progress(stage.__name__)
         stages[stage.__name__] = _guarded(partial(_stage, stage, work, default))
     loaders = {"daliforge": _tuned(ours.batches, work, default, progress, "daliforge")}
+    stock = replace(default, pipelines=1, decoder=DALIS)
     peers = {
-        "stock DALI": partial(
-            _tuned, stock_dali.batches, work, replace(default, pipelines=1), progress, "stock DALI"
-        ),
+        "stock DALI": partial(_tuned, stock_dali.batches, work, stock, progress, "stock DALI"),
         "timm": partial(_by_workers, dataloaders.timm_batches, work, progress, "timm"),
         "albumentations": partial(
             _by_workers, dataloaders.albumentations_batches, work, progress, "albumentations"

@@ -20,7 +20,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from nvidia.dali.plugin.pytorch import feed_ndarray, to_torch_type
-from nvidia.dali.tensors import TensorGPU
+from nvidia.dali.tensors import TensorGPU, TensorListGPU
 
 from .errors import DatasetError
 from .graph import build_pipeline
@@ -197,7 +197,8 @@ class _Lane:
 
     def _accept(self, job: Job, outputs: list[Any]) -> Batch | None:
         """The batch, unless it is unwanted or has to be made again."""
-        doubtful = job.indices[np.flatnonzero(outputs[0].as_array())].tolist()
+        flags = sum(self._flags(batch) for batch in (outputs[0], *outputs[3:]))
+        doubtful = job.indices[np.flatnonzero(flags)].tolist()
         if doubtful and (job.wanted or self._plan.training):
             self._repairs.rewrite(doubtful)
         if not job.wanted:
@@ -211,7 +212,7 @@ class _Lane:
                 f"The images of a batch differ in size, such as {shown}. "
                 "End the transform with a crop, or with a Resize to (height, width)."
             )
-        return self._copy_out(job, *outputs[1:])
+        return self._copy_out(job, *outputs[1:3])
 
     def _copy_out(self, job: Job, images: Any, soft_labels: Any) -> Batch:
         """Into new tensors, because DALI uses its buffers again and the caller may keep a batch."""
@@ -228,6 +229,13 @@ class _Lane:
         if self._stream:
             self._stream.synchronize()
         return inputs.permute(0, 3, 1, 2) if self._recipe.channels_last else inputs, targets
+
+    def _flags(self, batch: Any) -> Any:
+        """On the lane's stream, where reading them does not wait for the model."""
+        if not isinstance(batch, TensorListGPU):
+            return batch.as_array().ravel()
+        with torch.cuda.stream(self._stream):
+            return self._copy(batch).cpu().numpy()
 
     def _copy(self, batch: Any) -> torch.Tensor:
         source = batch.as_tensor()

@@ -8,14 +8,17 @@ from typing import Any
 import nvidia.dali as dali
 import torch
 
-from .. import fn
+from .. import _decoding, _options, fn
 from .._operators import fn as operators
 from .._runtime import load
 from .recipe import Placement, Recipe
-from .tuning import Tuning
+from .tuning import OURS, Tuning
 
 # Gives a batch's paths, byte ranges, keys and labels.
 Feed = Callable[[], tuple[Any, ...]]
+
+_CROP_SEED = 1
+_DRAWN_FROM = ("scale", "ratio", "interpolation")
 
 
 def new_pipeline(batch_size: int, placement: Placement, tuning: Tuning) -> Any:
@@ -30,12 +33,19 @@ def new_pipeline(batch_size: int, placement: Placement, tuning: Tuning) -> Any:
 def build_pipeline(
     feed: Feed, batch_size: int, recipe: Recipe, placement: Placement, tuning: Tuning
 ) -> Any:
-    """Its outputs are the reader's flags, the images and the targets."""
+    """Its outputs are the reader's flags, the images, the targets, and our decoder's flags."""
     pipeline = new_pipeline(batch_size, placement, tuning)
     with pipeline:
         encoded, doubtful, keys, labels = read(feed)
-        images = decode(encoded, placement, tuning, like_pillow=not recipe.random_crop)
-        pipeline.set_outputs(doubtful, *transform(images, labels, keys, recipe, placement))
+        # The crop can be drawn first only if nothing comes before it.
+        crops_first = recipe.random_crop and not recipe.stages and recipe.channels == 3
+        cropped = tuning.decoder == OURS and crops_first
+        if cropped:
+            images, *flags = _decode_crops(encoded, keys, recipe, placement)
+        else:
+            images, *flags = decode(encoded, placement, tuning, like_pillow=not recipe.random_crop)
+        batch = transform(images, labels, keys, recipe, placement, cropped=cropped)
+        pipeline.set_outputs(doubtful, *batch, *flags)
     pipeline.build()
     return pipeline
 
@@ -47,29 +57,52 @@ def read(feed: Feed) -> tuple[Any, Any, Any, Any]:
     return encoded, doubtful, keys, labels
 
 
-def decode(encoded: Any, placement: Placement, tuning: Tuning, like_pillow: bool = False) -> Any:
-    options: dict[str, Any] = {"adjust_orientation": False}  # timm ignores EXIF orientation.
+def decode(
+    encoded: Any, placement: Placement, tuning: Tuning, like_pillow: bool = False
+) -> list[Any]:
+    """Whole images and, from our decoder, the flags of damaged files."""
+    device = "mixed" if placement.gpu_decoding else "cpu"
+    if tuning.decoder == OURS:
+        return list(fn.decode(encoded, device=device, flag_damaged=True))
+    options: dict[str, Any] = {}
     if placement.gpu_decoding:
         options["hw_decoder_load"] = tuning.hw_decoder_load
         options["jpeg_fancy_upsampling"] = like_pillow
         options["affine"] = False  # Or every rank pins its threads to the same cores.
-    # DALI 1's decoder never turns an image, and has no option for it.
-    known = dali.backend.GetSchema("decoders__Image").GetArgumentNames()
-    options = {name: value for name, value in options.items() if name in known}
-    device = "mixed" if placement.gpu_decoding else "cpu"
-    return dali.fn.decoders.image(encoded, device=device, **options)
+    return [_decoding.with_dali(encoded, device, **options)]
+
+
+def _decode_crops(encoded: Any, keys: Any, recipe: Recipe, placement: Placement) -> list[Any]:
+    """Only the parts that `fn.resized_crop` would take, and the flags of damaged files.
+
+    A file for DALI's decoder comes resized already, so that resizing it again changes nothing.
+    """
+    drawn = {name: recipe.crop.get(name, _options.RESIZE[name]) for name in _DRAWN_FROM}
+    prepared = _decoding.prepare(encoded)
+    crops = operators.draw_crop(prepared.sizes, **drawn, key=keys, seed=_CROP_SEED)
+    images, damaged = prepared.decode("mixed" if placement.gpu_decoding else "cpu", crop=crops)
+
+    def decode_others(files: Any, their_keys: Any) -> Any:
+        whole = _decoding.with_dali(files)
+        others = fn.resized_crop(whole, **recipe.crop, key=their_keys, seed=_CROP_SEED)
+        return others.gpu() if placement.gpu_decoding else others
+
+    return [prepared.fill_in(images, decode_others, keys), damaged]
 
 
 def transform(
-    images: Any, labels: Any, keys: Any, recipe: Recipe, placement: Placement
+    images: Any, labels: Any, keys: Any, recipe: Recipe, placement: Placement, cropped: bool = False
 ) -> list[Any]:
     # The keys carry all the randomness; the seeds only keep the operators' draws apart.
     if recipe.stages:
         return [_run_stages(images, keys, recipe, placement), labels]
     if recipe.channels == 1:
         images = fn.augment(images, grayscale_prob=1, dtype="uint8", layout="HWC", seed=0)
-    if recipe.random_crop:
-        images = fn.resized_crop(images, **recipe.crop, key=keys, seed=1)
+    if cropped:
+        rest = {name: one for name, one in recipe.crop.items() if name not in ("scale", "ratio")}
+        images = fn.resize(images, **rest, key=keys, seed=_CROP_SEED)
+    elif recipe.random_crop:
+        images = fn.resized_crop(images, **recipe.crop, key=keys, seed=_CROP_SEED)
     else:
         images = fn.center_crop(images, **recipe.crop)
     if placement.on_gpu and not placement.gpu_decoding:

@@ -1,4 +1,4 @@
-"""The settings that change a loader's speed and not its batches."""
+"""The settings that change a loader's speed, and neither its samples nor their draws."""
 
 from __future__ import annotations
 
@@ -14,13 +14,17 @@ VARIABLES = {
     "prefetch_depth": "DALIFORGE_PREFETCH_DEPTH",
     "hw_decoder_load": "DALIFORGE_HW_DECODER_LOAD",
     "pipelines": "DALIFORGE_PIPELINES",
+    "decoder": "DALIFORGE_DECODER",
 }
+
+OURS, DALIS = DECODERS = ("daliforge", "dali")
 
 _Number = TypeVar("_Number", int, float)
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _USUAL_RANKS_ON_A_NODE = 8
 _MOST_THREADS_FOR_GPU = 8
+_CORES_FOR_TWO_PIPELINES = 8
 _PREFETCH_DEPTH = 3
 _HW_DECODER_LOAD = 1.0
 
@@ -31,6 +35,7 @@ class Tuning:
     prefetch_depth: int
     hw_decoder_load: float
     pipelines: int = 1
+    decoder: str = DALIS
 
     def __post_init__(self) -> None:
         for name in ("num_threads", "prefetch_depth", "pipelines"):
@@ -39,6 +44,8 @@ class Tuning:
                 raise _invalid(name, "a whole number from 1 up", value)
         if not 0 <= self.hw_decoder_load <= 1:
             raise _invalid("hw_decoder_load", "from 0 to 1", self.hw_decoder_load)
+        if self.decoder not in DECODERS:
+            raise _invalid("decoder", " or ".join(map(repr, DECODERS)), self.decoder)
 
 
 def _invalid(name: str, expected: str, value: object) -> ValueError:
@@ -62,18 +69,30 @@ def _cores_of_node() -> int:
     return min(cores, -(-quota // period))
 
 
-def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: float | None) -> Tuning:
+def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: Any) -> Tuning:
     """Arguments beat the environment, which beats the defaults.
 
     A script's worker count is only a lower limit: it was chosen for processes, not for threads.
     """
-    threads = min(cores_per_rank(), _MOST_THREADS_FOR_GPU) if gpu_decoding else cores_per_rank()
+    cores, decoder = cores_per_rank(), _decoder(given.get("decoder"))
+    # With our decoder the host is the limit, and one pipeline leaves its threads idle in between.
+    two = gpu_decoding and decoder == OURS and cores >= _CORES_FOR_TWO_PIPELINES
+    pipelines = _setting("pipelines", given, 2 if two else 1)
+    share = cores // 2 if two and pipelines > 1 else cores
+    threads = min(share, _MOST_THREADS_FOR_GPU) if gpu_decoding else cores
     return Tuning(
         _setting("num_threads", given, max(threads, as_int("num_workers", workers))),
         _setting("prefetch_depth", given, _PREFETCH_DEPTH),
         _setting("hw_decoder_load", given, _HW_DECODER_LOAD),
-        _setting("pipelines", given, 1),
+        pipelines,
+        decoder,
     )
+
+
+def _decoder(given: str | None) -> str:
+    if given is not None:
+        return given
+    return os.environ.get(VARIABLES["decoder"], "").strip() or DALIS
 
 
 def _setting(name: str, given: dict[str, Any], default: _Number) -> _Number:

@@ -107,3 +107,18 @@ def test_the_report_gives_a_verdict_and_what_to_set(kept, said, unsaid):
 
     result["model"]["alone"] = 990
     assert "export" not in render(result)
+
+
+def test_the_search_compares_the_decoders_and_then_leaves_dalis_setting_alone():
+    choices = tuning_choices(8, gpu_decoding=True, in_turns=True)
+    speeds = {"dali": 1000, "daliforge": 4000}
+    best, rates = search_tuning(lambda one: speeds[one.decoder], Tuning(8, 3, 1.0), choices)
+    assert best == Tuning(8, 3, 1.0, decoder="daliforge")
+    assert {tuning.hw_decoder_load for tuning in rates} == {1.0}
+    tried = [{"settings": vars(tuning), "rate": rate} for tuning, rate in rates.items()]
+    ours = {"settings": vars(best), "rate": 4000, "tried": tried}
+    work = {"samples": 9, "batch_size": 4, "img_size": 32, "stages": {}, "model": None}
+    machine = {"device": "GPU", "gpu_decoding": True, "cores": 8}
+    words = " ".join(render({**machine, **work, "loaders": {"daliforge": ours}}).split())
+    assert "each decoder decoder=daliforge 4,000 decoder=dali 1,000" in words
+    assert "export DALIFORGE_DECODER=daliforge" in words

@@ -1,0 +1,114 @@
+"""The loaders with our decoder. DALIFORGE_TEST_DEVICE=cuda runs them on the GPU."""
+
+import os
+
+import jpegs
+import pytest
+import timm.data
+import torch
+from jpegs import noise, saved
+from torchvision import datasets, transforms
+
+from daliforge_ops.data import DataLoader
+from daliforge_ops.loading.tuning import choose_tuning
+from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
+
+DEVICE = torch.device(os.environ.get("DALIFORGE_TEST_DEVICE", "cpu"))
+OURS = {"decoder": "daliforge", "device": DEVICE}
+DALIS = {"decoder": "dali", "device": DEVICE, "backend": "dali-cpu"}
+SOUND = saved(noise(60, 80))
+
+
+def folder_of(root, files):
+    """Each file is a class of its own, so its label is its place."""
+    for number, file in enumerate(files):
+        (root / f"{number:02}").mkdir()
+        (root / f"{number:02}" / "image.jpg").write_bytes(file)
+    return str(root)
+
+
+def assert_same_batches(first, second):
+    pairs = list(zip(first, second, strict=True))
+    assert pairs
+    for one, other in pairs:
+        assert all(torch.equal(a.cpu(), b.cpu()) for a, b in zip(one, other, strict=True))
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Every kind of file, and one that Pillow decodes although a part of its scan is lost."""
+    others = [saved(noise(30, 40).convert("CMYK")), SOUND[:700] + b"\0" + SOUND[-2:]]
+    return folder_of(tmp_path_factory.mktemp("mixed"), [*jpegs.every_kind().values(), *others])
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "random"])
+def test_decoding_the_crop_equals_decoding_whole_and_cropping(mixed, interpolation):
+    options = {"is_training": True, "interpolation": interpolation, "scale": (0.3, 0.9), "seed": 5}
+    ours, dalis = (create_loader(mixed, (3, 24, 20), 4, **options, **one) for one in (OURS, DALIS))
+    for _ in range(3):
+        assert_same_batches(ours, dalis)
+
+
+def test_evaluation_equals_timms(mixed):
+    options = {"input_size": 32, "batch_size": 5, "device": DEVICE}
+    theirs = timm.data.create_loader(timm.data.create_dataset("", mixed), **options)
+    ours = create_loader(mixed, **options, decoder="daliforge")
+    # Normalising rounds in another order. One level of a pixel would be 0.017.
+    torch.testing.assert_close(list(ours), list(theirs), atol=1e-5, rtol=0)
+
+
+def test_other_files_do_not_rebuild_the_pipeline(mixed, monkeypatch):
+    loader = create_loader(mixed, 16, 4, is_training=True, **OURS)
+    monkeypatch.setattr("daliforge_ops.loading.engine.build_pipeline", None)
+    assert len(list(loader)) == 4
+
+
+@pytest.mark.parametrize(
+    "corrupt",
+    [SOUND[:-200], SOUND.replace(b"\0\x3c\0\x50", b"\xff" * 4, 1), SOUND[:650] + SOUND],
+    ids=["cut", "huge", "second image"],
+)
+def test_a_corrupt_file_is_named(tmp_path, caplog, corrupt):
+    dataset = create_dataset("", folder_of(tmp_path, [SOUND, corrupt, SOUND, SOUND]))
+    ((_, labels),) = create_loader(dataset, 16, 4, is_training=True, **OURS)
+    assert sorted(labels.tolist()) == [0, 2, 2, 3]
+    assert "01/image.jpg" in caplog.text
+    with pytest.raises(CorruptImageError, match=r"01/image\.jpg"):
+        list(create_loader(dataset, 16, 4, **OURS))
+
+
+def test_the_argument_beats_the_variable_which_beats_the_default(monkeypatch):
+    monkeypatch.delenv("DALIFORGE_DECODER", raising=False)
+    assert choose_tuning(gpu_decoding=False).decoder == "dali"
+    assert choose_tuning(gpu_decoding=True).decoder == "dali"
+    monkeypatch.setenv("DALIFORGE_DECODER", "daliforge")
+    assert choose_tuning(gpu_decoding=False).decoder == "daliforge"
+    assert choose_tuning(gpu_decoding=False, decoder="dali").decoder == "dali"
+    with pytest.raises(ValueError, match=r"DALIFORGE_DECODER.* 'daliforge' or 'dali', not 'nv'"):
+        choose_tuning(gpu_decoding=False, decoder="nv")
+
+
+@pytest.mark.parametrize(
+    ("cores", "given", "expected"),
+    [
+        (4, {}, (1, 4)),
+        (8, {}, (2, 4)),
+        (64, {}, (2, 8)),
+        (8, {"pipelines": 1}, (1, 8)),
+        (16, {"decoder": "dali"}, (1, 8)),
+    ],
+)
+def test_our_decoder_gets_two_pipelines_where_there_are_cores(monkeypatch, cores, given, expected):
+    monkeypatch.setattr("daliforge_ops.loading.tuning.cores_per_rank", lambda: cores)
+    tuning = choose_tuning(gpu_decoding=True, **{"decoder": "daliforge", **given})
+    assert (tuning.pipelines, tuning.num_threads) == expected
+
+
+def test_a_torchvision_transform_and_one_channel_get_the_same_batches(mixed):
+    steps = transforms.Compose([transforms.RandomResizedCrop(20), transforms.ToTensor()])
+    dataset = datasets.ImageFolder(mixed, steps)
+    assert_same_batches(*(DataLoader(dataset, 4, seed=1, **one) for one in (OURS, DALIS)))
+    gray = {"is_training": True, "mean": 0.5, "std": 0.5, "seed": 1}
+    assert_same_batches(
+        *(create_loader(mixed, (1, 9, 9), 4, **gray, **one) for one in (OURS, DALIS))
+    )
