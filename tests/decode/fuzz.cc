@@ -49,7 +49,8 @@ int main(int count, char **arguments) {
   std::vector<Bytes> originals;
   for (int i = 3; i < count; i++) {
     std::ifstream stream(arguments[i], std::ios::binary);
-    originals.emplace_back(std::istreambuf_iterator<char>(stream), std::istreambuf_iterator<char>());
+    originals.emplace_back(std::istreambuf_iterator<char>(stream),
+                           std::istreambuf_iterator<char>());
   }
   long refused = 0, flagged = 0, sound = 0;
   for (long round = 0; round < std::stol(arguments[2]); round++) {
