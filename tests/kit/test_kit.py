@@ -111,7 +111,8 @@ try:
 except ImportError as error:
     print(type(error).__name__, error)
 """
-    said = env.run("-c", script, shutil.copy(plugin, tmp_path)).stdout
+    other = shutil.copytree(plugin.parent, tmp_path / "other") / plugin.name
+    said = env.run("-c", script, other).stdout
     assert said.startswith("LoadError")
     assert "already registered kit_ops__AddNoise, kit_ops__DecodeRuns" in said
     assert env.run("-c", script, plugin).stdout == ""  # The same file may be loaded twice.
