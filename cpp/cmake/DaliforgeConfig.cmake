@@ -78,7 +78,7 @@ function(_daliforge_add_library name kind)
   set_property(SOURCE ${arg_UNPARSED_ARGUMENTS} PROPERTY LANGUAGE ${DALIFORGE_LANGUAGE})
 endfunction()
 
-# A library that runs on any manylinux host, and exports nothing by accident.
+# Link and install a library so that it runs on any manylinux host and exports nothing by accident.
 function(_daliforge_ship name)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
   _daliforge_link_options(${name} -static-libstdc++ LINKER:--exclude-libs=ALL LINKER:--as-needed
@@ -127,7 +127,7 @@ function(daliforge_add_module)
   set_target_properties(_native PROPERTIES PREFIX "" SUFFIX "${DALIFORGE_MODULE_SUFFIX}")
   target_include_directories(_native SYSTEM PRIVATE
     "${DALIFORGE_PYBIND11_INCLUDE_DIR}" "${DALIFORGE_PYTHON_INCLUDE_DIR}")
-  # Only Python's own symbols may be left for the loader. No other linker can be told which.
+  # Only Python's own symbols may be left for the loader. Only GNU ld can be given such a list.
   if(CMAKE_CXX_COMPILER_LINKER_ID STREQUAL "GNU" AND NOT CMAKE_CXX_FLAGS MATCHES "-fuse-ld=")
     file(CREATE_LINK "${DALIFORGE_PYTHON_SYMBOLS}" "${CMAKE_BINARY_DIR}/python-symbols" SYMBOLIC)
     _daliforge_link_options(_native LINKER:--no-undefined LINKER:@python-symbols)

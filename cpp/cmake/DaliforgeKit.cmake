@@ -46,11 +46,11 @@ function(daliforge_add_operators)
   endif()
 
   daliforge_add_kernels(daliforge_kit "${cpp}/kit/core.cc")
-  # Nothing refers to a declaration, so the linker must be told to keep it.
+  # Nothing refers to an operator's declaration, so the linker must be told to keep it.
   set(libraries "$<LINK_LIBRARY:WHOLE_ARCHIVE,operators>" daliforge_kit)
   daliforge_add_plugin("${cpp}/kit/plugin.cc" ${arg_PLUGIN} LINK ${libraries})
   daliforge_add_module(${arg_MODULE} LINK ${libraries})
-  # Only glue is in these, and they compile in little over half the time at this level.
+  # These files are only glue code, and at -O1 they compile in little over half the time.
   set_property(SOURCE "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc"
                APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O1>")
   set_property(SOURCE "${cpp}/kit/core.cc" APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O2>")

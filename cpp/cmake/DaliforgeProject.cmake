@@ -1,5 +1,5 @@
-# What all code in a wheel must share, the project's own targets and its dependencies' too. CMake
-# includes this file after each project() call. All other settings apply to our targets alone.
+# Settings that all code in a wheel must share, including that of its dependencies. CMake includes
+# this file after each project() call. All other settings apply only to our own targets.
 
 get_property(_daliforge_started GLOBAL PROPERTY DALIFORGE_STARTED)
 if(_daliforge_started)
@@ -40,8 +40,8 @@ foreach(_language IN ITEMS C CXX CUDA)
   list(APPEND CMAKE_${_language}_STANDARD_INCLUDE_DIRECTORIES ${DALIFORGE_CUDA_INCLUDE_DIRS})
 endforeach()
 
-# Compile the architectures side by side, and compress their code. nvcc and clang name a file's
-# private GPU symbols after its absolute path, or at random; a fixed name keeps builds equal.
+# Compile the architectures in parallel, and compress their code. nvcc and clang name a file's
+# private GPU symbols after its absolute path, or at random; a fixed name makes builds reproducible.
 function(_daliforge_tune_device_source target source)
   get_target_property(folder ${target} SOURCE_DIR)
   cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${folder}" NORMALIZE)

@@ -155,7 +155,7 @@ def test_a_namespace_package_with_a_version_from_git_and_a_readme(tiny):
     tiny.write("README.md", "# Über\n")
     tiny.configure(package="src/acme/ops", metadata={"readme": "README.md"})
     tiny.edit("pyproject.toml", 'version = "1.0"', 'dynamic = ["version"]')
-    assert "the version is dynamic, and git gives none" in tiny.run("build", status=2).stderr
+    assert "the version is dynamic, but git reports none" in tiny.run("build", status=2).stderr
     for command in (["init"], ["add", "."], ["commit", "-mAll"], ["tag", "v3.1"]):
         git(tiny.root, *command)
     assert 'Set tool.daliforge.import-name = "acme.ops"' in tiny.run("build").stderr

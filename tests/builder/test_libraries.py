@@ -99,7 +99,7 @@ def test_the_libraries_are_locked_by_hash(readers):
 
     assert "up to date" in daliforge("build", "--locked", "--offline", cwd=project).stdout
     lock.write_text(re.sub(r'("libtiff=.*" = ")\w{8}', r"\g<1>00000000", texts[0]))
-    assert f"no package with a hash that {lock} has" in error()
+    assert f"packages do not match the hashes in {lock}" in error()
     lock.write_text(texts[0])
     settings.write_text(texts[1].replace('"libtiff"', '"libtiff", "lmdb"'))
     assert "--locked forbids" in error()

@@ -67,7 +67,7 @@ def test_a_misspelt_host_compiler_fails_and_is_not_skipped(tiny):
 def test_a_wrong_sdk_variable_is_named(tiny):
     tiny.configure(platforms={"ppu-cuda12": {"dali": ["1.53.0"]}})
     (result,) = tiny.build(env={"PPU_SDK": "/no/sdk"}, status=1)
-    assert result["error"].startswith("PPU_SDK names /no/sdk, which is no folder.")
+    assert result["error"].startswith("PPU_SDK names /no/sdk, which is not a folder.")
 
 
 def test_package_files_from_windows_are_named(tiny):
@@ -77,7 +77,7 @@ def test_package_files_from_windows_are_named(tiny):
     init.write_text("x = 1\r\n", encoding="utf-8-sig")
     garbled = init.with_name(os.fsdecode(data.encode("gbk")))
     garbled.touch()
-    assert "is not UTF-8, so no wheel can hold it" in tiny.run("build", status=2).stderr
+    assert "is not UTF-8, so it cannot go into a wheel" in tiny.run("build", status=2).stderr
     garbled.rename(init.with_name(data))
     tiny.build()
     with zipfile.ZipFile(next(tiny.out.glob("*-any.whl"))) as shim:

@@ -133,7 +133,7 @@ def test_wheels_left_from_earlier_builds_are_named(tiny):
     assert warnings() == []
     tiny.edit("src/header.h", "0", "2")
     (warning,) = warnings()
-    assert f"{earlier['wheel']} is from earlier sources" in warning
+    assert f"{earlier['wheel']} was built from earlier sources" in warning
 
     Path(earlier["wheel"]).unlink()
     assert warnings("--arch", "80") == []

@@ -100,7 +100,7 @@ def test_an_awkward_declaration_gives_the_right_function(tmp_path, encoding, new
         (declaration(FIELDS + 'Argument<int> n{"n", "text", "Help."};'), "default of n is not"),
         (
             declaration('Input<float> image{"image", "In."};'),
-            "needs a first input .* and an output",
+            "needs a first input .* and at least one output",
         ),
         (
             declaration(FIELDS + 'Input<int> a{"a", kOptional, "A."}; Input<int> b{"b", "B."};'),

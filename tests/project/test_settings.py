@@ -80,9 +80,9 @@ def test_outside_any_project_the_toolkits_own_is_used(tmp_path):
         ('["1.34.0"]', '["1.34.0"], compiler = "gcc"', "'nvcc', 'clang' or 'hip'"),
         ('["1.34.0"]', '["1.34.0"], compiler = "hip"', "hip does not compile for cuda11"),
         ('"my_ops"', '"nowhere"', "is not a Python package"),
-        ('version = "1.2"', 'dynamic = ["version"]', "git gives none"),
+        ('version = "1.2"', 'dynamic = ["version"]', "git reports none"),
         ('version = "1.2"', "", "gives no version"),
-        ('"1.2"', '"1.2+mine"', "kept for DALI's version"),
+        ('"1.2"', '"1.2+mine"', "reserved for DALI's version"),
         ("package =", "format = 2\npackage =", "Upgrade daliforge"),
         ("package =", "package\u00a0=", "Line 6 has a no-break space"),
         ('"my_ops"', "\u201cmy_ops\u201d", "Line 6 has typographic quotes"),
@@ -169,7 +169,7 @@ def test_choosing_variants(write, only, pythons, expected):
         (["cuda12-dali2.4"], [], Overrides(), "Did you mean 'cuda12-dali2.4.0'?"),
         (["cuda11"], ["3.13"], Overrides(), "allow 3.10, 3.11, 3.12"),
         ([], ["3.9"], Overrides(), "Add it to tool.daliforge.python"),
-        ([], [], Overrides(arch="gfx942"), "fits none"),
+        ([], [], Overrides(arch="gfx942"), "applies to none"),
         ([], [], Overrides(arch="9"), "an architecture looks like"),
         ([], [], Overrides(compiler="clan"), "Did you mean 'clang'?"),
     ],
@@ -209,12 +209,15 @@ def with_file(root, name, text=""):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('prefix = ""', "the platform cuda12 is"),
+        ('prefix = ""', "the platform cuda12 already belongs to NVIDIA"),
         ('prefix = "Acme "', 'prefix: write it in quotes, like "acme-"'),
         ('detect.pci = "1abc:0001"', 'like "10de"'),
         ('min-driver.cuda12 = "R525"', 'like "525.60.13"'),
         ('toolchain.root = "$SDK/cuda"', 'like "{sdk}/cuda"'),
-        ('dali = { source = "headers", headers-from = "rocm6" }', "names no platform with them"),
+        (
+            'dali = { source = "headers", headers-from = "rocm6" }',
+            "names no platform to take them from",
+        ),
     ],
 )
 def test_a_mistake_in_a_vendor_is_named(write, text, message):
@@ -260,5 +263,5 @@ def test_a_toolchain_can_be_installed_for_an_undeclared_platform(write):
 
 
 def test_matrix_says_when_it_lists_the_toolkits_own_project(write, tmp_path):
-    assert "the toolkit's own is used" in daliforge("matrix", cwd=tmp_path).stderr
+    assert "the toolkit's own project is used" in daliforge("matrix", cwd=tmp_path).stderr
     assert daliforge("matrix", cwd=write(GOOD)).stderr == ""

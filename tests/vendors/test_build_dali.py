@@ -334,7 +334,7 @@ def test_a_dry_run_prints_the_procedure_and_touches_nothing(tmp_path):
         (("--vendor", "pup"), "no vendor 'pup'"),
         (("--cuda", "10"), "no DALI for CUDA 10"),
         (("--source", "nowhere"), "neither a folder nor a git URL"),
-        (("--work", "."), "holds other files"),
+        (("--work", "."), "contains other files"),
     ],
 )
 def test_bad_usage_is_explained(change, message, repositories, tmp_path):

@@ -80,7 +80,7 @@ def test_the_level_is_that_of_auditwheel_show(sound_wheel, compile_library, make
 def test_a_tag_older_than_the_libraries(draft, compile_library, finds):
     source = '#include <filesystem>\nbool there() { return std::filesystem::exists("x"); }'
     compile_library(draft.package / "libnew.so", source, "-std=c++17")
-    finds(draft.pack(), "tagged manylinux_2_17.* reach only manylinux_2_[23]")
+    finds(draft.pack(), "tagged manylinux_2_17.* only meet manylinux_2_[23]")
 
 
 def test_a_library_that_nobody_provides(draft, compile_library, finds, tmp_path):
@@ -239,7 +239,7 @@ def test_a_name_of_another_cuda_major(make_wheel, gpu_library, finds):
 
 def test_a_renamed_wheel(sound_wheel, finds, tmp_path):
     renamed = shutil.copy(sound_wheel, tmp_path / sound_wheel.name.replace("0.1.0", "0.2.0"))
-    finds(renamed, "METADATA says", "dist-info folder says", "manifest is that of")
+    finds(renamed, "METADATA says", "dist-info folder says", "manifest describes")
 
 
 def test_a_tag_of_another_python(draft, finds):

@@ -171,7 +171,7 @@ def test_other_unsafe_members(tmp_path):
     ]:
         with pytest.raises(BadWheelError, match=reason):
             Wheel(archive_with(tmp_path, *members))
-    with pytest.raises(BadWheelError, match="another method"):
+    with pytest.raises(BadWheelError, match="a method other than deflate"):
         Wheel(archive_with(tmp_path, method=zipfile.ZIP_BZIP2))
 
 

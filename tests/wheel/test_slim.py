@@ -8,7 +8,7 @@ from support import PYTHON_TAG, Env, daliforge
 
 from daliforge.errors import DaliforgeError
 from daliforge.project.config import load_project
-from daliforge.release.verify.test_wheels import find_natives, kit
+from daliforge.release.verify.test_wheels import find_natives, wheels_to_install
 from daliforge.runtime.contract.elf import build_id
 from daliforge.support.files import file_sha256
 from daliforge.wheel.audit import audit
@@ -55,7 +55,7 @@ def test_nvidias_wheel_shrinks_and_still_takes_our_plugin(dali_wheel, demo_wheel
 
     # In a wheelhouse, it takes the pinned DALI's place for `daliforge test` and `bundle`.
     shutil.copytree(demo_wheelhouse, out, dirs_exist_ok=True)
-    wheels = kit(*find_natives(out, ()), load_project(demo_wheelhouse.parent))
+    wheels = wheels_to_install(*find_natives(out, ()), load_project(demo_wheelhouse.parent))
     assert [one for one in wheels if one.name.startswith("nvidia_dali")] == [wheel]
 
     env = Env.create(tmp_path / "env", (out,))

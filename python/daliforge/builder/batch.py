@@ -38,7 +38,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Progress:
-    """Called from the threads that build."""
+    """Callbacks, which are called from the build threads."""
 
     stage: Callable[[str, str], None]
     done: Callable[[Result], None]
@@ -76,7 +76,7 @@ def build_all(
             progress.done(results[-1])
         return results
 
-    # No `with`: after Ctrl-C it would wait for threads that are blocked in a lock or a download.
+    # A `with` block would, after Ctrl-C, wait for threads that are blocked in a lock or a download.
     pool = ThreadPoolExecutor(jobs or min(len(os.sched_getaffinity(0)), 4))
     try:
         groups = list(pool.map(build_target, targets.values()))

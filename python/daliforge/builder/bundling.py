@@ -27,9 +27,9 @@ class Bundle:
 
 
 def plan_bundle(inputs: Inputs, native: Path, build: Path) -> Bundle:
-    """What the files in `native` need that neither manylinux, DALI nor a requirement provides."""
+    """Find the libraries that `native` needs and that manylinux, DALI and the requirements lack."""
     ours = [path for path in sorted(native.rglob("*")) if path.is_file() and is_elf(path)]
-    provided = [*_left_out(inputs), *manylinux.system_libraries(inputs.variant.processor)]
+    provided = [*_provided_elsewhere(inputs), *manylinux.system_libraries(inputs.variant.processor)]
     needed = {name for path in ours for name in needed_by(path)} - {path.name for path in ours}
     _refuse_undeclared(inputs, needed)
     if all(any(fnmatchcase(name, pattern) for pattern in provided) for name in needed):
@@ -49,7 +49,7 @@ def plan_bundle(inputs: Inputs, native: Path, build: Path) -> Bundle:
                 libraries[name] = library.realpath.resolve()
             elif not name.startswith("libpython"):  # auditwheel drops the link to that one.
                 raise DaliforgeError(
-                    f"{path.name} needs {name}, which cannot be found to bundle it.",
+                    f"{path.name} needs {name}, which cannot be bundled because it was not found.",
                     "Name its folder with target_link_directories(), or add its package to "
                     "tool.daliforge.libraries.",
                 )
@@ -65,9 +65,9 @@ def repair(inputs: Inputs, wheel: Path, bundle: Bundle, log: TextIO) -> Path:
     options = [f"--plat={manylinux.newest(inputs.variant.processor)}", "--only-plat"]
     options += ["--no-update-tags", "--disable-isa-ext-check", "--zip-compression-level=0"]
     options += ["--strip"] if inputs.request.strips else []
-    options += [f"--exclude={pattern}" for pattern in _left_out(inputs)]
-    strip = run([inputs.toolchain.host.path, "-print-prog-name=ld"]).strip()
-    programs = [str(inputs.tools.patchelf.parent), str(Path(strip).parent), *os.get_exec_path()]
+    options += [f"--exclude={pattern}" for pattern in _provided_elsewhere(inputs)]
+    linker = run([inputs.toolchain.host.path, "-print-prog-name=ld"]).strip()
+    programs = [str(inputs.tools.patchelf.parent), str(Path(linker).parent), *os.get_exec_path()]
     env = {name: value for name, value in os.environ.items() if not name.startswith("AUDITWHEEL_")}
     env["PATH"] = os.pathsep.join(folder for folder in programs if folder != ".")
     env["AUDITWHEEL_LD_LIBRARY_PATH"] = os.pathsep.join(map(str, bundle.folders))
@@ -78,7 +78,7 @@ def repair(inputs: Inputs, wheel: Path, bundle: Bundle, log: TextIO) -> Path:
     return next(out.glob("*.whl"))
 
 
-def _left_out(inputs: Inputs) -> list[str]:
+def _provided_elsewhere(inputs: Inputs) -> list[str]:
     """The libraries that DALI, the driver, a vendor's SDK or NVIDIA's own wheels provide."""
     variant = inputs.variant
     names: Sequence[str] = inputs.request.project.settings.cuda_libraries
@@ -94,6 +94,6 @@ def _refuse_undeclared(inputs: Inputs, needed: set[str]) -> None:
     for name in () if uses_sdk(inputs.variant) else sorted(set(CUDA_LIBRARIES) - set(declared)):
         if found := [one for one in sorted(needed) if one.startswith(f"lib{name}")]:
             raise UsageError(
-                f"The operators link to {found[0]}, which a wheel must not carry.",
+                f"The operators link to {found[0]}, which a wheel must not bundle.",
                 f'Add "{name}" to tool.daliforge.cuda-libraries, so that the wheel requires it.',
             )

@@ -31,7 +31,7 @@ class Outcome:
 
 
 def variants_to_check(project: Project, releases: str | None, only: Sequence[str]) -> list[Variant]:
-    """One for each platform and release, with one architecture and one Python."""
+    """One variant for each platform and release, with one architecture and one Python."""
     if releases is not None:
         project = _declaring_range(project, releases)
     by_target: dict[str, Variant] = {}
@@ -45,7 +45,7 @@ def variants_to_check(project: Project, releases: str | None, only: Sequence[str
 
 
 def check_variant(request: Request, variant: Variant, sources: Sources, *, named: bool) -> Outcome:
-    """A vendor's SDK that is absent is a failure only if the variant was asked for by name."""
+    """Compile one variant. A missing SDK is a failure only if the variant was asked for by name."""
     try:
         _compile(request, variant, sources)
     except DaliforgeError as error:
@@ -85,13 +85,13 @@ def _declaring_range(project: Project, text: str) -> Project:
     chosen: dict[str, list[str]] = {}
     for version in wanted.filter(sorted({version for _, version in known}, key=Version)):
         platforms = [platform for platform, one in known if one == version]
-        # A release that no declared platform has is compiled on another of the vendor's.
+        # If no declared platform has the release, use another platform of the same vendor.
         for platform in [one for one in platforms if one in declared] or platforms[-1:]:
             chosen.setdefault(platform, []).append(version)
     if not chosen:
         versions = ", ".join(sorted({version for _, version in known}, key=Version))
         raise UsageError(
-            f"--dali {text} holds none of the known releases: {versions}.",
+            f"--dali {text} matches none of the known releases: {versions}.",
             "To check another release, declare it in tool.daliforge.platforms.",
         )
     platforms_table = {

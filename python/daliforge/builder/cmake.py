@@ -18,8 +18,8 @@ Defines = dict[str, str | bool]
 
 
 def all_defines(inputs: Inputs, source: Path, build: Path) -> Defines:
-    """Ready for `cmake -D`, which strips a value of trailing blanks and of enclosing quotes."""
-    own = _own_defines(inputs)
+    """All variables, quoted for `cmake -D`, which strips trailing blanks and enclosing quotes."""
+    own = _user_defines(inputs)
     defines = {**compiler_defines(inputs), **_project_defines(inputs, source, build), **own}
     searched = {
         "CMAKE_PREFIX_PATH": [inputs.libraries] if inputs.libraries else [],
@@ -35,13 +35,13 @@ def all_defines(inputs: Inputs, source: Path, build: Path) -> Defines:
 
 
 def as_arguments(defines: Defines) -> list[str]:
-    """The same for a command line."""
+    """The variables as `-D` arguments."""
     words = {True: "TRUE", False: "FALSE"}
     return [f"-D{name}={v if isinstance(v, str) else words[v]}" for name, v in defines.items()]
 
 
 def compiler_defines(inputs: Inputs) -> Defines:
-    """All that CMake's detection of the compilers depends on."""
+    """The variables that CMake's detection of the compilers depends on."""
     toolchain, language = inputs.toolchain, inputs.toolchain.language
     defines: Defines = {
         "CMAKE_MAKE_PROGRAM": str(inputs.tools.ninja),
@@ -52,11 +52,11 @@ def compiler_defines(inputs: Inputs) -> Defines:
         **({"CMAKE_C_COMPILER": str(toolchain.host.for_c)} if toolchain.host.for_c else {}),
         **toolchain.defines,
     }
-    own = _own_defines(inputs)
+    own = _user_defines(inputs)
     return defines | {name: value for name, value in own.items() if name.startswith("CMAKE_")}
 
 
-def _own_defines(inputs: Inputs) -> Defines:
+def _user_defines(inputs: Inputs) -> Defines:
     given = inputs.request.project.settings.cmake_defines
     own = {name: value if isinstance(value, bool) else str(value) for name, value in given.items()}
     return {**own, "CMAKE_BUILD_TYPE": inputs.request.build_type}
@@ -107,7 +107,7 @@ def _project_defines(inputs: Inputs, source: Path, build: Path) -> Defines:
 
 
 def _launchers(inputs: Inputs) -> Defines:
-    """The compiler cache, wherever it cannot miss a change. An editable install has Ninja."""
+    """Use the compiler cache where it sees every change. Editable installs rely on Ninja."""
     launcher, toolchain = inputs.tools.launcher, inputs.toolchain
     if launcher is None or inputs.request.editable:
         return {}
@@ -122,7 +122,7 @@ def _launchers(inputs: Inputs) -> Defines:
 
 def _rpath(inputs: Inputs) -> list[str]:
     """Where our libraries look for others, beyond their own folder."""
-    if inputs.request.editable:  # CMake adds the folder of all else that it links to.
+    if inputs.request.editable:  # CMake adds the folders of the other linked libraries.
         beside = (library.parent for library in inputs.toolchain.bundled)
         return list(map(str, [*inputs.toolchain.host.library_folders, *beside]))
     libraries = required_libraries(inputs.variant, inputs.request.project.settings.cuda_libraries)
@@ -144,7 +144,7 @@ def _path_maps(inputs: Inputs, source: Path, build: Path) -> list[str]:
     """Keep this machine's folders out of `__FILE__`. ccache hands the compiler relative paths."""
     if inputs.request.for_debugging:
         return []
-    # Of the folders that hold a file, the last counts.
+    # If several of these folders contain a file, the last one's mapping applies.
     names = {
         source: ".",
         inputs.toolchain.host.path.parents[1]: "host-compiler",

@@ -1,7 +1,7 @@
 """Have CMake detect a toolchain's compilers once, and start every clean build from the result.
 
-Detection takes seconds, and follows from the compilers alone. It runs in a project of our own, so
-nothing of a user's project outlives a build.
+Detection takes seconds, and depends only on the compilers. It runs in a project of our own, so that
+no state of a user's project is carried from one build to the next.
 """
 
 import re
@@ -39,7 +39,7 @@ def seed(build: Path, inputs: Inputs, env: Mapping[str, str], log: TextIO) -> No
         command: Command = [inputs.tools.cmake, "-GNinja", "-S", folder, "-B", folder / "build"]
         run([*command, *as_arguments(defines)], log=log, env=env)
 
-    # A toolchain file may change under one name, and may name files relative to the project.
+    # A toolchain file's contents are not in the key, and its paths may be relative to the project.
     if "CMAKE_TOOLCHAIN_FILE" in defines:
         return
     key = key_of(PROJECT, defines, toolchain.identity())

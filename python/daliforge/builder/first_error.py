@@ -62,7 +62,7 @@ def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
     for folder, shown in ((inputs.tree.include,) * 2, (source_folder(inputs, work), root)):
         for form in (str(folder), os.path.relpath(folder, work / "build")):
             message = re.sub(rf"(?<![\w./]){re.escape(form)}/", lambda _: f"{shown}/", message)  # noqa: B023
-    # CMake passes over a write that failed, and then trips on the empty file.
+    # CMake ignores a failed write, and later fails on the empty file with an unrelated error.
     if (free := shutil.disk_usage(work).free) < NEARLY_FULL:
         fix = (
             f"The cache's disk has {free >> 10} KiB left. Free some space, or set DALIFORGE_CACHE."

@@ -72,7 +72,7 @@ def _gather(
 
 
 def _check_against_pin(variant: Variant, wheel: Path, facts: Mapping[str, Any]) -> None:
-    """A plugin with the wrong ABI flag links and installs, and then kills the interpreter."""
+    """A plugin with the wrong ABI flag links and installs, and then crashes the interpreter."""
     pinned = variant.dali.pin.cxx11_abi
     if pinned is not None and pinned != facts["cxx11_abi"]:
         raise UsageError(

@@ -1,4 +1,4 @@
-"""What to write when a compiler error comes from a known difference between DALI releases."""
+"""The fixes for compiler errors that come from known differences between DALI releases."""
 
 import re
 
@@ -20,12 +20,12 @@ _FIXES = {
         "DALI's workspace now gives whole batches by Input<Backend>() and Output<Backend>()."
     ),
     r"error[^\n]*['\"]u?int(8|16|32|64)['\"]": (
-        "Later releases of DALI have no uint8 or its kin. Write uint8_t, and so on."
+        "Later releases of DALI have no uint8 or similar aliases. Write uint8_t, and so on."
     ),
     r"error[^\n]*\bDALI_ENFORCE\b": f"DALI_ENFORCE needs its own include. {_HEADER}.",
     r"error[^\n]*\bDALI_(U?INT\d+|FLOAT\d*|BOOL|STRING|NO_TYPE|\w+_VEC)\b": (
         f"Releases of DALI have the data types in different namespaces. {_HEADER}, and write "
-        "dali::DALI_UINT8 and its kin."
+        "dali::DALI_UINT8 and so on."
     ),
     r"error[^\n]*(stateless_operator\.h|StatelessOperator)": (
         f"Not every release of DALI has StatelessOperator. {_HEADER}, and derive from "

@@ -23,7 +23,7 @@ class Linked:
 
 
 def linked_by(inputs: Inputs, build: Path) -> Linked:
-    """Read from the link commands, which Ninja knows."""
+    """The linked libraries, read from Ninja's link commands."""
     commands = run([inputs.tools.ninja, "-C", build, "-t", "commands"]).splitlines()
     words = [word for line in commands if " -shared " in line for word in shlex.split(line)]
     text = re.sub(r"\n(-L|-l)\n", r"\n\1", "\n".join(words))
@@ -41,7 +41,7 @@ def linked_by(inputs: Inputs, build: Path) -> Linked:
 
 
 def refuse_other_abi(inputs: Inputs, libraries: Iterable[Path]) -> None:
-    """`libraries` are those whose C++ functions the operators call."""
+    """Raise if one of `libraries`, whose C++ functions the operators call, has the other ABI."""
     dalis = inputs.facts["cxx11_abi"]
     for library in libraries:
         content = library.read_bytes()

@@ -1,4 +1,4 @@
-"""Build one variant's wheel. Every build is a clean one; only the compiler cache spares work."""
+"""Build one variant's wheel. Every build is a clean one; only the compiler cache saves work."""
 
 import filecmp
 import json
@@ -25,7 +25,7 @@ RECORD = "built.json"
 class Built:
     wheel: Path
     is_new: bool
-    """False if the build gave the very bytes of the last one."""
+    """False if the build produced exactly the same bytes as the last one."""
     warnings: list[str]
 
 
@@ -39,7 +39,7 @@ class Record:
     sha256: str
     warnings: list[str]
     project: str
-    """The stamp of the sources that last gave it."""
+    """The stamp of the sources that it was last built from."""
 
     @staticmethod
     def read(folder: Path) -> "Record | None":
@@ -62,7 +62,7 @@ def build_native(
         folder = work.folder / variant.python_tag
         last = Record.read(folder)
         if last and last.contents == staged.key:
-            print(f"These are the bytes of {last.wheel}, which passed its audit.", file=log)
+            print(f"The result is identical to {last.wheel}, which passed its audit.", file=log)
             wheel, warnings, is_new = folder / last.wheel, last.warnings, False
         else:
             shutil.rmtree(folder, ignore_errors=True)
@@ -84,7 +84,7 @@ def compile_or_explain(inputs: Inputs, sources: Sources, work: Workspace, log: T
 
 
 def deliver(wheel: Path, out: Path) -> Path:
-    """Copy `wheel` into the output folder, whole or not at all."""
+    """Copy `wheel` into the output folder atomically."""
     target = out / wheel.name
     if not (target.is_file() and filecmp.cmp(wheel, target, shallow=False)):
         with replacing(target) as draft:

@@ -11,7 +11,7 @@ from daliforge.project.config import Project
 
 
 def declared_operators(project: Project) -> list[Operator]:
-    """Those in the project's C++ and CUDA files, or in `sources` if it is set, in order of name."""
+    """The operators in the project's C++ and CUDA files, or only in `sources`, sorted by name."""
     root = project.root
     tops = [Path(name) for name in project.settings.sources or ["."]]
     files = (

@@ -49,7 +49,7 @@ class Staged:
     root: Path
     bundle: Bundle
     key: str
-    """It covers the bundled libraries too, since the manifest has their hashes."""
+    """A hash of the files. It covers the bundled libraries too, through the manifest."""
     warnings: list[str]
 
 
@@ -95,7 +95,7 @@ def finish(inputs: Inputs, staged: Staged, folder: Path, log: TextIO) -> tuple[P
         untagged = repair(inputs, untagged, staged.bundle, log)
         root = unpack_wheel(untagged, root.with_name("bundled"))
         for document in root.glob("*.dist-info/sboms/auditwheel.cdx.json"):
-            document.unlink()  # Ours has the same packages, and all the others.
+            document.unlink()  # Our own SBOM lists those packages too.
     contents = read_contents(untagged, BuildRoots())
     platform, glibc = manylinux.level(contents) or "any", variant.dali.pin.glibc
     warnings = [
@@ -119,7 +119,7 @@ def check(inputs: Inputs, wheel: Path) -> None:
 
 
 def keep_to_own_folder(root: Path, native: Path) -> list[str]:
-    """No two variants may share a file, so each keeps to a package of its own."""
+    """Allow only the variant's own package in the wheel, since no two variants may share a file."""
     if not native.is_dir():
         raise UsageError(
             "CMakeLists.txt builds neither a plugin nor a module for this variant.",
@@ -142,7 +142,7 @@ def keep_to_own_folder(root: Path, native: Path) -> list[str]:
 
 
 def _copy_licenses(package: Origin, folder: Path) -> list[str]:
-    """Returns a warning if there is none to copy."""
+    """Copy the package's licence files. Return a warning if it has none."""
     for number, file in enumerate(package.license_files):
         folder.mkdir(parents=True, exist_ok=True)
         taken = (folder / file.name).exists()
@@ -165,7 +165,7 @@ def manifest_of(inputs: Inputs, native: Path, build: Path) -> Manifest:
     request, variant = inputs.request, inputs.variant
     project = request.project
     plugin, module = (native / name for name in native_files(inputs).values())
-    # The device linker of separable compilation makes cubins alone.
+    # With separable compilation, the device linker produces only cubins.
     ptx = () if any(build.rglob("cmake_device_link.o")) else variant.ptx
     return Manifest(
         name=project.metadata.name,

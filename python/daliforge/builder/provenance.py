@@ -28,7 +28,7 @@ class Origin:
 
 
 def origins(inputs: Inputs, libraries: Sequence[Path], build: Path) -> list[Origin]:
-    """The packages of `libraries`, and those of the settings, which may be linked statically."""
+    """The packages that own `libraries`, and the declared ones, which may be linked statically."""
     asked = set(map(conda.name_of, inputs.request.project.settings.libraries))
     prefixes = [inputs.libraries] if inputs.libraries else []
     prefixes += [folder.parent for folder in inputs.toolchain.host.library_folders if libraries]

@@ -24,7 +24,7 @@ class Request:
     build_number: int | None = None
     locked: bool = False
     network: Network = Network()  # noqa: RUF009 (frozen)
-    # The build backend's options. What they give is for this machine alone.
+    # The build backend's options. A wheel that is built with them is only for this machine.
     editable: bool = False
     local_build_type: str | None = None
     sanitize: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ class Request:
 
     @property
     def requires_python(self) -> str:
-        """The same in all wheels of a version, or Poetry cannot lock them. Tags do the rest."""
+        """The same in all wheels of a version, as Poetry needs. Tags name the exact Python."""
         return f">={min(self.project.settings.python, key=Version)}"
 
     @property
@@ -57,8 +57,8 @@ class Request:
 
     def version(self, variant: Variant) -> str:
         """A native wheel's version. The DALI version is its local part, for pip to pair them."""
-        mark = f".override.{key_of(variant.overrides)[:8]}" if variant.overrides else ""
-        return str(Version(f"{self.shim_version}+dali.{variant.dali.version}{mark}"))
+        suffix = f".override.{key_of(variant.overrides)[:8]}" if variant.overrides else ""
+        return str(Version(f"{self.shim_version}+dali.{variant.dali.version}{suffix}"))
 
     def wheel_name(self, distribution: str, version: str, tag: str) -> str:
         number = "" if self.build_number is None else str(self.build_number)

@@ -21,7 +21,7 @@ from daliforge.support.process import Command, run
 
 BUILD_WHEEL = "import scikit_build_core.build as backend; backend.build_wheel('dist')"
 
-# A wheel's bytes follow from the project and the pins, so the shell's own flags stay out.
+# A wheel must depend only on the project and the pins, so flags in the environment are ignored.
 SCRUBBED = frozenset(
     """CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CUDACXX CUDAHOSTCXX CUDAFLAGS CUDAARCHS HIPCXX
     HIPFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH GCC_EXEC_PREFIX
@@ -111,10 +111,11 @@ def build_environment(inputs: Inputs, sources: Sources) -> dict[str, str]:
         "PYTHONDONTWRITEBYTECODE": "",
         "CMAKE_EXECUTABLE": str(tools.cmake),
         "SOURCE_DATE_EPOCH": "315532800",
-        # Relative paths and the compiler's pins, not its time, let machines share a store.
+        # With relative paths, and the compiler's pins in place of its mtime, machines can share a
+        # cache.
         "CCACHE_BASEDIR": str(root if holds_cache else cache_root()),
         "CCACHE_COMPILERCHECK": "string:" + key_of(inputs.toolchain.identity(), sources.headers),
-        # ccache must go by the files that were read: `nvcc -E` leaves out the host's code.
+        # ccache must hash the files that were read, because `nvcc -E` leaves out host-only code.
         "CCACHE_DEPEND": "1",
         "CCACHE_DIRECT": "1",
         **inputs.toolchain.env,
@@ -133,7 +134,7 @@ def compile_wheel(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO
 
 
 def configure(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO) -> None:
-    """Only configure, which has FetchContent download the project's dependencies."""
+    """Run only CMake's configure step, in which FetchContent downloads the dependencies."""
     env, source = _start_clean(inputs, sources, work, log), source_folder(inputs, work.folder)
     command: Command = [inputs.tools.cmake, "-GNinja", "-S", source, "-B", work.build]
     defines = as_arguments(all_defines(inputs, source, work.build))

@@ -84,7 +84,7 @@ def write_dist_info(request: Request, metadata: StandardMetadata, root: Path, ta
 
 
 def shim_warnings(project: Project) -> list[str]:
-    """What would keep the installed package from working."""
+    """Warnings about anything that would keep the installed package from working."""
     return [*_ignored_modules(project), *_lost_namespace(project), *_second_dali(project)]
 
 
@@ -129,7 +129,8 @@ def _copy(source: Path, names: Iterable[str], target: Path) -> None:
     for name in names:
         if (shown := os.fsencode(name).decode(errors="replace")) != name:
             raise UsageError(
-                f"The name of {source / shown} is not UTF-8, so no wheel can hold it.", "Rename it."
+                f"The name of {source / shown} is not UTF-8, so it cannot go into a wheel.",
+                "Rename it.",
             )
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / name, target / name)

@@ -29,15 +29,15 @@ Ignores = tuple[tuple[Path, GitIgnoreSpec], ...]
 @dataclass(frozen=True)
 class Sources:
     headers: str
-    """A key of the headers' names. ccache cannot see that a new header hides an old one."""
+    """A hash of the headers' names, since ccache misses a new header that shadows an old one."""
     stamp: str
-    """A key of the code and the flags. It serves only to warn of wheels from earlier builds."""
+    """A hash of the code and the flags, used only to warn about wheels from earlier builds."""
 
 
 def survey(project: Project) -> Sources:
     root, settings = project.root, project.settings
     if not (root / "CMakeLists.txt").is_file():
-        raise UsageError(f"{root} has no CMakeLists.txt.", "`daliforge new` shows what it holds.")
+        raise UsageError(f"{root} has no CMakeLists.txt.", "`daliforge new` writes an example.")
     names = project_files(root, root)
     code = [name for name in names if name.endswith((*CODE_SUFFIXES, "CMakeLists.txt"))]
     flags = (settings.cxx_flags, settings.device_flags, settings.cmake_defines, settings.libraries)
@@ -61,7 +61,7 @@ def project_files(root: Path, folder: Path) -> list[str]:
 
 
 def _listed_by_git(root: Path, folder: Path) -> list[str] | None:
-    """None where git knows nothing of the project. Submodules and links are listed as one name."""
+    """git's file list, or None if git does not track the project. A submodule is one entry."""
     if not shutil.which("git") or not any((one / ".git").exists() for one in (root, *root.parents)):
         return None
 

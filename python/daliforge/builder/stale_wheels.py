@@ -15,7 +15,7 @@ from daliforge.support.paths import cache_root
 def stale_wheels(
     request: Request, sources: Sources, made: Sequence[Path]
 ) -> Iterator[tuple[Path, str]]:
-    """Each such wheel, other than those just `made`, with the rest of a sentence about it."""
+    """Each such wheel, other than those just `made`, with a warning that follows its name."""
     name = request.project.metadata.name.replace("-", "_")
     new = {_without_platform(wheel.name): wheel for wheel in made}
     for wheel in sorted({*request.out.glob(f"{name}_*-{request.shim_version}+*.whl")} - {*made}):
@@ -23,7 +23,10 @@ def stale_wheels(
         if rival := new.get(own) or new.get(re.sub(r"\.override\.\w+", "", own)):
             yield wheel, f"is another build, and pip may prefer it to {rival.name}. Delete it."
         elif _is_outdated(wheel, sources.stamp):
-            yield wheel, "is from earlier sources than the shim. Build it again, or delete it."
+            yield (
+                wheel,
+                "was built from earlier sources than the shim. Build it again, or delete it.",
+            )
 
 
 def _without_platform(name: str) -> str:
@@ -31,7 +34,7 @@ def _without_platform(name: str) -> str:
 
 
 def _is_outdated(wheel: Path, stamp: str) -> bool:
-    """Nothing is known of a wheel that another machine built."""
+    """Whether the sources have changed. That is unknown, so False, if another machine built it."""
     copies = (cache_root() / "work").glob(f"*/*/{wheel.name}")
     records = filter(None, (Record.read(copy.parent) for copy in copies))
     builds = [(record.project, record.sha256) for record in records]

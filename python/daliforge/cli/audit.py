@@ -57,5 +57,5 @@ def _describe(report: Report) -> str:
     ]
     verdict = "FAILED" if report.problems else "ok"
     lines = [f"{report.wheel}: {verdict}", *(f"  {key:<9}{text}" for key, text in rows)]
-    # A wheel's own text must not steer the terminal.
+    # Escape control characters, so that text from a wheel cannot control the terminal.
     return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines)

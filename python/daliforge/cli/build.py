@@ -18,7 +18,7 @@ from daliforge.wheel.variants import write_variant_wheels
 
 DebianMirror = Annotated[
     str | None,
-    typer.Option(metavar="URL", help="Where to get CUDA 11's nvcc. Default: as apt is set up."),
+    typer.Option(metavar="URL", help="The Debian mirror for CUDA 11's nvcc. Default: apt's."),
 ]
 
 
@@ -29,7 +29,7 @@ def command(
         typer.Option(metavar="X.Y", help="Build for this Python, not the running one. Repeatable."),
     ] = None,
     arch: Annotated[
-        str | None, typer.Option(metavar="80,90", help="Only these GPU architectures.")
+        str | None, typer.Option(metavar="80,90", help="Build only these GPU architectures.")
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for the wheels.")] = Path("wheelhouse"),
     compiler: Annotated[
@@ -51,12 +51,13 @@ def command(
         bool, typer.Option("--offline", help="Download nothing. See `cache fill`.")
     ] = False,
     jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", min=1, help="Variants to build at once.")
+        int | None, typer.Option("--jobs", "-j", min=1, help="How many variants to build at once.")
     ] = None,
     wheel_variants: Annotated[
         bool,
         typer.Option(
-            "--wheel-variants", help="Experimental: also wheels by which uv picks the CUDA major."
+            "--wheel-variants",
+            help="Experimental: also write wheel variants, from which uv picks the CUDA major.",
         ),
     ] = False,
     json: JsonFlag = False,
@@ -75,7 +76,7 @@ def command(
     )
     declared = matching(declared_variants(project), only or ())
     for target in sorted({v.target for v in declared} - {v.target for v in variants}):
-        say(f"[{target}] left out: its DALI is not made for this Python; see --python")
+        say(f"[{target}] left out: its DALI does not support this Python; see --python")
     try:
         results = build_all(request, variants, progress, skip_missing_sdk=not only, jobs=jobs)
     except KeyboardInterrupt:
@@ -105,7 +106,9 @@ def _report(result: Result) -> None:
     if result.status == "failed":
         lines.append(f"    Log: {result.log}")
     if result.stale:
-        lines.append(f"    {result.stale} is from an earlier build, and may not fit the new shim.")
+        lines.append(
+            f"    {result.stale} is from an earlier build, and may not match the new shim."
+        )
     say("\n".join(lines))
 
 

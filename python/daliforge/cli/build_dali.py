@@ -14,18 +14,21 @@ from daliforge.project.config import find_project
 
 
 def command(
-    vendor: Annotated[str, typer.Option(metavar="NAME", help="Whose patches and SDK to use.")],
+    vendor: Annotated[
+        str, typer.Option(metavar="NAME", help="The vendor whose patches and SDK to use.")
+    ],
     dali: Annotated[str, typer.Option(metavar="VERSION", help="The DALI release.")],
-    cuda: Annotated[int, typer.Option(metavar="MAJOR", help="The CUDA major.")],
+    cuda: Annotated[int, typer.Option(metavar="MAJOR", help="The CUDA major version.")],
     source: Annotated[
         str | None,
         typer.Option(metavar="DIR|URL", help="A checkout to copy as it is, or a git repository."),
     ] = None,
     deps_source: Annotated[
-        str | None, typer.Option(metavar="DIR|URL", help="The same for DALI_deps.")
+        str | None,
+        typer.Option(metavar="DIR|URL", help="A checkout or git repository of DALI_deps."),
     ] = None,
     deps_prefix: Annotated[
-        Path | None, typer.Option(help="Dependencies that are built already; skips DALI_deps.")
+        Path | None, typer.Option(help="A prefix with prebuilt dependencies. Skips DALI_deps.")
     ] = None,
     python: Annotated[
         list[str] | None,
@@ -38,14 +41,15 @@ def command(
         Path | None, typer.Option(help="A CUDA toolkit, instead of the SDK or the pinned one.")
     ] = None,
     cmake_option: Annotated[
-        list[str] | None, typer.Option(metavar="-DNAME=VALUE", help="For DALI's CMake. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="-DNAME=VALUE", help="An option for DALI's CMake. Repeatable."),
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for the wheel.")] = Path("wheelhouse"),
     work: Annotated[
         Path | None, typer.Option(help="The folder to build in. Default: in the cache.")
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", min=1, help="Files to compile at once.")
+        int | None, typer.Option("--jobs", "-j", min=1, help="How many files to compile at once.")
     ] = None,
     locked: Annotated[bool, typer.Option("--locked", help="Never write daliforge.lock.")] = False,
     dry_run: Annotated[

@@ -20,5 +20,5 @@ def command(
     """Make a folder that installs and tests wheels on an offline host."""
     natives = find_natives(wheelhouse, only or ())
     script = make_bundle(natives, find_project(Path.cwd()), out, say)
-    say("Copy the folder to the host, and there run:")
+    say("Copy the folder to the host, and run this there:")
     print(shlex.join([str(script), "--require-gpu"]))

@@ -69,7 +69,7 @@ def prune(
         float, typer.Option(metavar="DAYS", min=0, help="Delete what was unused for this long.")
     ] = 30,
     everything: Annotated[bool, typer.Option("--all", help="The same as --older-than 0.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print, but delete nothing.")] = False,
 ) -> None:
     """Delete what has not been used lately. Running builds keep what they use."""
     freed = 0

@@ -17,7 +17,9 @@ from daliforge.support.paths import require_cache
 def command(
     dali: Annotated[
         str | None,
-        typer.Option(metavar="RANGE", help='Such as ">=1.34,<3". Default: the declared releases.'),
+        typer.Option(
+            metavar="RANGE", help='A range such as ">=1.34,<3". Default: the declared releases.'
+        ),
     ] = None,
     only: OnlyOption = None,
     json: JsonFlag = False,
@@ -40,7 +42,7 @@ def command(
 
 
 def _print(outcomes: list[Outcome]) -> None:
-    """The table has each error's first line. Each different error then follows whole."""
+    """Print a table with each error's first line, and then each distinct error in full."""
     errors = [str(one.error or "") for one in outcomes]
     rows = zip(outcomes, errors, strict=True)
     print_table(

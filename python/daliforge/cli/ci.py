@@ -33,7 +33,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="ROLE=LABELS",
-            help="Runner labels for cpu, a vendor or a platform; add -sdk for builds. Repeatable.",
+            help="The runner labels for a role: cpu, a vendor or a platform. Add -sdk to the "
+            "role for its build jobs. Repeatable.",
         ),
     ] = None,
     install: Annotated[

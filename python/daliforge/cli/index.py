@@ -14,7 +14,7 @@ from daliforge.wheel.variants import variant_wheels
 
 WheelhouseArgument = Annotated[Path, typer.Argument(help="A folder of wheels, or one wheel.")]
 WithDaliFlag = Annotated[
-    bool, typer.Option("--with-dali", help="Also the pinned DALI wheels and all dependencies.")
+    bool, typer.Option("--with-dali", help="Also add the pinned DALI wheels and all dependencies.")
 ]
 
 

@@ -38,10 +38,13 @@ def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
 
 
 def current_project(locked: bool = False, network: Network | None = None) -> Project:
-    """The project here, with every DALI release that has no pin described in its lock."""
+    """The current project. A DALI release without a pin is first recorded in the lock."""
     project = find_project(Path.cwd())
     if not Path.cwd().resolve().is_relative_to(project.root):
-        say("No pyproject.toml here or above has [tool.daliforge], so the toolkit's own is used.")
+        say(
+            "No pyproject.toml here or above has [tool.daliforge], so the toolkit's own project "
+            "is used."
+        )
     with (network or Network()).in_force():
         lock_unpinned_releases(project, Lock(project.lock_path, locked), say)
     return project

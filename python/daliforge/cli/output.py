@@ -10,7 +10,9 @@ import typer
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 OnlyOption = Annotated[
     list[str] | None,
-    typer.Option("--only", metavar="GLOB", help="Only variants whose id matches. Repeatable."),
+    typer.Option(
+        "--only", metavar="GLOB", help="Use only the variants whose id matches. Repeatable."
+    ),
 ]
 
 

@@ -37,13 +37,13 @@ def check(tree: Tree, vendor: Vendor, dali: Dali, json: JsonFlag = False) -> Non
 
 @command.command()
 def apply(tree: Tree, vendor: Vendor, dali: Dali, json: JsonFlag = False) -> None:
-    """Apply the whole series, or nothing. A second run changes nothing."""
+    """Apply the whole series, or nothing if a patch conflicts. A second run changes nothing."""
     _report(operations.apply_series(tree, _series(vendor), dali), json)
 
 
 @command.command()
 def revert(tree: Tree, vendor: Vendor, dali: Dali, json: JsonFlag = False) -> None:
-    """Take the series out again. Other changes to the files stay."""
+    """Revert the series. Other changes to the files are kept."""
     _report(operations.revert_series(tree, _series(vendor), dali), json)
 
 
@@ -60,9 +60,9 @@ def diff(tree: Tree, vendor: Vendor, dali: Dali) -> None:
 def refresh(
     vendor: Vendor,
     old: Annotated[
-        str, typer.Option("--from", metavar="VERSION", help="The release that the diffs fit.")
+        str, typer.Option("--from", metavar="VERSION", help="The release the diffs apply to.")
     ],
-    dali: Annotated[str, typer.Option(metavar="VERSION", help="The release to carry them to.")],
+    dali: Annotated[str, typer.Option(metavar="VERSION", help="The release to port them to.")],
     tree: Annotated[
         Path | None, typer.Argument(help="A tree of that release. Default: NVIDIA's headers.")
     ] = None,
@@ -70,11 +70,11 @@ def refresh(
         Path | None, typer.Option(help="A tree of the older release. Default: NVIDIA's headers.")
     ] = None,
     patch: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this diff. Repeatable.")
+        list[str] | None, typer.Option(metavar="NAME", help="Refresh only this diff. Repeatable.")
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Carry the series' diffs to a newer release. Exits 1 if one conflicts."""
+    """Port the series' diffs to a newer release. Exits 1 if one conflicts."""
     patches, project = _series(vendor), find_project(Path.cwd())
     before, after = (
         Release(version, folder)

@@ -22,8 +22,8 @@ def command(
         list[Path] | None,
         typer.Option(
             metavar="FILE",
-            help="Publish only if each native wheel passed in one of these device reports. "
-            "Repeatable; a folder stands for its reports.",
+            help="Publish only if each native wheel passed in one of these device reports. A "
+            "folder means all the reports in it. Repeatable.",
         ),
     ] = None,
     index_url: Annotated[

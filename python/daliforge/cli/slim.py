@@ -14,14 +14,16 @@ from daliforge.wheel.slim import slim
 
 def command(
     wheel: Annotated[Path, typer.Argument(help="A DALI wheel.")],
-    arch: Annotated[list[str], typer.Option(metavar="80,90", help="The fleet's GPUs.")],
+    arch: Annotated[
+        list[str], typer.Option(metavar="80,90", help="The GPU architectures to keep.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the slimmed wheel goes.")],
     python: Annotated[
         list[str] | None,
         typer.Option(metavar="X.Y", help="A Python to keep. Repeatable. Default: all."),
     ] = None,
 ) -> None:
-    """Cut a DALI wheel to a fleet's GPUs and Pythons."""
+    """Shrink a DALI wheel by keeping only some GPU architectures and Python versions."""
     try:
         architectures = [parse_arch(word) for word in _words(arch)]
     except ValueError as error:

@@ -36,13 +36,15 @@ def list_toolchains(json: JsonFlag = False) -> None:
 def install(
     platforms: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PLATFORM]...", help="Such as cuda12. Default: the project's."),
+        typer.Argument(
+            metavar="[PLATFORM]...", help="For example, cuda12. Default: the project's."
+        ),
     ] = None,
     only: OnlyOption = None,
     compiler: Annotated[str | None, typer.Option(help="As for `build`.")] = None,
     debian_mirror: DebianMirror = None,
 ) -> None:
-    """Provision now the compilers that `build` would on first use, as for a CI image."""
+    """Download the compilers now instead of on first use, for example for a CI image."""
     named = [*(platforms or ()), *(only or ())]
     project = declaring(find_project(Path.cwd()), named)
     variants = choose(project, named, project.settings.python, Overrides(compiler=compiler))

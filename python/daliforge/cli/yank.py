@@ -15,7 +15,8 @@ def command(
         str, typer.Argument(help="A release, such as my-ops==1.2.0, or one wheel's file name.")
     ],
     reason: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Why. Installers show it to their users.")
+        str | None,
+        typer.Option(metavar="TEXT", help="The reason, which installers show to their users."),
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Restore what was yanked.")] = False,
 ) -> None:

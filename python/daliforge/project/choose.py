@@ -1,4 +1,4 @@
-"""From the declared matrix and the command line to the variants to build."""
+"""Choose the variants to build, from the declared matrix and the command line."""
 
 import os
 import re
@@ -75,7 +75,7 @@ def choose(
 
 
 def declaring(project: Project, platforms: Sequence[str]) -> Project:
-    """The project, and with their vendors' releases those of `platforms` that it leaves out."""
+    """The project with any undeclared `platforms` added, each with all its vendor's releases."""
     known = {
         platform: PlatformSettings(dali=vendor.data.releases[key])
         for vendor in project.vendors.values()
@@ -90,7 +90,8 @@ def _python(text: str, project: Project) -> str:
     version = re.sub(r"^(?:cp|python)?3\.?(\d+)(?:\.\d+)?$", r"3.\1", text.strip())
     if version not in project.settings.python:
         raise UsageError(
-            f"--python {text} is not one of the project's: {', '.join(project.settings.python)}.",
+            f"--python {text} is not one of the project's Python versions: "
+            f"{', '.join(project.settings.python)}.",
             "Add it to tool.daliforge.python.",
         )
     return version
@@ -101,7 +102,9 @@ def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
     apis = {APIS[variant.api] for variant in variants}
     for one in arch:
         if api_of_arch(one) not in apis:
-            raise UsageError(f"--arch {one} fits none of the chosen variants.", "Change --only.")
+            raise UsageError(
+                f"--arch {one} applies to none of the chosen variants.", "Change --only."
+            )
     compilers = typing.get_args(Compiler)
     if overrides.compiler and overrides.compiler not in compilers:
         raise UsageError(
@@ -109,10 +112,10 @@ def _overridden(variants: list[Variant], overrides: Overrides) -> list[Variant]:
             suggestion(overrides.compiler, compilers),
         )
     if overrides.compiler and not any(overrides.compiler in api.compilers for api in apis):
-        raise UsageError(f"--compiler {overrides.compiler} fits none of the chosen variants.")
+        raise UsageError(f"--compiler {overrides.compiler} applies to none of the chosen variants.")
     if overrides.toolkit and len({variant.platform for variant in variants}) > 1:
         raise UsageError(
-            "--toolkit names one toolkit, and several platforms are chosen.",
+            "--toolkit names one toolkit, but several platforms are chosen.",
             "Add --only, or set DALIFORGE_<PLATFORM>_TOOLKIT for each.",
         )
     return [_override(variant, arch, overrides) for variant in variants]
@@ -128,7 +131,7 @@ def _override(variant: Variant, arch: Sequence[int | str], overrides: Overrides)
     compiler = overrides.compiler
     if compiler and compiler != variant.compiler and compiler in api.compilers:
         changes["compiler"] = marks["--compiler"] = compiler
-    # Saying where a declared toolkit or compiler is changes nothing; replacing a pinned one does.
+    # Only replacing a pinned toolkit or compiler is an override. Relocating a declared one is not.
     variable = f"DALIFORGE_{variant.platform.upper().replace('-', '_')}_TOOLKIT"
     if toolkit := overrides.toolkit or os.environ.get(variable):
         changes["toolkit"] = Path(toolkit).absolute()

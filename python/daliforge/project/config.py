@@ -79,7 +79,8 @@ def load_project(root: Path, lock_folder: Path | None = None) -> Project:
     for python in settings.python:
         if Version(python) < Version(OLDEST_PYTHON):
             raise UsageError(
-                f"{path}: tool.daliforge.python has {python}, and shims need {OLDEST_PYTHON}.",
+                f"{path}: tool.daliforge.python has {python}, but shims need {OLDEST_PYTHON} or "
+                "later.",
                 "Remove it.",
             )
     package = root / settings.package
@@ -120,7 +121,7 @@ def _refuse_misplaced(table: Mapping[str, Any], path: Path) -> None:
     for key in _names(table, "platforms")[1:]:
         if key in settings:
             raise UsageError(
-                f"{path}: {key} stands under [tool.daliforge.platforms].",
+                f"{path}: {key} is under [tool.daliforge.platforms], where it does not belong.",
                 "Move it up, under [tool.daliforge].",
             )
 
@@ -130,7 +131,7 @@ def _patch_roots(root: Path) -> tuple[Path, ...]:
 
 
 def _declares_project(path: Path) -> bool:
-    """Whether `path` has our table. A near miss is refused, lest another project be built."""
+    """Whether `path` has our table. A misspelled one is an error, or the wrong project is built."""
     document = read_toml(path)
     tools = _table(document, "tool", path)
     if "daliforge" in tools:

@@ -36,7 +36,7 @@ class Lock:
         return self._table(self._read(), keys).get(keys[-1])
 
     def record(self, keys: Sequence[str], value: str) -> str:
-        """Store `value` unless there is one already, and return the one that stands."""
+        """Store `value` unless there is one already, and return the value that is stored."""
         with self._guard("write"):
             if known := self.get(keys):
                 return known
@@ -65,7 +65,7 @@ class Lock:
     def _require_unfrozen(self, keys: Sequence[str]) -> None:
         if self.frozen:
             raise DaliforgeError(
-                f"{self.path} has no entry for {' '.join(keys)} that fits the project, and "
+                f"{self.path} has no entry for {' '.join(keys)} that matches the project, and "
                 "--locked forbids adding one.",
                 "Run once without --locked, and commit the lock file.",
             )

@@ -30,7 +30,7 @@ class Metadata:
     descriptive: Mapping[str, Any]
     """The keys of `[project]` that every wheel repeats as they are."""
     shim_only: Mapping[str, Any]
-    """Its keys that go to the shim alone: the README, scripts and other entry points."""
+    """The keys that only the shim gets: the README, scripts and other entry points."""
 
 
 def read_metadata(
@@ -40,7 +40,8 @@ def read_metadata(
         raise UsageError(
             f"{path}: unknown setting tool.daliforge.metadata.{key}. {suggestion(key, KEYS)}"
         )
-    # Only near misses, since [project] may gain keys that this release does not know.
+    # Refuse only likely misspellings, since [project] may gain keys that this release does not
+    # know.
     for key in sorted(fields.keys() - {*KEYS, *UNUSED}):
         if near := nearest(key, (*KEYS, *UNUSED)):
             raise UsageError(f"{path}: unknown setting project.{key}. Did you mean {near!r}?")
@@ -48,7 +49,7 @@ def read_metadata(
         name = canonicalize_name(str(fields["name"]), validate=True)
     except InvalidName:
         raise UsageError(
-            f"{path}: {fields['name']!r} cannot name a distribution.",
+            f"{path}: {fields['name']!r} is not a valid distribution name.",
             "Use ASCII letters, digits and dashes in project.name.",
         ) from None
     extras = fields.get("optional-dependencies", {})
@@ -100,7 +101,7 @@ def _license_files(globs: object, path: Path) -> tuple[str, ...]:
 
 
 def _version_from_git(tools: Mapping[str, Any], path: Path) -> str:
-    """By setuptools-scm, which also reads an sdist's PKG-INFO and its own variables."""
+    """Ask setuptools-scm, which also reads an sdist's PKG-INFO and its environment variables."""
     import setuptools_scm
 
     from_hatch = tools.get("hatch", {}).get("version", {"source": "vcs"}).get("source")
@@ -113,12 +114,12 @@ def _version_from_git(tools: Mapping[str, Any], path: Path) -> str:
     for key in ("write_to", "version_file"):  # Reading the settings must change no file.
         options.pop(key, None)
     options |= {"root": str(path.parent / options.get("root", ".")), "fallback_root": path.parent}
-    options["local_scheme"] = "no-local-version"  # That part is kept for DALI's version.
+    options["local_scheme"] = "no-local-version"  # That part is reserved for DALI's version.
     try:
         return str(setuptools_scm.get_version(**options))
     except (LookupError, TypeError, ValueError, RuntimeError) as error:
         raise UsageError(
-            f"{path}: the version is dynamic, and git gives none: {str(error).splitlines()[0]}",
+            f"{path}: the version is dynamic, but git reports none: {str(error).splitlines()[0]}",
             "Build from a git checkout that has its tags, or from an sdist, or set "
             "SETUPTOOLS_SCM_PRETEND_VERSION.",
         ) from None
@@ -135,7 +136,9 @@ def _version(text: object, path: Path) -> str:
     except InvalidVersion:
         raise UsageError(f"{path}: {text!r} is not a valid version.", fix) from None
     if version.local:
-        raise UsageError(f"{path}: the local part of {version} is kept for DALI's version.", fix)
+        raise UsageError(
+            f"{path}: the local part of {version} is reserved for DALI's version.", fix
+        )
     return str(version)
 
 

@@ -1,4 +1,4 @@
-"""A pin: what is known of one DALI wheel before it is downloaded."""
+"""A pin: what is known about one DALI wheel before it is downloaded."""
 
 from typing import Literal
 
@@ -17,7 +17,7 @@ from daliforge.support.toml import Table
 
 
 class Pin(Table):
-    """One DALI release on one platform. Vendors ship pins; a project's own win, key by key."""
+    """One DALI release on one platform. Vendors ship pins; a project overrides them by key."""
 
     platform: Name = Field(description="The platform, such as `cuda12` or `ppu-cuda12`.")
     dali: DaliVersion = Field(description="The DALI version.")

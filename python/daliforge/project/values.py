@@ -1,4 +1,4 @@
-"""Checked kinds of value that several settings share."""
+"""Validated value types that several settings share."""
 
 import platform
 import re

@@ -27,7 +27,7 @@ class DaliRelease:
     """The DALI wheel that a variant compiles against."""
 
     platform: str
-    """The platform that owns the wheel; another than the variant's if only headers are used."""
+    """The platform that owns the wheel. It is not the variant's if only headers are used."""
     distribution: str
     version: str
     source: str
@@ -39,11 +39,11 @@ class DaliRelease:
     foreign_sha256: frozenset[str] = frozenset()
     """Other vendors' pinned wheels, which may have the same name and version."""
     is_pinned: bool = True
-    """False if neither the vendor nor the project describes it, so that its wheel must."""
+    """False if neither the vendor nor the project describes it. The wheel itself is then read."""
 
     @property
     def facts_keys(self) -> tuple[str, ...]:
-        """Where the lock has what was read from the wheel for this machine's processor."""
+        """The lock's keys for the facts that were read from this processor's wheel."""
         return (FACTS, self.platform, self.version, processor())
 
     @property
@@ -118,14 +118,15 @@ def declared_variants(project: Project, cpu: str | None = None) -> list[Variant]
 
 
 def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
-    """The DALI wheel for `platform`, by the project's pins over its vendor's."""
+    """The DALI wheel for `platform`. The project's pins override the vendor's."""
     vendor = _owner(project, platform, "tool.daliforge.platforms")
     origin = vendor.data.dali
     if origin.source == "headers":
         lenders = [one for one in project.vendors.values() if one.data.dali.source != "headers"]
         if not any(origin.headers_from in lender.platforms for lender in lenders):
             raise UsageError(
-                f"Vendor {vendor.name} uses only DALI's headers, but names no platform with them.",
+                f"Vendor {vendor.name} uses only DALI's headers, but names no platform to take "
+                "them from.",
                 'Set dali.headers-from to another vendor\'s platform, such as "cuda13".',
             )
         lent = dali_release(project, str(origin.headers_from), version)
@@ -159,7 +160,7 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
 
 
 def _locked_pin(project: Project, platform: str, version: str) -> Pin | None:
-    """A pin made of what the lock says of each processor's wheel."""
+    """A pin that is made from the lock's facts about each processor's wheel."""
     table: dict[str, Any] = {"platform": platform, "dali": version}
     locked = Lock(project.lock_path).peek((FACTS, platform, version))
     for cpu, facts in locked.items() if isinstance(locked, dict) else ():

@@ -182,7 +182,7 @@ def _refuse_shared_platforms(vendor: Vendor, others: Iterable[Vendor], path: Pat
         shared = sorted(vendor.platforms.keys() & other.platforms.keys())
         if shared and other is not vendor:
             raise UsageError(
-                f"{path}: the platform {shared[0]} is {other.title}'s already.",
+                f"{path}: the platform {shared[0]} already belongs to {other.title}.",
                 "Give this vendor another `prefix`.",
             )
 
@@ -192,7 +192,8 @@ def _vendor_name(folder: Path) -> str:
         return text_like(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", "")(folder.name)
     except ValueError:
         raise UsageError(
-            f"{folder} cannot name a vendor.", "Use lower-case letters, digits and dashes."
+            f"{folder} is not a valid name for a vendor's folder.",
+            "Use lower-case letters, digits and dashes.",
         ) from None
 
 
@@ -201,7 +202,8 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merged(base[key], value) if both_tables else value
-        # Pins add up, or one of the project's would discard every shipped hash.
+        # Pins are appended, since otherwise one pin in the project would discard every shipped
+        # hash.
         if key == "pins" and isinstance(value, list):
             merged[key] = [*base.get(key, ()), *value]
     return merged

@@ -1,4 +1,4 @@
-"""What a build needs to know of its compilers."""
+"""What a build needs to know about its compilers."""
 
 import functools
 import re
@@ -60,7 +60,7 @@ class Toolchain:
     """Shared libraries to ship beside the plugin."""
 
     def identity(self) -> str:
-        """Changes when a compiler does. One that no pin describes may keep its version."""
+        """A key of the compilers. Unpinned ones are hashed, since a version can be reused."""
         programs = ((self.device_compiler, self.packages), (self.host.path, self.host.packages))
         hashes = [_program_sha256(path) for path, packages in programs if not packages]
         return key_of(self.manifest(), hashes)

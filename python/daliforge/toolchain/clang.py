@@ -1,4 +1,4 @@
-"""clang as the CUDA compiler. The toolkit still gives the headers, ptxas and the runtime."""
+"""clang as the CUDA compiler. The toolkit still supplies the headers, ptxas and the runtime."""
 
 from pathlib import Path
 from typing import TextIO
@@ -22,7 +22,7 @@ def provide(variant: Variant, log: TextIO | None = None) -> Toolchain:
         f"-B{toolkit.root / 'bin'}",
         f"-idirafter{_curand_stub()}",
         "-Wno-unknown-cuda-version",
-        "--no-offload-new-driver",  # Whole fatbins at compile time, for any linker.
+        "--no-offload-new-driver",  # Embed fatbins when compiling, so that any linker works.
         *pins()["clang"]["flags"].get(str(variant.major), ()),
     )
     return Toolchain(
@@ -40,7 +40,7 @@ def provide(variant: Variant, log: TextIO | None = None) -> Toolchain:
 
 
 def host_flags(host: HostCompiler) -> tuple[str, ...]:
-    """Give clang the C and C++ libraries of the gcc that compiles the rest, and links."""
+    """Flags that give clang the C and C++ libraries of the host gcc, which also does the link."""
     libgcc = Path(run([host.path, "-print-libgcc-file-name"]).strip()).resolve()
     flags = [f"--gcc-install-dir={libgcc.parent}"]
     if host.packages:
@@ -51,6 +51,6 @@ def host_flags(host: HostCompiler) -> tuple[str, ...]:
 
 
 def _curand_stub() -> Path:
-    """clang includes this header of cuRAND in every file. A toolkit's own is found first."""
+    """An empty stand-in for a cuRAND header that clang always includes. A real one overrides it."""
     folder = cache_root() / "toolchains" / "curand-stub"
     return ensure_folder(folder, lambda new: (new / "curand_mtgp32_kernel.h").touch())

@@ -1,4 +1,4 @@
-"""conda-forge environments in the cache, made with py-rattler: no conda install, no root."""
+"""conda-forge environments in the cache. py-rattler makes them, without conda or root."""
 
 import asyncio
 import json
@@ -30,7 +30,7 @@ class UnsolvableError(DaliforgeError):
 class Environment:
     prefix: Path
     packages: tuple[Package, ...]
-    """The packages that the pins name. What else the solver added does not reach a wheel."""
+    """The packages that the pins name. Their dependencies do not affect a wheel."""
 
 
 def subdir() -> str:
@@ -75,7 +75,7 @@ def solve(what: str, specs: Sequence[str], glibc: str | None = None) -> list[Any
     import rattler
 
     system: list[Any] = [one.into_generic() for one in rattler.VirtualPackage.detect()]
-    if glibc:  # No GPU either, so that every machine chooses alike.
+    if glibc:  # Assume no GPU, so that every machine gets the same solution.
         versions = {"__glibc": glibc, "__linux": "4.18", "__unix": "0"}
         build = rattler.BuildString("0")
         system = [
@@ -138,7 +138,7 @@ def _store(what: str) -> Iterator[Path]:
 
 
 def _drop_rpath(prefix: Path) -> None:
-    """conda's gcc writes its own folder into all that it links, which a wheel must not name."""
+    """Stop conda's gcc from adding its own folder to the RPATH of everything that it links."""
     option = re.compile(rf"-rpath(?:-link)? {re.escape(str(prefix))}/lib\b")
     for specs in prefix.glob("lib/gcc/*/*/specs"):
         text = option.sub("", specs.read_text(encoding="utf-8"))

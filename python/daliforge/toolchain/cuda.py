@@ -1,4 +1,4 @@
-"""A CUDA toolkit: the user's, a vendor's SDK, or the pinned one, provisioned."""
+"""Find the user's CUDA toolkit or a vendor's SDK, or provision the pinned toolkit."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from daliforge.support.process import run
 from daliforge.toolchain import conda, debian
 from daliforge.toolchain.base import Package, pins
 
-# nvcc reads this file beside itself. Debian's is a link into /etc, for its scattered layout.
+# nvcc reads this file from its own folder. Debian's copy is a link into /etc, so it is replaced.
 NVCC_PROFILE = """\
 TOP = $(_HERE_)/..
 NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice
@@ -42,7 +42,7 @@ class CudaToolkit:
 
 
 def installed_root(variant: Variant) -> Path | None:
-    """The toolkit that the user named, or the vendor's SDK; None if the pinned one serves."""
+    """The toolkit that the user named, or the vendor's SDK; None to use the pinned toolkit."""
     vendor = variant.vendor
     template = vendor.data.toolchain.root
     if variant.toolkit or not template:
@@ -53,12 +53,12 @@ def installed_root(variant: Variant) -> Path | None:
         for variable in detect.sdk_env:
             if folder := os.environ.get(variable):
                 raise MissingSdkError(
-                    f"{variable} names {folder}, which is no folder.",
+                    f"{variable} names {folder}, which is not a folder.",
                     f"Set it to the folder of the {vendor.title} SDK.",
                 )
         raise MissingSdkError(
             f"The {vendor.title} SDK is not installed.",
-            f"Install it, and name its folder in {next(iter(detect.sdk_env), '--toolkit')}.",
+            f"Install it, and give its folder in {next(iter(detect.sdk_env), '--toolkit')}.",
         )
     return Path(template.replace("{sdk}", str(sdk)))
 
@@ -67,7 +67,7 @@ def cuda_toolkit(variant: Variant, log: TextIO | None = None) -> CudaToolkit:
     root = installed_root(variant)
     if root is None:
         return pinned_toolkit(variant.major, log)
-    # A wrong folder that the user named is a mistake; an SDK for another major is only absent.
+    # A wrong --toolkit is a usage error. An SDK for another CUDA major only counts as missing.
     error = UsageError if variant.toolkit else MissingSdkError
     if not (root / "bin" / "nvcc").is_file():
         raise error(f"{root} has no bin/nvcc.", "Name the folder of a CUDA toolkit.")
@@ -119,7 +119,7 @@ def _version(root: Path) -> str:
     banner = run([root / "bin" / "nvcc", "--version"])
     found = re.search(r"\bV(\d+\.\d+\.\d+)", banner) or re.search(r"release (\d+\.\d+)", banner)
     if not found:
-        raise DaliforgeError(f"{root / 'bin' / 'nvcc'} does not say its CUDA version:\n{banner}")
+        raise DaliforgeError(f"{root / 'bin' / 'nvcc'} does not report its CUDA version:\n{banner}")
     return found[1]
 
 
@@ -140,8 +140,8 @@ def _assemble(pin: dict[str, Any], root: Path, log: TextIO | None) -> None:
     for include in sorted(parts.glob("wheels/nvidia/*/include")):
         shutil.copytree(include, root / "include", dirs_exist_ok=True)
 
-    # The static runtime comes only in a 774 MB package. These linker scripts answer to its
-    # names with the shared one, which each wheel then carries.
+    # The static runtime is only available in a 774 MB package. These linker scripts redirect its
+    # names to the shared runtime, which each wheel then bundles.
     libraries = root / "lib64"
     libraries.mkdir()
     (runtime,) = parts.glob("wheels/nvidia/cuda_runtime/lib/libcudart.so.*")

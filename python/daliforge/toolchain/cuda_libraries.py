@@ -1,6 +1,6 @@
-"""CUDA's libraries, such as cuFFT and NPP, and the headers of theirs that DALI's own include.
+"""CUDA's libraries, such as cuFFT and NPP, and the CUDA headers that DALI's headers include.
 
-A wheel never carries one of them. It requires NVIDIA's runtime wheel, which it finds by its RPATH.
+A wheel never bundles these libraries. It requires NVIDIA's wheels, and finds them by its RPATH.
 """
 
 import re
@@ -32,7 +32,7 @@ class CudaLibrary:
     wheel: str
     """The exact release that is compiled against."""
     requirement: str
-    """The releases that can run what was linked to that one."""
+    """The releases that a built wheel accepts at run time."""
     folder: str
     """Where the wheel keeps its libraries, below site-packages."""
 
@@ -43,7 +43,7 @@ def uses_sdk(variant: Variant) -> bool:
 
 
 def required_libraries(variant: Variant, names: Sequence[str]) -> list[CudaLibrary]:
-    """The runtime wheels of a variant."""
+    """NVIDIA's library wheels that the variant needs at run time."""
     if not names or uses_sdk(variant):
         return []
     table = pins()["cuda-libraries"].get(str(variant.major))
@@ -81,7 +81,7 @@ def _library(library: CudaLibrary, log: TextIO | None) -> Path:
 
 
 def _base(major: int, toolchain: Toolchain, log: TextIO | None) -> Path:
-    """The headers that DALI's own include, and a stub of the driver's library to link to."""
+    """A folder with the headers that DALI's headers include, and a stub of libcuda to link to."""
     pin = pins()["dali-headers"]
     specs = [*pin["conda"], *pin[str(major)]["conda"]]
 
@@ -103,7 +103,7 @@ def _base(major: int, toolchain: Toolchain, log: TextIO | None) -> Path:
 
 
 def _write_driver_stub(toolchain: Toolchain, folder: Path, log: TextIO | None) -> None:
-    """NVIDIA publishes no small package with CUDA 11's stub, so each is made from `cuda.h`."""
+    """Generate the stub from `cuda.h`, since NVIDIA publishes no small package with CUDA 11's."""
     header = next(toolchain.root.glob("**/include/cuda.h")).read_text(errors="replace")
     names = re.findall(r"\bcu[A-Z]\w+", header)
     folder.mkdir(parents=True)

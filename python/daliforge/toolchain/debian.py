@@ -28,7 +28,7 @@ def mirrors(named: str | None) -> list[str]:
     if not shutil.which("apt-get"):
         return []
     fields = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
-    # Not through `run`, which would hide the credentials that a source may need.
+    # `run` is not used here, because it would redact the credentials that a source may need.
     command = ["apt-get", "indextargets", "--no-release-info", "--format", fields]
     listing = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     sources = [line.split() for line in listing.splitlines()]
@@ -63,7 +63,7 @@ def _download(path: str, sha256: str, target: Path, log: TextIO | None) -> None:
             continue
         if (found := file_sha256(target)) == sha256:
             return
-        failures.append(f"the download has sha256 {found}, and the pin is {sha256}")
+        failures.append(f"the download has sha256 {found}, but the pin is {sha256}")
         target.unlink()
     reason = "; ".join(failures) or "this machine's apt settings name no Debian mirror"
     raise DaliforgeError(
@@ -88,7 +88,7 @@ def _get(url: str, target: Path, log: TextIO | None) -> None:
 
 
 def _data_member(package: Path) -> bytes:
-    """The `data.tar.*` member of the `ar` archive that a Debian package is."""
+    """The `data.tar.*` member of a Debian package, which is an `ar` archive."""
     with package.open("rb") as file:
         file.seek(len(b"!<arch>\n"))
         while header := file.read(60):

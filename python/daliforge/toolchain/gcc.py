@@ -22,7 +22,7 @@ def gcc_for(cuda_version: str) -> str:
 def host_compiler(variant: Variant, pinned: str, log: TextIO | None = None) -> HostCompiler:
     """The compiler that the user or the vendor named, or the conda environment `pinned`."""
     if named := variant.host_compiler or variant.vendor.data.toolchain.host_compiler:
-        # A compiler that the user named is a mistake if absent; a vendor's is part of its SDK.
+        # A missing compiler is a usage error if the user named it, and a missing SDK otherwise.
         return _installed(named, UsageError if variant.host_compiler else MissingSdkError)
     gcc = conda.environment(pinned, log)
     version = next(one.version for one in gcc.packages if one.name.startswith("gxx"))
@@ -35,6 +35,6 @@ def _installed(name: str, error: type[DaliforgeError]) -> HostCompiler:
     if not found:
         raise error(
             f"The host compiler {name} is not installed.",
-            "Install it, or drop the setting to use the pinned gcc.",
+            "Install it, or remove the setting to use the pinned gcc.",
         )
     return HostCompiler(Path(found).absolute(), run([found, "--version"]).splitlines()[0])

@@ -49,7 +49,7 @@ def provide(variant: Variant, log: TextIO | None = None) -> Toolchain:
         defines={
             "CMAKE_HIP_COMPILER_ROCM_ROOT": str(rocm.root),
             "CMAKE_HIP_PLATFORM": "amd",
-            # ROCm links through clang's own runtime. The host compiler links here, so skip that.
+            # ROCm expects clang to link, but here gcc does, so CMake's checks must not link.
             "CMAKE_TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
         },
     )
@@ -90,7 +90,7 @@ def _unpack_headers(pin: dict[str, Any], folder: Path, log: TextIO | None) -> No
 
 
 def _installed(root: Path, variant: Variant) -> Rocm:
-    # A wrong folder that the user named is a mistake; an SDK of another major is only absent.
+    # A wrong --toolkit is a usage error. An SDK of another ROCm major only counts as missing.
     error = UsageError if variant.toolkit else MissingSdkError
     clang = next((root / place for place in CLANG_PLACES if (root / place).is_file()), None)
     if clang is None or not (version := _version(root)):
@@ -101,7 +101,8 @@ def _installed(root: Path, variant: Variant) -> Rocm:
     if int(version.split(".")[0]) != variant.major:
         raise error(
             f"{root} is ROCm {version}, and {variant.platform} needs ROCm {variant.major}.",
-            "A wheel is named for the ROCm major that it links to; declare that one.",
+            "A wheel is named after the ROCm major version that it links to, so declare that "
+            "version.",
         )
     return Rocm(root, clang)
 

@@ -12,7 +12,7 @@ from daliforge.toolchain import conda
 from daliforge.wheel.elf import read_elf
 
 GLIBC = "2.28"
-"""That of DALI's own wheels. Packages that need a later one are not chosen."""
+"""The glibc that DALI's own wheels need. Packages that need a later one are not chosen."""
 RUNTIME, PRIVATE_RUNTIME = "libstdc++.so.6", "libstdcxx.so.6"
 # The private runtime's soname and symbol versions. Each is as long as the one that it replaces.
 PRIVATE_NAMES = {
@@ -38,7 +38,7 @@ def provide_libraries(specs: Sequence[str], lock: Lock, log: TextIO | None = Non
     except conda.UnsolvableError as error:
         raise DaliforgeError(
             error.cause,
-            f"The channel has no package with a hash that {lock.path} has. If you trust the "
+            f"The channel's packages do not match the hashes in {lock.path}. If you trust the "
             "channel, delete that file's `libraries` tables to lock the packages again.",
         ) from error
 
@@ -68,10 +68,10 @@ def _exact_specs(entry: dict[str, Any], path: Path) -> list[str]:
 def _make_portable(prefix: Path) -> None:
     """Make the shared libraries fit for a wheel.
 
-    conda writes the prefix into some of them, so those are put back as they were published. And
-    they need a later libstdc++ than manylinux has, so conda-forge's gets a name of its own, under
-    which it is bundled like any other library. It must share no symbol with the system's copy,
-    which DALI loads: two that share some of their locale's tables crash.
+    conda writes the prefix into some of them, so those are restored to their published bytes. They
+    also need a later libstdc++ than manylinux has, so conda-forge's is renamed and then bundled
+    like any other library. It must share no symbol with the system's copy, which DALI loads: two
+    copies that share some of their locale tables crash.
     """
     for record in conda.installed(prefix):
         for entry in record["paths_data"]["paths"]:
@@ -83,7 +83,7 @@ def _make_portable(prefix: Path) -> None:
         return
     _rewrite(library / PRIVATE_RUNTIME, _without_unique_symbols(library / RUNTIME))
     for path in (*library.rglob("*.so*"), *prefix.glob("bin/*")):
-        if not path.name.startswith("libstdc++") and _holds(path, f"\0{RUNTIME}\0".encode()):
+        if not path.name.startswith("libstdc++") and _contains(path, f"\0{RUNTIME}\0".encode()):
             content = path.read_bytes()
             for old, new in PRIVATE_NAMES.items():
                 content = content.replace(f"\0{old}".encode(), f"\0{new}".encode())
@@ -91,7 +91,7 @@ def _make_portable(prefix: Path) -> None:
 
 
 def _without_unique_symbols(path: Path) -> bytes:
-    """The loader merges such symbols by name across a whole process, whatever their version."""
+    """Make GNU_UNIQUE symbols global, or the loader would merge them whatever their version."""
     content = bytearray(path.read_bytes())
     (table,) = (section for section in read_elf(path).sections if section.name == ".dynsym")
     for at in range(table.start + INFO_OFFSET, table.end, SYMBOL_SIZE):
@@ -100,7 +100,7 @@ def _without_unique_symbols(path: Path) -> bytes:
     return bytes(content)
 
 
-def _holds(path: Path, text: bytes) -> bool:
+def _contains(path: Path, text: bytes) -> bool:
     if path.is_symlink() or not path.is_file() or not path.stat().st_size:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:

@@ -25,16 +25,16 @@ print(json.dumps([sys._base_executable, *map(sysconfig.get_config_var, names)]))
 """
 SYMBOL = re.compile(rb"\b_?Py\w+")
 SYMBOL_OPTIONS = "python-symbols.txt"
-"""Beside the headers: linker options that let a module leave only Python's symbols undefined."""
+"""A file beside the headers, with linker options that allow only Python's undefined symbols."""
 
 
 @dataclass(frozen=True)
 class Interpreter:
     executable: Path
-    """Not that of a virtual environment, which may be a temporary one of pip's."""
+    """The base interpreter, since a virtual environment may be a temporary one of pip's."""
     module_suffix: str
     headers: Path
-    """A copy in the cache, named by its contents."""
+    """A copy of its headers in the cache, named after a hash of their contents."""
 
 
 @functools.cache
@@ -48,7 +48,7 @@ def interpreter(version: str, log: TextIO | None = None) -> Interpreter:
     if found := _on_this_machine(version):
         return found
     fix = f"Install Python {version} with its headers, and put python{version} on PATH."
-    # From 3.13 the build's name tells the ordinary interpreter from the free-threaded one.
+    # From 3.13 on, the build string distinguishes the ordinary and free-threaded interpreters.
     build = "cpython" if int(version[2:]) < 13 else f"cp{version.replace('.', '')}"
     spec = f"python {version}.* *_{build}"
     try:
@@ -66,7 +66,7 @@ def _candidates(version: str) -> Iterator[Path]:
     home = user_path("~")
     pyenv = Path(os.environ.get("PYENV_ROOT") or home / ".pyenv")
     uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or home / ".local/share/uv/python")
-    # pyenv's shims are slow, and fail for a version that is not active; its folders follow.
+    # pyenv's shims are slow and fail for inactive versions, so its folders are searched below.
     for folder in map(Path, os.get_exec_path()):
         if folder != pyenv / "shims":
             yield folder / f"python{version}"

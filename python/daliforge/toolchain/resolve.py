@@ -1,4 +1,4 @@
-"""From a variant to its compilers."""
+"""Find or provision a variant's compilers."""
 
 from collections.abc import Callable
 from typing import TextIO

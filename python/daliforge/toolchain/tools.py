@@ -36,7 +36,7 @@ class Tools:
 
 
 def build_tools(log: TextIO | None = None) -> Tools:
-    """All are in the cache, since an editable install outlives the environment that built it."""
+    """The tools are kept in the cache, since an editable install outlives its build environment."""
     programs, backend = (_unpacked(name, log) for name in ("programs", "backend"))
     return Tools(
         cmake=programs / "cmake" / "data" / "bin" / "cmake",
@@ -78,8 +78,8 @@ def _compiler_cache(log: TextIO | None) -> Path | None:
                 'Install it, or set the variable to "none".',
             )
         return Path(found).absolute()
-    # A machine with its own toolkit may have no way to conda-forge. It builds all the same, and
-    # tries again only after an hour.
+    # A machine with its own toolkit may be unable to reach conda-forge. It still builds, and tries
+    # to get ccache again only after an hour.
     failed = cache_root() / "toolchains" / "ccache-failed"
     retry = not failed.exists() or failed.stat().st_mtime < time.time() - 3600
     if retry or is_complete(conda.prefix_of("ccache")):

@@ -1,1 +1,1 @@
-"""Read, write, audit and cut wheels."""
+"""Read, write, audit and slim wheels."""

@@ -1,4 +1,4 @@
-"""Write a folder as a wheel, whole or not at all."""
+"""Write a folder as a wheel atomically, and unpack our own wheels."""
 
 import zipfile
 from pathlib import Path
@@ -15,7 +15,7 @@ def write_wheel(folder: Path, wheel: Path) -> Path:
 
 
 def unpack_wheel(wheel: Path, folder: Path) -> Path:
-    """For wheels that were built here. `reader.Wheel` is for those that anyone may have made."""
+    """Unpack a wheel that was built here. Use `reader.Wheel` for untrusted wheels."""
     with zipfile.ZipFile(wheel) as archive:
         for entry in archive.infolist():
             path = Path(archive.extract(entry, folder))

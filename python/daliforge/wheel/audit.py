@@ -30,7 +30,7 @@ class Report:
 
 
 def manylinux_tag(wheel: Path) -> str:
-    """The widest platform tag that the wheel may carry; `linux_*` if it meets no manylinux."""
+    """The widest platform tag that the wheel may have; `linux_*` if it meets no manylinux."""
     return manylinux.level(read_contents(wheel, BuildRoots())) or "any"
 
 

@@ -32,9 +32,9 @@ class BuildRoots:
     """The folders that a library should not name."""
 
     known: tuple[str, ...] = ()
-    """Where it was built. Any mention is a leak."""
+    """The folders that it was built in. Any mention of them is a leak."""
     usual: tuple[str, ...] = ()
-    """Where builds tend to be. A source file or debug information there is a leak."""
+    """Common build folders. A source file or debug information under them is a leak."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Contents:
 
     @property
     def requirements(self) -> list[Requirement]:
-        """Those that are valid."""
+        """The wheel's requirements, except for any that cannot be parsed."""
         found = []
         for line in self.metadata.get_all("Requires-Dist", []):
             with suppress(InvalidRequirement):

@@ -18,9 +18,9 @@ MAGIC = b"\x7fELF"
 PROCESSORS = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")
 MAX_RECORDS = 4096
-"""The most sections, dynamic tags or versions in one file."""
+"""The limit on the sections, dynamic tags or versions in one file."""
 MAX_NAME_BYTES = 256 << 20
-"""The most that the names of one file's dynamic symbols add up to."""
+"""The limit on the total length of one file's dynamic symbol names."""
 SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
 LOCAL, WEAK = 0, 2
 

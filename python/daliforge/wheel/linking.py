@@ -58,7 +58,7 @@ def bundled(contents: Contents) -> Iterator[str]:
 
 
 def dali_symbols(contents: Contents, dali_libs: Path | None) -> Iterator[str]:
-    """What would end the process with `undefined symbol`. `dali_libs` has the libdali*.so."""
+    """Find what would crash with `undefined symbol`. `dali_libs` is the folder of libdali*.so."""
     if not uses_dali(contents):
         return
     dali = {

@@ -42,13 +42,13 @@ LEGACY_TAGS = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": 
 
 
 def level(contents: Contents) -> str | None:
-    """A platform tag: `linux_*` if no manylinux fits, and None without libraries that we know."""
+    """The widest platform tag: `linux_*` if no manylinux fits, or None without known libraries."""
     processor = _processor(contents)
     if processor is None:
         return None
     policies = _policies(processor)
     by_symbols = _by_symbols(contents.libraries, contents)
-    outside = set(_outside(contents))
+    outside = set(_needed_from_system(contents))
     for policy in reversed(list(policies)):
         banned = any(
             library.elf.imports & policy.blacklist.get(name, frozenset())
@@ -89,7 +89,9 @@ def problems(contents: Contents) -> Iterator[str]:
     if reached is None:
         return
     allowed = system_libraries(contents.libraries[0].elf.processor)
-    lacking = {name: user for name, user in _outside(contents).items() if name not in allowed}
+    lacking = {
+        name: user for name, user in _needed_from_system(contents).items() if name not in allowed
+    }
     for name, user in lacking.items():
         yield (
             f"{user} needs {name}, which is neither in the wheel nor part of manylinux. "
@@ -99,7 +101,7 @@ def problems(contents: Contents) -> Iterator[str]:
         claimed, needed = glibc_of(platform), glibc_of(reached)
         if claimed and not lacking and (needed is None or claimed < needed):
             yield (
-                f"The wheel is tagged {platform}, but its libraries reach only {reached}. "
+                f"The wheel is tagged {platform}, but its libraries only meet {reached}. "
                 "Build against an older glibc, and link libstdc++ statically."
             )
 
@@ -109,7 +111,10 @@ def notes(contents: Contents) -> Iterator[str]:
         platform = min(tag.platform for tag in contents.tags)
         yield f"The wheel is for {platform}, so the libraries that it needs were not checked."
     for distribution, names in _from_requirements(contents).items():
-        yield f"It is taken on trust that {distribution} provides {', '.join(sorted(names))}."
+        yield (
+            f"It is assumed, and was not checked, that {distribution} provides "
+            f"{', '.join(sorted(names))}."
+        )
 
 
 @functools.cache
@@ -133,7 +138,7 @@ def _processor(contents: Contents) -> str | None:
     return first if first in PROCESSORS.values() and contents.is_for_glibc else None
 
 
-def _outside(contents: Contents) -> dict[str, str]:
+def _needed_from_system(contents: Contents) -> dict[str, str]:
     """Each library that the system would have to provide, with a file that needs it."""
     required = set().union(*_from_requirements(contents).values())
     return {name: user for name, user in _unshipped(contents).items() if name not in required}
@@ -173,7 +178,7 @@ def _unshipped(contents: Contents) -> dict[str, str]:
 
 @functools.cache
 def _shipped_vendors_libraries() -> tuple[str, ...]:
-    """A vendor's DALI needs them too, and has no manifest that would say so."""
+    """The SDK libraries of all shipped vendors. A vendor's DALI has no manifest that lists them."""
     vendors = load_vendors([toolkit_root() / "patches"]).values()
     return tuple(start for vendor in vendors for start in vendor.data.toolchain.libraries)
 

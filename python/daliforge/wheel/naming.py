@@ -92,7 +92,7 @@ def _cuda_major(contents: Contents) -> Iterator[str]:
         claims["its PTX"] = max(contents.code.cuda_majors)
     if len(set(claims.values())) > 1:
         said = ", ".join(f"{place} says CUDA {major}" for place, major in claims.items())
-        yield f"The wheel's CUDA major is in doubt: {said}. Rebuild it with one toolkit."
+        yield f"The wheel's CUDA major is inconsistent: {said}. Rebuild it with one toolkit."
 
 
 def _dali_requirement(contents: Contents) -> Iterator[str]:
@@ -118,15 +118,15 @@ def _dali_requirement(contents: Contents) -> Iterator[str]:
                 claims[library.name] = found[1]
     if len(set(map(canonicalize_version, claims.values()))) > 1:
         said = ", ".join(f"{place} says {version}" for place, version in claims.items())
-        yield f"The wheel's DALI version is in doubt: {said}. Rebuild it against one DALI."
+        yield f"The wheel's DALI version is inconsistent: {said}. Rebuild it against one DALI."
 
 
 def _manifest(contents: Contents, manifest: Manifest) -> Iterator[str]:
     distribution, version = manifest.distribution, manifest.version
     if canonicalize_name(distribution) != contents.name or not _same(version, contents.version):
-        yield f"The manifest is that of {distribution} {version}, not of this wheel."
+        yield f"The manifest describes {distribution} {version}, not this wheel."
     if python_tag(manifest.python) not in {tag.interpreter for tag in contents.tags}:
-        yield f"The manifest is for Python {manifest.python}, which the tags are not."
+        yield f"The manifest is for Python {manifest.python}, but the tags are not."
     present = {library.file_name for library in contents.libraries}
     for part, name in (("plugin", manifest.plugin), ("module", manifest.module)):
         if name and name not in present:
@@ -143,7 +143,7 @@ def _architectures(contents: Contents, manifest: Manifest) -> Iterator[str]:
         return  # Operators for the CPU alone, or a vendor's own format.
     cubins, ptx = manifest.architectures
     for kind, listed, found in (("cubins", cubins, code.cubins), ("ptx", ptx, code.ptx)):
-        # A static library of NVIDIA's may add architectures, so more is no fault.
+        # A static library of NVIDIA's may add architectures, so extra ones are allowed.
         if lacking := [one for one in listed if str(one) not in map(str, found)]:
             yield (
                 f"The manifest lists {kind} for {', '.join(map(str, lacking))}, but the libraries "

@@ -1,4 +1,4 @@
-"""Read a wheel that anyone may have made. What cannot be unpacked safely is refused at once."""
+"""Read an untrusted wheel. One that cannot be unpacked safely is refused when it is opened."""
 
 import csv
 import email.parser
@@ -92,7 +92,7 @@ class Wheel:
             raise BadWheelError(self.path, f"RECORD cannot be read ({error}).") from None
 
     def extract(self, name: str, target: Path) -> bool:
-        """Write a member to `target`, and say whether it is as RECORD has it."""
+        """Write a member to `target`, and return whether it matches its hash in RECORD."""
         recorded = self.record.get(name, "")
         algorithm = recorded.partition("=")[0]
         digest = hashlib.new(algorithm if algorithm in ("sha384", "sha512") else "sha256")
@@ -150,12 +150,12 @@ def _fault(entry: zipfile.ZipInfo) -> str | None:
     if {"", ".", ".."} & set(parts) or "\\" in entry.filename or parts[0].endswith(":"):
         return "leaves the archive, or is not a plain path"
     if len(entry.filename) > 1024 or any(len(part.encode()) > 255 for part in parts):
-        return "is too long a path"
+        return "is too long"
     if stat.S_ISLNK(entry.external_attr >> 16):
         return "is a symbolic link"
     if entry.flag_bits & 1:
         return "is encrypted"
     # Only for these does zipfile bound what one read expands to.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        return "is compressed with another method than deflate"
+        return "is compressed with a method other than deflate"
     return None

@@ -1,4 +1,4 @@
-"""Cut a DALI wheel to the GPUs and Pythons of one fleet.
+"""Shrink a DALI wheel by keeping only some GPU architectures and Python versions.
 
 Unwanted GPU code is overwritten with zeros, which compress to nothing. So no address in a library
 changes, and nor do its symbols and build id.
@@ -56,7 +56,7 @@ def slim(
         libraries = _unpack(wheel, kept_pythons, folder)
         _require_code(_dali_code(libraries), gpus, path)
         for library in libraries:
-            _cut(library, gpus)
+            _remove_other_code(library, gpus)
         left = _dali_code(libraries)
         marker = {
             "format": 1,
@@ -73,7 +73,7 @@ def slim(
 
 
 def source_of(wheel: Wheel) -> dict[str, str]:
-    """The `file` and `sha256` of the DALI as it was before any slimming. Plugins name that one."""
+    """The `file` and `sha256` of the unslimmed DALI wheel, which plugins' manifests refer to."""
     marker = f"{wheel.dist_info}/{SLIM_MARKER}"
     if marker not in wheel.members:
         return {"file": wheel.path.name, "sha256": file_sha256(wheel.path)}
@@ -171,12 +171,12 @@ def _require_code(code: GpuCode, gpus: Sequence[int], path: Path) -> None:
             )
 
 
-def _cut(library: Path, gpus: Sequence[int]) -> None:
+def _remove_other_code(library: Path, gpus: Sequence[int]) -> None:
     spans = _spans(library)
     with mapped(library, writable=True) as data:
         for container in [one for start, end in spans for one in containers(data, start, end)]:
             keep = {entry for gpu in gpus for entry in entries_for(container.entries, gpu)}
-            # The runtime registers every container, so one for other GPUs alone stays as it is.
+            # The runtime registers every container, so one with no code for our GPUs is left as is.
             if keep:
                 keep_entries(data, container, keep)
 
@@ -199,7 +199,7 @@ def _rename(wheel: Wheel, folder: Path, gpus: Sequence[int], pythons: Sequence[s
 
 
 def _tags(tags: frozenset[Tag], pythons: Sequence[str]) -> frozenset[Tag]:
-    """Tags with which an installer refuses the Pythons that were cut."""
+    """Tags with which an installer refuses the Pythons that were removed."""
     if not pythons:
         return tags
     abis = [python_tag(python) for python in pythons]

@@ -1,7 +1,7 @@
 """Wheel variants (PEP 825), which are experimental: the schema is a draft.
 
 A variant wheel is the shim with one more requirement, a platform's native distribution. An
-installer that knows variants picks one by the driver and GPU. Any other passes over their names.
+installer that knows variants picks one by the driver and GPU. Others ignore these files.
 """
 
 import json
@@ -18,10 +18,10 @@ from daliforge.wheel.archive import write_wheel
 from daliforge.wheel.reader import BadWheelError, Wheel
 
 FOLDER = "variants"
-"""Below the wheelhouse, since most tools refuse these file names."""
+"""A subfolder of the wheelhouse, since most tools refuse these file names."""
 MEMBER = "variant.json"
 VENDOR = "nvidia"
-"""The only one for which uv has a provider."""
+"""The only vendor for which uv has a provider."""
 HEADER = {
     "$schema": "https://variants-schema.wheelnext.dev/peps/850/v0.2.0.json",
     "default-priorities": {"namespace": [VENDOR]},
@@ -35,7 +35,7 @@ HEADER = {
 
 
 def write_variant_wheels(shim: Path, platforms: Collection[str]) -> list[Path]:
-    """One for each of NVIDIA's among `platforms`, labelled with the platform's name."""
+    """Write a variant wheel for each NVIDIA platform in `platforms`, labelled with its name."""
     name, out, written = WheelName.parse(shim.name), shim.parent / FOLDER, []
     with tempfile.TemporaryDirectory(prefix="daliforge-variants-") as scratch:
         root = Path(scratch)
@@ -64,7 +64,7 @@ def variant_wheels(wheelhouse: Path) -> list[Path]:
 
 
 def listings(wheels: Iterable[Path]) -> dict[str, bytes]:
-    """The `NAME-VERSION-variants.json` files that an index needs for those that are variants."""
+    """The `NAME-VERSION-variants.json` files that an index needs for the variant wheels."""
     releases: dict[str, dict[str, Any]] = {}
     for path in sorted(wheels):
         if (name := WheelName.parse(path.name)).label:

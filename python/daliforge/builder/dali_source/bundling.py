@@ -1,4 +1,4 @@
-"""Make the wheel: bundle the libraries that it needs, give it a local version, and try it."""
+"""Make the wheel: bundle the libraries that it needs, give it a local version, and import it."""
 
 import re
 import shutil
@@ -17,7 +17,7 @@ from daliforge.wheel.reader import Wheel
 
 
 def make_wheel(job: Job, toolkit: Path, runner: Runner) -> None:
-    """Leave the finished wheel alone in `wheel/` of the work folder."""
+    """Write the finished wheel as the only file in the work folder's `wheel/`."""
     package, folder = job.work / "build" / "dali" / "python", job.work / "wheel"
     raw, root = folder / "raw", folder / "root"
     python = job.work / "tools" / "bin" / "python"
@@ -62,7 +62,7 @@ def _unpack(job: Job, raw: Path, root: Path) -> None:
         if not any(root.glob(f"nvidia/dali/backend_impl.cpython-{python.replace('.', '')}-*.so")):
             raise DaliforgeError(
                 f"DALI's build skipped Python {python}: the wheel has no backend_impl for it.",
-                "This release may not know that Python. Name another with --python.",
+                "This release may not support that Python. Name another with --python.",
             )
 
 
@@ -77,7 +77,7 @@ def _write_metadata(job: Job, root: Path) -> None:
 
 
 def _platform(job: Job, root: Path, scratch: Path) -> str:
-    """Judged from an uncompressed copy, since compressing DALI takes most of this stage's time."""
+    """The platform tag, read from an uncompressed copy because compressing DALI is slow."""
     draft = scratch / _tag(job, root, f"linux_{job.variant.processor}")
     with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
         for path in filter(Path.is_file, root.rglob("*")):
@@ -86,7 +86,7 @@ def _platform(job: Job, root: Path, scratch: Path) -> str:
 
 
 def _tag(job: Job, root: Path, platform: str) -> str:
-    """Write the tags, and return the file name. Unlike NVIDIA's, it is for some Pythons only."""
+    """Write the tags and return the file name. Unlike NVIDIA's, they name specific Pythons."""
     pythons = [f"cp{python.replace('.', '')}" for python in job.pythons]
     lines = ["Wheel-Version: 1.0", "Generator: daliforge", "Root-Is-Purelib: false"]
     lines += [f"Tag: {python}-none-{platform}" for python in pythons]

@@ -23,14 +23,14 @@ UNKNOWN_COMMIT = "0" * 40
 
 @dataclass(frozen=True)
 class Checkout:
-    """A tree that is only ever read."""
+    """A source tree, which is never modified."""
 
     folder: Path
     commit: str
     key: str
-    """Changes whenever its files may."""
+    """A key that changes whenever its files may have changed."""
     names: Sequence[str] = ()
-    """Its files and links, less git's own and the products of builds."""
+    """Its files and links, except for git's own files and build folders."""
 
 
 def dali_checkout(job: Job, runner: Runner) -> Checkout:
@@ -49,7 +49,7 @@ def deps_checkout(job: Job, dali: Checkout, runner: Runner) -> Checkout | None:
         return _fetched("fetch-deps", job.deps_source, commit or "HEAD", folder, runner)
     deps = _local(job.deps_source, job)
     if commit and deps.commit not in (commit, UNKNOWN_COMMIT) and dali.folder.is_dir():
-        runner.note(f"{deps.folder} is at {deps.commit}; this DALI goes with {commit}.")
+        runner.note(f"{deps.folder} is at {deps.commit}; this DALI expects {commit}.")
     return deps
 
 
@@ -60,9 +60,9 @@ def copy_tree(checkout: Checkout, target: Path) -> None:
 
 
 def update_tree(source: Path, target: Path, package: Path) -> None:
-    """Move in what differs, so that make compiles all that changed and nothing else.
+    """Move only the changed files into `target`, so that make recompiles nothing else.
 
-    DALI copies headers and Python files into `package`, and never takes one out again.
+    DALI copies headers and Python files into `package` but never deletes them, so we do that here.
     """
     names = set(_walk(source))
     for name in set(_walk(target)) - names:
@@ -105,7 +105,7 @@ def _walk(root: Path, skipped: Sequence[Path] = (), start: str = "") -> Iterator
 
 
 def prefix_key(prefix: Path) -> str:
-    """Changes whenever the headers or libraries in a folder of dependencies may."""
+    """A key that changes whenever the headers or libraries in `prefix` may have changed."""
     libraries = sorted(prefix.glob("lib*/lib*"))
     paths = [*(prefix / name for name in _walk(prefix, start="include/")), *libraries]
     states = ((path, path.stat()) for path in paths if path.is_file())
@@ -125,7 +125,7 @@ def _local(folder: Path, job: Job) -> Checkout:
 
 
 def _fetched(stage: str, url: str, commit: str, folder: Path, runner: Runner) -> Checkout:
-    # git refuses submodules on the local disk unless told; a local repository has such.
+    # By default git refuses submodules on the local disk, which a local repository may have.
     trust = ["-c", "protocol.file.allow=always"] if url.startswith("file:") else []
     git: list[str | Path] = ["git", "-C", folder, *trust]
 
@@ -142,7 +142,7 @@ def _fetched(stage: str, url: str, commit: str, folder: Path, runner: Runner) ->
 
 
 def _dali_commit(job: Job, runner: Runner) -> str:
-    """The pinned commit; for another repository or release, its tag's, locked on first use."""
+    """The pinned commit, or else that of the release's tag, which is locked on first use."""
     version, origin = job.variant.dali.version, job.variant.vendor.data.dali
     known = {} if origin.repository else upstream()["commits"]
     pinned: str | None = {**known, **origin.commits}.get(version)

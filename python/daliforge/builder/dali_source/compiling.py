@@ -28,8 +28,8 @@ def build_deps(job: Job, deps: Checkout, runner: Runner) -> None:
             (prefix / name).mkdir(parents=True)
 
     runner.do(f"copy {deps.folder} to {folder}, and empty {prefix}", start_afresh)
-    # Without HOST_INSTALL_PREFIX they write to /usr/local. Any compiler name but "gcc" means
-    # cross-compiling to them. Only the script's first line makes it stop at a failure.
+    # Without HOST_INSTALL_PREFIX the scripts write to /usr/local, and they cross-compile unless the
+    # compiler is named "gcc". The script is run directly, since its shebang line has the -e.
     env = {"HOST_INSTALL_PREFIX": str(prefix), "INSTALL_PREFIX": str(prefix)}
     env |= {"CC_COMP": "gcc", "CXX_COMP": "g++", **_search_paths(job)}
     runner.run([folder / "build_scripts" / "build_deps.sh"], cwd=folder, env=env)
@@ -75,11 +75,11 @@ def compile_dali(job: Job, toolkit: Path, runner: Runner) -> None:
 
 
 def build_environment(job: Job, toolkit: Path) -> dict[str, str]:
-    """DALI builds nvImageCodec during `make`, and tells it nothing but what is in here."""
+    """The environment for `make`, which is the only way to configure its nvImageCodec build."""
     nested = ["-DCMAKE_INSTALL_LIBDIR=lib64"]
     if len(job.variant.arch) == 1:  # DALI would split a list at its semicolons.
         nested.append(f"-DCUDA_TARGET_ARCHS={job.variant.arch[0]}")
-    if library := nvjpeg2k(job, toolkit):  # It does not look in the toolkit by itself.
+    if library := nvjpeg2k(job, toolkit):  # nvImageCodec does not search the toolkit.
         nested.append(f"-DNVJPEG2K_LIBRARY={library}")
     if flags := job.variant.vendor.data.toolchain.host_flags:
         nested.append(f"-DCMAKE_CUDA_FLAGS=-Xcompiler={','.join(flags)}")
@@ -96,7 +96,7 @@ def build_environment(job: Job, toolkit: Path) -> dict[str, str]:
 
 
 def _search_paths(job: Job, *programs: Path) -> dict[str, str]:
-    """Have the private prefix found wherever /usr/local would be."""
+    """Search paths that put the private prefix wherever /usr/local would be searched."""
     prefix = job.prefix
     libraries = [prefix / "lib", prefix / "lib64"]
     paths: dict[str, Iterable[Path]] = {
@@ -118,14 +118,14 @@ def _cmake(job: Job) -> Path:
 
 
 def _drop_unfinished(build: Path) -> None:
-    """After a kill, make takes a half-written object or library for a finished one."""
+    """Delete half-written objects and libraries, which make would treat as finished."""
     for path in build.rglob("*"):
         is_product = path.suffix in (".o", ".a", ".so") and not path.is_symlink()
-        if is_product and path.is_file() and not _is_whole(path):
+        if is_product and path.is_file() and not _is_complete(path):
             path.unlink()
 
 
-def _is_whole(path: Path) -> bool:
+def _is_complete(path: Path) -> bool:
     """An ELF file ends with its section table. `ar` renames an archive into place when done."""
     with path.open("rb") as file:
         head = file.read(ELF_HEADER.size)

@@ -52,7 +52,7 @@ class Job:
     project: Project
     options: Options
     variant: Variant
-    """That of the first Python."""
+    """The variant for the first Python."""
     pythons: tuple[str, ...]
     source: str | Path
     """A git URL, or a folder that is taken as it is."""
@@ -70,7 +70,7 @@ class Job:
 
     @property
     def version(self) -> str:
-        """The wheel's version, whose local part tells it from NVIDIA's."""
+        """The wheel's version, whose local part distinguishes it from NVIDIA's."""
         return f"{self.variant.dali.version}+{self.variant.vendor.name.replace('-', '.')}"
 
     @property
@@ -91,12 +91,12 @@ class Job:
 
     @property
     def history(self) -> History:
-        """NVIDIA's own repository has none of the patches. A fork or a folder may."""
+        """Whether the source may be patched. NVIDIA's is not, but a fork or a folder may be."""
         return "pristine" if self.source == upstream()["repository"] else "unknown"
 
     @property
     def series_names(self) -> list[str]:
-        """The vendor's; and gcc's if this release needs it, since the machine's g++ compiles."""
+        """The vendor's series, and gcc's if this release needs it, since g++ compiles DALI."""
         release = self.variant.dali.version
         needs_gcc = any(patch.covers(release) for patch in named_series(self.project, "gcc"))
         return [self.variant.vendor.name, *["gcc"] * needs_gcc]
@@ -110,7 +110,7 @@ def make_job(project: Project, options: Options) -> Job:
     # An unset shell variable must not send the build to upstream's repository.
     for flag, value in (("--source", options.source), ("--deps-source", options.deps_source)):
         if value == "":
-            raise UsageError(f"{flag} is empty.", "Name a checkout or its URL, or drop the flag.")
+            raise UsageError(f"{flag} is empty.", "Name a checkout or its URL, or remove the flag.")
     for option in options.cmake_options:
         if not option.startswith("-"):
             raise UsageError(
@@ -120,7 +120,7 @@ def make_job(project: Project, options: Options) -> Job:
     variants = _variants(project, options)
     origin = variants[0].vendor.data.dali
     source = _origin(options.source, origin.repository or upstream()["repository"], project)
-    deps = options.deps_source or _beside(source)
+    deps = options.deps_source or _sibling_deps(source)
     if options.deps_prefix and not options.deps_prefix.is_dir():
         raise UsageError(f"--deps-prefix {options.deps_prefix} is not a folder.")
     name = f"{variants[0].target}-{key_of(project.lock_path, source)[:8]}"
@@ -147,7 +147,7 @@ def _variants(project: Project, options: Options) -> list[Variant]:
     if f"cuda{options.cuda}" not in platforms:
         raise UsageError(
             f"{vendor.title} has no DALI for CUDA {options.cuda}.",
-            f"It has {', '.join(platforms)}.",
+            f"Its platforms are for {', '.join(platforms)}.",
         )
     if not re.fullmatch(r"\d+\.\d+\.\d+", options.dali, re.ASCII):
         raise UsageError(
@@ -163,7 +163,7 @@ def _variants(project: Project, options: Options) -> list[Variant]:
 
 
 def _origin(flag: str | None, declared: str, project: Project) -> str | Path:
-    """A flag's path starts at the current folder, and a vendor's at the project."""
+    """A flag's path is relative to the current folder, and a vendor's to the project."""
     text = flag or declared
     path = user_path(text) if flag else project.root / user_path(text)
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
@@ -174,7 +174,7 @@ def _origin(flag: str | None, declared: str, project: Project) -> str | Path:
     raise UsageError(f"{text} is neither a folder nor a git URL.", "Name a checkout, or its URL.")
 
 
-def _beside(source: str | Path) -> str | None:
+def _sibling_deps(source: str | Path) -> str | None:
     """A local DALI_deps next to a local DALI."""
     folder = source.parent / "DALI_deps" if isinstance(source, Path) else None
     return str(folder) if folder and folder.is_dir() else None

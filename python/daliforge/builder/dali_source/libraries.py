@@ -23,12 +23,12 @@ from daliforge.wheel.manylinux import PROVIDED
 
 SYSTEM = ("libc", "libm", "libmvec", "libdl", "librt", "libpthread", "libutil", "libresolv")
 SYSTEM_LIBRARIES = tuple(f"{name}.so.*" for name in (*SYSTEM, "libstdc++", "libgcc_s"))
-# NVIDIA's library wheels, beside nvidia/dali, which a build with WITH_DYNAMIC_* opens when run.
+# The folders of NVIDIA's library wheels, from which a WITH_DYNAMIC_* build loads at run time.
 NEIGHBOURS = ("cufft/lib", "npp/lib", "nvjpeg/lib", "nvimgcodec", "libnvcomp/lib64", "cu{}/lib")
 
 
 def bundle_libraries(job: Job, toolkit: Path, root: Path, runner: Runner) -> None:
-    """Each copy gets a name with its hash, which no other copy in a process answers to."""
+    """Each copy's name includes its hash, so that it clashes with no other copy in the process."""
     libs, built = root / "nvidia" / "dali" / ".libs", job.work / "build" / "dali" / "python"
     ours = [path for path in sorted(root.rglob("*")) if path.is_file() and is_elf(path)]
     pending = [(path, built / path.relative_to(root)) for path in ours]
@@ -70,7 +70,7 @@ def _locate(name: str, user: Path, job: Job, toolkit: Path) -> Path | None:
 
 
 def _candidates(name: str, user: Path, job: Job, toolkits: list[Path]) -> Iterator[Path]:
-    """What CMake chose; then the folders that the linker searched, in its order."""
+    """The library that CMake chose, and then those in the linker's folders, in its search order."""
     build = job.work / "build"
     cache = (build / "CMakeCache.txt").read_text(encoding="utf-8", errors="replace")
     chosen = rf":FILEPATH=(/.*)/{re.escape(name.partition('.so')[0])}\.so[\d.]*$"

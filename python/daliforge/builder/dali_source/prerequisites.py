@@ -1,4 +1,4 @@
-"""Everything that would stop the build, found before it starts and listed at once."""
+"""Find everything that would stop the build before it starts, so that all is reported at once."""
 
 import os
 import re
@@ -26,14 +26,19 @@ def missing(job: Job, toolkit: Path | None, dali: Path | None, deps: Path | None
     if deps:
         problems += _empty_submodules(deps)
         if not (deps / "build_scripts" / "build_deps.sh").is_file():
-            problems.append(f"{deps} has no build_scripts/build_deps.sh. Name a DALI_deps.")
+            problems.append(
+                f"{deps} has no build_scripts/build_deps.sh. Name a DALI_deps checkout."
+            )
     return problems
 
 
 def compiler_problems(job: Job, nvcc: Path) -> Iterator[str]:
-    """DALI drops an architecture that nvcc rejects without a word, so each is tried here."""
+    """Try each architecture here, because DALI silently drops one that nvcc rejects."""
     if "NVIDIA" not in run([nvcc, "--version"]):
-        yield f"{nvcc} does not name NVIDIA, and DALI's CMake refuses any other CUDA compiler."
+        yield (
+            f"{nvcc} does not name NVIDIA in its --version, and DALI's CMake refuses any other "
+            "CUDA compiler."
+        )
     if not shutil.which("g++"):
         return
     flags = [f"-Xcompiler={flag}" for flag in job.variant.vendor.data.toolchain.host_flags]
@@ -65,7 +70,10 @@ def _folders(job: Job) -> Iterator[str]:
     """DALI's build rules and the scripts of DALI_deps do not quote their paths."""
     for folder, flag in ((job.work, "--work"), (job.options.deps_prefix, "--deps-prefix")):
         if folder and re.search(r"[^\w/.+-]", str(folder)):
-            yield f"DALI cannot be built with {folder}: give {flag} a path of plain letters."
+            yield (
+                f"DALI cannot be built with {folder}: give {flag} a path without spaces or "
+                "special characters."
+            )
 
 
 def _dali_tree(job: Job, dali: Path) -> Iterator[str]:
@@ -86,4 +94,7 @@ def _dali_tree(job: Job, dali: Path) -> Iterator[str]:
 def _empty_submodules(tree: Path) -> Iterator[str]:
     for name in re.findall(r"^\s*path\s*=\s*(.*\S)", text_of(tree / ".gitmodules"), re.M):
         if not any((tree / name).glob("[!.]*")):
-            yield f"{tree / name} is empty. Run there: git submodule update --init --recursive"
+            yield (
+                f"{tree / name} is empty. In the checkout, run: git submodule update --init "
+                "--recursive"
+            )

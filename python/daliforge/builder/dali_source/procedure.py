@@ -36,7 +36,7 @@ READ_ONCE = ("CC", "CXX", "CUDAHOSTCXX", "CFLAGS", "CXXFLAGS", "CUDAFLAGS", "LDF
 
 
 def build_dali(job: Job, say: Say) -> Path:
-    """The wheel, in the output folder. Stages that an earlier run finished are not run again."""
+    """Build the wheel and return its path. Stages that an earlier run finished are skipped."""
     require_out(job.options.out)
     require_cache()
     require_out(job.work, "--work")
@@ -58,15 +58,17 @@ def print_commands(job: Job, say: Say) -> None:
 
 def _stages(job: Job, runner: Runner) -> None:
     toolkit, problems = _toolkit(job, runner)
-    whole_toolkit = toolkit if (toolkit / "bin" / "nvcc").is_file() else None
+    installed_toolkit = toolkit if (toolkit / "bin" / "nvcc").is_file() else None
     local = [tree if isinstance(tree, Path) else None for tree in (job.source, job.deps_source)]
     local_deps = None if job.options.deps_prefix else local[1]
-    _require([*problems, *prerequisites.missing(job, whole_toolkit, local[0], local_deps)], runner)
+    _stop_on_problems(
+        [*problems, *prerequisites.missing(job, installed_toolkit, local[0], local_deps)], runner
+    )
     dali = dali_checkout(job, runner)
     deps = deps_checkout(job, dali, runner)
     if not runner.is_dry and None in local:
         fetched = (dali.folder, deps.folder if deps else None)
-        _require(prerequisites.missing(job, toolkit, *fetched), runner)
+        _stop_on_problems(prerequisites.missing(job, toolkit, *fetched), runner)
 
     tools = provide_tools(job, dali.folder, runner)
     built_deps = deps and runner.stage(
@@ -89,7 +91,8 @@ def _toolkit(job: Job, runner: Runner) -> tuple[Path, list[str]]:
     try:
         if job.is_provisioned and not job.is_on("BUILD_CVCUDA"):
             runner.note(
-                "CV-CUDA's operators are left out. They need a whole toolkit, as --toolkit."
+                "CV-CUDA's operators are left out. To build them, pass a complete toolkit as "
+                "--toolkit."
             )
         if job.is_provisioned and (runner.is_dry or not shutil.which("g++")):
             return provisioned_root(variant.major), []
@@ -102,7 +105,7 @@ def _toolkit(job: Job, runner: Runner) -> tuple[Path, list[str]]:
     return root, list(prerequisites.compiler_problems(job, root / "bin" / "nvcc"))
 
 
-def _require(problems: list[str], runner: Runner) -> None:
+def _stop_on_problems(problems: list[str], runner: Runner) -> None:
     listing = "\n".join("  - " + indent(problem, "    ").lstrip() for problem in problems)
     if problems and runner.is_dry:
         runner.note(f"A real run would stop here:\n{listing}")
@@ -148,7 +151,7 @@ def _configure(
     settings = [word for word in command if not str(word).startswith("-DGIT_SHA=")]
     shell = [os.getenv(name, "") for name in READ_ONCE]
     key = key_of(after, settings, env["EXTRA_CMAKE_OPTIONS"], compilers, shell)
-    # Written last, since a failed or killed run leaves wrong answers in CMake's cache.
+    # The stamp is written last, since a failed or killed run leaves wrong values in CMake's cache.
     stamp = build / ".configured"
 
     def configure() -> None:
@@ -160,14 +163,14 @@ def _configure(
         if not runner.is_dry:
             stamp.write_text(key)
 
-    # It runs again for any new source: DALI lists its files by globs, which make does not repeat.
+    # Configure again when the sources change, since make does not evaluate DALI's file globs again.
     return runner.stage("configure", [key, patched], "build/.configured", configure)
 
 
 def _claim(work: Path) -> None:
     """The stages delete folders such as `build` and `src` in here, so it must be ours."""
     if not (work / WORK_MARKER).exists() and any(work.glob("*")):
-        raise UsageError(f"--work {work} holds other files.", "Name a new or empty folder.")
+        raise UsageError(f"--work {work} contains other files.", "Name a new or empty folder.")
     work.mkdir(parents=True, exist_ok=True)
     (work / WORK_MARKER).touch()
 
@@ -183,7 +186,7 @@ def _offer_to_build(job: Job, wheel: Path) -> str:
         else:
             return f"`daliforge build` now compiles {job.variant.target} against this wheel."
     return (
-        f"`daliforge build` does not use this wheel for {job.variant.target}. To make it, "
+        f"`daliforge build` does not use this wheel for {job.variant.target}. To use it, "
         f'add to pyproject.toml:\n  [[tool.daliforge.pins]]\n  platform = "{release.platform}"\n'
         f'  dali = "{release.version}"\n  file = {json.dumps(str(wheel), ensure_ascii=False)}\n'
         f'  sha256.{job.variant.processor} = "{file_sha256(wheel)}"'

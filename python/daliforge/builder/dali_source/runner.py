@@ -14,7 +14,7 @@ from daliforge.support.files import key_of, replacing
 from daliforge.support.process import Command, CommandError, run
 
 Say = Callable[[str], None]
-# These would send git, Python or CMake elsewhere than they are told.
+# These variables would override the folders or the generator that git, Python and CMake are given.
 SCRUBBED = frozenset(
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "PYTHONHOME", "PYTHONPATH", "CMAKE_GENERATOR"]
 )
@@ -34,7 +34,7 @@ class Runner:
         return self.log is None
 
     def stage(self, name: str, inputs: object, product: str, action: Callable[[], object]) -> str:
-        """Run `action` unless it last ended well with these inputs, and its `product` is there.
+        """Run `action` unless it has succeeded with these inputs and its `product` still exists.
 
         Returns a key for the inputs of later stages, which is new each time that this one runs.
         """
@@ -89,7 +89,8 @@ class Runner:
         except CommandError as error:
             raise DaliforgeError(
                 f"The {name} stage failed:\n{first_error(error.output)}",
-                f"Log: {self.work / 'log'}\nFix the cause and run again; it resumes here.",
+                f"Log: {self.work / 'log'}\nFix the cause and run the command again. It resumes "
+                "at this stage.",
             ) from error
 
 

@@ -25,9 +25,9 @@ def provisioned_root(major: int) -> Path:
 
 
 def provision(job: Job, log: TextIO | None) -> Path:
-    """The operators' toolkit and libraries in one folder, as DALI looks only beside nvcc's own.
+    """Merge the pinned toolkit and libraries into one folder, since DALI looks only beside nvcc.
 
-    Of the libraries, DALI's CMake asks to see only nvJPEG. The others' headers are enough.
+    nvJPEG is the only library that DALI's CMake looks for. For the others, the headers are enough.
     """
 
     def fill(root: Path) -> None:
@@ -79,11 +79,11 @@ def missing_files(job: Job, toolkit: Path, dali: Path | None) -> Iterator[str]:
         if not find_in_toolkit(job, toolkit, pattern):
             switch = f"-D{DYNAMIC}=ON" if loaders else option and f"-D{option}=OFF"
             other_way = f", or add --cmake-option={switch}" if switch else ""
-            yield f"{toolkit} lacks {name}. Pass a whole CUDA toolkit as --toolkit{other_way}."
+            yield f"{toolkit} lacks {name}. Pass a complete CUDA toolkit as --toolkit{other_way}."
     if builds_codecs(job) and job.is_on("BUILD_NVJPEG2K", False) and not nvjpeg2k(job, toolkit):
         yield (
             f"BUILD_NVJPEG2K is on, but {toolkit} lacks libnvjpeg2k_static.a or nvjpeg2k.h, so "
-            "the last link would fail. Install nvJPEG2000 there, or leave the option out."
+            "the final link would fail. Install nvJPEG2000 there, or leave the option out."
         )
 
 

@@ -16,7 +16,7 @@ from daliforge.support.pip import pip
 from daliforge.toolchain.python import Interpreter, interpreter
 
 SETUP = "dali/python/setup.py.in"
-# DALI skips a Python without a word unless this program runs, and virtual environments lack it.
+# DALI silently skips a Python that has no python-config, and virtual environments lack one.
 PYTHON_CONFIG = """\
 #!/bin/sh
 for option; do
@@ -55,7 +55,7 @@ def text_of(path: Path) -> str:
 
 
 def _requirements(job: Job, dali: Path) -> list[str]:
-    """What the patched release requires, since `make` imports it to write its .pyi files.
+    """The patched release's requirements, since `make` imports DALI to write its .pyi files.
 
     The requirements that CMake fills in are libraries that DALI opens only when it runs.
     """

@@ -1,8 +1,8 @@
 """Read the operators that a project declares with <daliforge/operator.h>.
 
-They are read from the text, not from a compiled library, because the shim must follow from the
-project's files alone. Only the wrappers' signatures and help come from here. What runs, and what
-is checked, is the compiled declaration.
+They are read from the source text, not from a compiled library, because the shim must depend only
+on the project's files. Only the wrappers' signatures and help come from here. At run time,
+arguments are checked against the compiled declaration.
 """
 
 import keyword
@@ -65,7 +65,7 @@ class Operator:
         return [field for field in self.fields if field.kind in kinds]
 
 
-class _Mistake(Exception):
+class _ParseError(Exception):
     def __init__(self, at: Token, cause: str, fix: str) -> None:
         self.line, self.cause, self.fix = at.line, cause, fix
 
@@ -77,7 +77,7 @@ class DeclarationError(Exception):
 
 
 def operators_of(files: Iterable[Path]) -> list[Operator]:
-    """In order of name."""
+    """The operators that `files` declare, sorted by name."""
     found: dict[str, tuple[Path, Operator]] = {}
     for path in files:
         for operator in operators_in(path):
@@ -101,17 +101,15 @@ def operators_in(path: Path) -> list[Operator]:
             for position, token in enumerate(tokens[:-1])
             if token.is_(*MACROS) and tokens[position + 1].is_("(")
         ]
-    except _Mistake as mistake:
-        raise DeclarationError(
-            f"{path}, line {mistake.line}: {mistake.cause}", mistake.fix
-        ) from None
+    except _ParseError as error:
+        raise DeclarationError(f"{path}, line {error.line}: {error.cause}", error.fix) from None
 
 
 def _operator(tokens: Sequence[Token], position: int) -> Operator:
     macro, parts = tokens[position], items(tokens, position + 1)
     summary = literal(parts[1]) if len(parts) > 1 else None
     if not isinstance(summary, str) or len(parts[0]) != 1:
-        raise _Mistake(
+        raise _ParseError(
             macro,
             f"{macro.text} needs the name of a struct and a string literal.",
             f'Write {macro.text}(Name, "What it does."); in the namespace of the struct.',
@@ -136,15 +134,15 @@ def _body(tokens: Sequence[Token], name: Token) -> Sequence[Token]:
             start = position + 2 + tokens[position + 2].is_("final")
             if tokens[start].is_("{"):
                 return tokens[start + 1 : closing(tokens, start)]
-    raise _Mistake(
+    raise _ParseError(
         name,
         f"this file does not define the struct {name.text}, or the struct has a base class.",
-        "Define it here with all its fields, from which the Python wrappers are written.",
+        "Define it here with all its fields, because the Python wrappers are generated from them.",
     )
 
 
 def _members(body: Sequence[Token]) -> Iterator[Sequence[Token]]:
-    """The data members, each from the last part of its type's name on."""
+    """The tokens of each data member, without a leading `const` or namespace."""
     start = position = 0
     while position < len(body):
         token = body[position]
@@ -167,7 +165,7 @@ def _field(member: Sequence[Token]) -> Field:
     parts = [] if brace is None else items(member, brace)
     name, summary = (literal(parts[at]) if 2 <= len(parts) <= 3 else None for at in (0, -1))
     if not (isinstance(name, str) and isinstance(summary, str)):
-        raise _Mistake(
+        raise _ParseError(
             member[0],
             f"this {kind} needs a name and a help text, as string literals.",
             'Write {"name", "Help."} after it, or {"name", default, "Help."}.',
@@ -179,12 +177,12 @@ def _field(member: Sequence[Token]) -> Field:
         or name in RESERVED_FIELDS
     ):
         cause = f"{name!r} cannot be a field's name: it is reserved, or is not a Python name."
-        raise _Mistake(member[0], cause, "Choose another.")
+        raise _ParseError(member[0], cause, "Choose another.")
     element = parameters[0][-1].text if parameters else "str"
     if kind in ARGUMENTS and parameters:
         if element not in _PYTHON_TYPES:
             cause = f"the argument {name} cannot be of type {element}."
-            raise _Mistake(member[0], cause, "Use bool, int, int64_t or float.")
+            raise _ParseError(member[0], cause, "Use bool, int, int64_t or float.")
         element = _PYTHON_TYPES[element]
     extent = "".join(token.text for token in parameters[1]) if len(parameters) > 1 else None
     if (extent and extent.endswith("kAnyRank")) or (kind in ARGUMENTS and extent == "1"):
@@ -192,8 +190,11 @@ def _field(member: Sequence[Token]) -> Field:
     default = literal(parts[1]) if len(parts) == 3 else None
     if default is not None and (kind in INPUTS or isinstance(default, str) != (kind == "Text")):
         cause = f"the default of {name} is not of its type."
-        raise _Mistake(
-            member[0], cause, "Text takes a string, an argument numbers, and an input kOptional."
+        raise _ParseError(
+            member[0],
+            cause,
+            "The default is a string for Text, numbers for an argument, and kOptional for an "
+            "input.",
         )
     return Field(kind, name, summary, element, extent, len(parts) == 2, default)
 
@@ -201,15 +202,15 @@ def _field(member: Sequence[Token]) -> Field:
 def _check(operator: Operator, at: Token) -> None:
     inputs = operator.of_kind(*INPUTS)
     if not (inputs and inputs[0].required and operator.of_kind("Output")):
-        cause = f"{operator.name} needs a first input that is required, and an output."
-        raise _Mistake(at, cause, "Declare them as members, with Input<...> and Output<...>.")
+        cause = f"{operator.name} needs a first input that is required, and at least one output."
+        raise _ParseError(at, cause, "Declare them as members, with Input<...> and Output<...>.")
     required = [field.required for field in inputs]
     if required != sorted(required, reverse=True):
         cause = f"{operator.name} has a required input after an optional one."
-        raise _Mistake(at, cause, "Put the optional inputs last.")
+        raise _ParseError(at, cause, "Put the optional inputs last.")
     names = [field.name for field in operator.of_kind(*INPUTS, *ARGUMENTS)]
     if twice := [name for name in names if names.count(name) > 1]:
-        raise _Mistake(at, f"{operator.name} has two fields named {twice[0]!r}.", "Rename one.")
+        raise _ParseError(at, f"{operator.name} has two fields named {twice[0]!r}.", "Rename one.")
     function = operator.function
     if keyword.iskeyword(function) or function in RESERVED_FUNCTIONS or "__" in operator.name:
-        raise _Mistake(at, f"{function!r} cannot be an operator's name.", "Rename the struct.")
+        raise _ParseError(at, f"{function!r} cannot be an operator's name.", "Rename the struct.")

@@ -28,7 +28,7 @@ class Token(NamedTuple):
 
 
 def tokens_of(source: str) -> Iterator[Token]:
-    """Without comments and preprocessor lines."""
+    """The tokens of `source`, without comments and preprocessor lines."""
     line = 1
     for match in _TOKEN.finditer(source):
         if match["raw"]:
@@ -56,7 +56,7 @@ def closing(tokens: Sequence[Token], start: int) -> int:
 
 
 def items(tokens: Sequence[Token], start: int) -> list[list[Token]]:
-    """What the bracket at `start` holds, split at its own commas."""
+    """The contents of the bracket at `start`, split at its top-level commas."""
     found: list[list[Token]] = [[]]
     position, end = start + 1, closing(tokens, start)
     while position < end:

@@ -76,7 +76,7 @@ def write_wrappers(operators: Sequence[Operator], package: Path) -> list[Path]:
     """Bring the wrappers in a package's source up to date. Returns the files that changed."""
     _require_ours(package)
     files = {package / FOLDER / name: text for name, text in render(operators).items()}
-    changed = [path for path, text in files.items() if not _holds(path, text)]
+    changed = [path for path, text in files.items() if not _has_text(path, text)]
     for path in changed:
         path.parent.mkdir(exist_ok=True)
         draft = path.with_name(f".{os.urandom(8).hex()}.part")  # Other ranks may be importing it.
@@ -86,7 +86,7 @@ def write_wrappers(operators: Sequence[Operator], package: Path) -> list[Path]:
 
 
 def add_wrappers(operators: Sequence[Operator], package: Path) -> None:
-    """Give a copy of the package fresh wrappers and stubs, and export those that it does not."""
+    """Write wrappers and stubs into a copy of the package, and export any that it lacks."""
     if not operators:
         return
     _require_ours(package)
@@ -126,12 +126,12 @@ def _export(module: Path, source: str, names: Sequence[str]) -> None:
         file.writelines(f"\nfrom {source} import {n} as {n}\n" for n in names if n not in bound)
 
 
-def _holds(path: Path, text: str) -> bool:
+def _has_text(path: Path, text: str) -> bool:
     return path.is_file() and path.read_text("utf-8", "replace") == text
 
 
 def _keywords(operator: Operator) -> str:
-    """For a function of the project's own that passes its `**options` on."""
+    """A TypedDict of the optional arguments, for a project's function that forwards `**options`."""
     fields = [field for field in operator.of_kind("Argument", "Text") if not field.required]
     lines = "".join(f"        {one.name}: {_annotation(one, False)} | None\n" for one in fields)
     return (

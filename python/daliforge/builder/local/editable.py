@@ -29,7 +29,8 @@ def build(plan: Plan, log: TextIO) -> Path:
     project = request.project
     if found := UNFIT_FOR_CMAKE.search(str(project.root)):
         raise UsageError(
-            f"CMake and nvcc cannot work in {project.root}, with its {found[0]!r}.",
+            f"CMake and nvcc cannot work in {project.root}, because the path contains "
+            f"{found[0]!r}.",
             "Move the project, or install it without -e.",
         )
     say(f"Building {variant.id} for {', '.join(map(str, variant.arch))}")
@@ -77,7 +78,7 @@ def _settings(inputs: Inputs, work: Path, native: Path) -> rebuild.Settings:
 
 def _write_files(plan: Plan, inputs: Inputs, settings: rebuild.Settings, root: Path) -> None:
     project = plan.request.project
-    # The hook adds this folder to the package's own, which gets only the wrappers.
+    # The hook adds this folder to the package's path. Only the wrappers go into the source folder.
     write_runtime(plan.request, root.joinpath(*project.package.split(".")))
     name = f"_{project.identifier}_editable"
     shutil.copytree(hook.__path__[0], root / name, ignore=shutil.ignore_patterns("__pycache__"))

@@ -1,4 +1,4 @@
-"""From a frontend's `-C` settings and this machine to the variant that the backend builds."""
+"""Choose the variant that the backend builds, from a frontend's `-C` settings and this machine."""
 
 import os
 import sys
@@ -38,7 +38,7 @@ class Plan:
 
     @property
     def tag(self) -> str:
-        """Never a manylinux tag: the wheel is not for an index."""
+        """A `linux_*` tag, not a manylinux one, because the wheel is not meant for an index."""
         python = self.variant.python_tag
         return f"{python}-{python}-linux_{self.variant.processor}"
 
@@ -110,12 +110,12 @@ def _variant(project: Project, matrix: Matrix, host: Host, glob: str | None) -> 
         candidates = (one for one in matrix.variants if one.id in declared)
         best = max(candidates, key=lambda one: rank(matrix, one, host, environment))
         if host.vendor and not host.cpu_only:
-            say(f"warning: {selection.reason.splitlines()[0]} {best.id} is built all the same.")
+            say(f"warning: {selection.reason.splitlines()[0]} {best.id} is built anyway.")
     return declared[best.id]
 
 
 def _local_architectures(variant: Variant, host: Host) -> tuple[Arch, ...]:
-    """Those of this machine's GPUs. Without any, the oldest, whose PTX serves the later ones."""
+    """This machine's architectures. Without a GPU, the oldest, whose PTX runs on later GPUs."""
     gpus = host.gpus if host.vendor == variant.vendor.name else ()
     chosen = set()
     for arch in filter(None, (gpu.arch for gpu in gpus)):

@@ -27,7 +27,7 @@ class Job:
     name: str
     variables: Mapping[str, str]
     labels: tuple[str, ...]
-    """Of the runner. Without any, the service's own is used."""
+    """The runner's labels. Without any, the service's hosted runner is used."""
     platform: str = ""
     image: str | None = None
     needs_debian: bool = False
@@ -36,7 +36,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Plan:
-    """A build or a test is of one target, for all its Pythons, so that kernels compile once."""
+    """Each build or test job covers all the Pythons of one target, so that kernels compile once."""
 
     name: str
     variables: Mapping[str, str]
@@ -57,7 +57,8 @@ def make_plan(
     variants = matching(declared_variants(project, "x86_64"), only)
     labels = _labels(variants, runners)
     variables = {
-        # Outside any project, the root is the toolkit's own copy, and the lock is where one works.
+        # The lock's folder is used because, outside any project, the root is the toolkit's own
+        # copy.
         "PROJECT_DIR": _folder_in_repository(project.lock_path.parent),
         **({"REPOSITORY_URL": _checked_repository(repository_url)} if repository_url else {}),
         "TOOLKIT": _checked_toolkit(toolkit),
@@ -86,7 +87,7 @@ def _checked_toolkit(given: str | None) -> str:
     if not given and (" @ " not in toolkit or re.search(r" @ (\w+\+)?file:", toolkit)):
         raise UsageError(
             "This daliforge was not installed from a URL, so the jobs cannot get it from there.",
-            "Say what they are to install, as in --install 'daliforge @ git+https://HOST/"
+            "Say what they should install, as in --install 'daliforge @ git+https://HOST/"
             "daliforge.git@TAG'. Give a bare name only if the runners' pip uses your own index.",
         )
     if re.search(CREDENTIALS, toolkit):
@@ -109,7 +110,7 @@ def _checked_repository(url: str) -> str:
 
 
 def _test_roles(variant: Variant) -> tuple[str, ...]:
-    """The most specific first. The last is also the default label."""
+    """The roles of a variant's test job, most specific first. The last is the default label."""
     return (variant.platform, variant.vendor.name)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
-from daliforge.release.verify.test_wheels import Native, kit
+from daliforge.release.verify.test_wheels import Native, wheels_to_install
 from daliforge.runtime.contract import variant_glob
 from daliforge.support.files import ensure_folder, file_sha256
 from daliforge.support.paths import cache_root, require_out
@@ -24,11 +24,11 @@ DRAFT = ".daliforge-draft"
 def make_bundle(
     natives: Sequence[Native], project: Project, out: Path, progress: Callable[[str], None]
 ) -> Path:
-    """Write the bundle into `out`, and return its one command."""
+    """Write the bundle into `out`, and return the path of its `run` script."""
     require_out(out)
     if not _may_write(out):
         raise UsageError(f"{out} exists, and is not a bundle.", "Name a new or empty folder.")
-    # Inside `out`, which may be a volume whose parent is small or read-only.
+    # The draft goes inside `out`, which may be a volume whose parent is small or read-only.
     draft = out / DRAFT
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
@@ -80,7 +80,7 @@ def _fill(
                 "python": native.manifest.python,
                 "package": native.manifest.package,
                 "native": add(native.path),
-                "wheels": [add(wheel) for wheel in kit(native, project)],
+                "wheels": [add(wheel) for wheel in wheels_to_install(native, project)],
             }
         )
     document = {"format": FORMAT, "pip": add(_pip_wheel()), "variants": variants, "sha256": hashes}

@@ -1,4 +1,4 @@
-"""The publish gate: every native wheel needs a passing device report for its very bytes."""
+"""The publish gate: every native wheel needs a passing device report for its exact bytes."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ def read_report(path: Path) -> DeviceReport:
 
 
 def require_reports(wheels: Sequence[Path], reports: Sequence[Path]) -> None:
-    """Refuse unless each native wheel of `wheels` passed. A folder stands for its JSON files."""
+    """Refuse unless each native wheel of `wheels` passed. A folder means its JSON files."""
     files = [
         file
         for path in reports
@@ -60,20 +60,20 @@ def _objections(
     sha256 = file_sha256(path)
     own = {file: report for file, report in reports.items() if report.wheel.sha256 == sha256}
     if not own:
-        yield _why_none(path, sha256, reports)
+        yield _why_no_report(path, sha256, reports)
         return
-    # One failure closes the gate, even if the wheel passed on another device.
+    # One failure blocks publishing, even if the wheel passed on another device.
     if failed := [file for file, report in own.items() if report.failed]:
         yield from (f"its tests failed, according to {file}." for file in failed)
         return
     vendor = manifest.vendor if manifest else None
     shims = set(_shim_digests(manifest, wheels)) if manifest else set()
-    gaps = {file: _gap(report, vendor, shims) for file, report in own.items()}
+    gaps = {file: _why_insufficient(report, vendor, shims) for file, report in own.items()}
     if all(gaps.values()):
         yield from (f"{file} {gap}." for file, gap in gaps.items())
 
 
-def _why_none(path: Path, sha256: str, reports: dict[Path, DeviceReport]) -> str:
+def _why_no_report(path: Path, sha256: str, reports: dict[Path, DeviceReport]) -> str:
     for file, report in reports.items():
         if report.wheel.file == path.name:
             guessed = report.wheel.bound_by == "repacking"
@@ -86,7 +86,7 @@ def _why_none(path: Path, sha256: str, reports: dict[Path, DeviceReport]) -> str
 
 
 def _shim_digests(manifest: Manifest, wheels: Sequence[Path]) -> Iterator[str]:
-    """Of the shims that would be published for the native wheel with this manifest."""
+    """The digests of the shims that would be published with this manifest's native wheel."""
     for path in wheels:
         with Wheel(path) as wheel:
             if (wheel.name, str(wheel.version)) == (manifest.name, manifest.shim_version):
@@ -95,7 +95,7 @@ def _shim_digests(manifest: Manifest, wheels: Sequence[Path]) -> Iterator[str]:
                 yield package_digest((name, b"".join(wheel.blocks(name))) for name in names)
 
 
-def _gap(report: DeviceReport, vendor: str | None, shims: set[str]) -> str | None:
+def _why_insufficient(report: DeviceReport, vendor: str | None, shims: set[str]) -> str | None:
     """Why a run without failures still proves too little."""
     if not report.devices or not report.gpu_tests.passed:
         return "is CPU-only: no test ran on a device"

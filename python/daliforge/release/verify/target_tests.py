@@ -14,7 +14,7 @@ from typing import TextIO
 from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
 from daliforge.release.verify.reports import read_report
-from daliforge.release.verify.test_wheels import Native, kit, own_wheels
+from daliforge.release.verify.test_wheels import Native, own_wheels, wheels_to_install
 from daliforge.runtime.contract.report import DeviceReport
 from daliforge.runtime.diagnose.in_use import variant_variables
 from daliforge.support.files import ensure_folder, file_sha256, hold, is_complete, key_of, locked
@@ -80,7 +80,7 @@ def _failures(command: Command, folder: str, log: TextIO, env: dict[str, str]) -
 
 @contextmanager
 def _environment(native: Native, project: Project, log: TextIO, fresh: bool) -> Iterator[Path]:
-    """Its Python. The project's two wheels are installed for every run, and all others once."""
+    """Yield the environment's Python. Only the project's two wheels are reinstalled each run."""
     base, own = interpreter(native.manifest.python, log).executable, own_wheels(native)
     key = key_of(base, native.variant, list(map(_needs, own[:2])), list(map(file_sha256, own[2:])))
     folder = cache_root() / "envs" / f"{native.manifest.name}-{native.variant}-{key[:8]}"
@@ -92,8 +92,8 @@ def _environment(native: Native, project: Project, log: TextIO, fresh: bool) -> 
 
     def fill(_: Path) -> None:
         run([*uv, "venv", "--python", base, folder / "env"], log=log, cwd=folder)
-        # uv checks that the kit is whole, since it may look nowhere else.
-        run([*install, *kit(native, project)], log=log)
+        # uv may look nowhere else, so this also checks that no dependency is missing.
+        run([*install, *wheels_to_install(native, project)], log=log)
 
     with locked(folder.with_name(f"{folder.name}-run")):
         if fresh:
@@ -115,7 +115,7 @@ def _needs(path: Path) -> object:
 
 
 def _clean_variables(package: str) -> dict[str, str]:
-    """The user's variables, less those that would bring in other packages or another variant."""
+    """The user's variables, except those that would bring in other packages or another variant."""
     foreign = ("PYTHONPATH", "PYTHONHOME", "DALI_PRELOAD_PLUGINS", *variant_variables(package))
     kept = {name: value for name, value in os.environ.items() if name not in foreign}
-    return {**kept, "COLUMNS": "240"}  # Or pytest cuts the reason off a failure's line.
+    return {**kept, "COLUMNS": "240"}  # So that pytest does not truncate a failure's reason.

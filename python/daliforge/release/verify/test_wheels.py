@@ -1,4 +1,4 @@
-"""A kit is a native wheel with every other wheel that its tests need."""
+"""Find the native wheels in a wheelhouse, and all the other wheels that their tests need."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ def find_natives(wheelhouse: Path, only: Sequence[str]) -> list[Native]:
     return [one for one in natives if any(matches(one.variant, glob) for glob in only or ["*"])]
 
 
-def kit(native: Native, project: Project) -> list[Path]:
+def wheels_to_install(native: Native, project: Project) -> list[Path]:
     """The wheels to install. A DALI beside the native wheel, such as a slimmed one, is used."""
     own = own_wheels(native)
     others = offline_wheels(own, project)
@@ -65,7 +65,7 @@ def own_wheels(native: Native) -> list[Path]:
     dalis = [] if dali.source == "headers" else _beside(native, dali.distribution, dali.version)
     if len(dalis) > 1:
         raise UsageError(
-            f"{dalis[0].name} and {dalis[1].name} could both serve {native.variant}.",
+            f"{dalis[0].name} and {dalis[1].name} could both be used for {native.variant}.",
             f"Keep one in {native.path.parent}.",
         )
     return [max(shims, key=_build_tag), native.path, *dalis]

@@ -1,7 +1,7 @@
 """The import hook of an editable install. It is copied into the environment, without the toolkit.
 
-Every start of Python imports this file, so it imports next to nothing itself. That is too early
-for pytest to rewrite its assertions, so this word keeps pytest from warning: PYTEST_DONT_REWRITE.
+Every Python process imports this file at start-up, so it imports almost nothing. That is too early
+for pytest to rewrite its assertions, and this marker stops the warning: PYTEST_DONT_REWRITE.
 """
 
 from __future__ import annotations

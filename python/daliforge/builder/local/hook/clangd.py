@@ -1,6 +1,6 @@
-"""Write the project's `build/compile_commands.json` in the terms of clang, which clangd reads.
+"""Translate the project's `build/compile_commands.json` to clang's options, for clangd.
 
-CMake's own has nvcc's options, which clangd rejects, and names a gcc whose headers it cannot find.
+CMake's file has nvcc's options, which clangd rejects, and a gcc whose headers clangd cannot find.
 """
 
 import json

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from . import clangd
 
 SETTINGS_FILE = "settings.json"
-AGAIN = "Install the project again, with `pip install -e .` or `uv sync --reinstall`."
+REINSTALL = "Install the project again, with `pip install -e .` or `uv sync --reinstall`."
 
 
 class Settings(NamedTuple):
@@ -55,10 +55,12 @@ def rebuild(settings: Settings) -> None:
     work = Path(settings.work)
     for needed in (work / "build" / "build.ninja", Path(settings.ninja)):
         if not needed.exists() and os.environ.get("DALIFORGE_REBUILD") != "0":
-            raise ImportError(f"The editable install needs {needed}, which is gone.\n{AGAIN}")
+            raise ImportError(
+                f"The editable install needs {needed}, which no longer exists.\n{REINSTALL}"
+            )
     if configuration_of(Path(settings.root)) != settings.configuration:
         message = f"The settings or patches in {settings.root} have changed since it was installed."
-        warnings.warn(f"{message} {AGAIN}", stacklevel=1)
+        warnings.warn(f"{message} {REINSTALL}", stacklevel=1)
     if os.environ.get("DALIFORGE_REBUILD") == "0":
         return
     if not os.access(work, os.W_OK):
@@ -77,7 +79,7 @@ def rebuild(settings: Settings) -> None:
 
 
 def publish(settings: Settings, installed: Path) -> None:
-    """Move each changed file into place. A process that has the old one loaded keeps it whole."""
+    """Rename each changed file into place, so that processes with the old one are unharmed."""
     installed.mkdir(parents=True, exist_ok=True)
     present = {k: v if (installed / v).exists() else None for k, v in settings.native_files.items()}
     (installed / "manifest.json").write_text(json.dumps(settings.manifest | present, indent=2))

@@ -19,15 +19,11 @@ else:  # The install copies that package into this one.
 
 
 def refresh(settings: Settings) -> bool:
-    """Returns whether there are any. They go into the source, where editors see them."""
+    """Write the wrappers into the source, where editors see them. Return whether there are any."""
+    folder = Path(settings.package, wrappers.FOLDER)
+    if os.environ.get("DALIFORGE_REBUILD") == "0" and folder.is_dir():
+        return (folder / "fn.py").is_file()  # The existing wrappers match the last build.
     database = Path(settings.work, "build", clangd.DATABASE)
-    if (
-        os.environ.get("DALIFORGE_REBUILD") == "0"
-        and Path(settings.package, wrappers.FOLDER).is_dir()
-    ):
-        return Path(
-            settings.package, wrappers.FOLDER, "fn.py"
-        ).is_file()  # They fit the last build.
     entries = json.loads(database.read_bytes()) if database.is_file() else []
     files = sorted({Path(entry["file"]) for entry in entries})
     try:
@@ -40,7 +36,7 @@ def refresh(settings: Settings) -> bool:
 
 
 def export(package: ModuleType) -> None:
-    """As a shim does: the package and its `fn` get each function that they do not define."""
+    """Add to the package and its `fn` each wrapper that they do not define, as a shim does."""
     name = package.__name__
     generated = importlib.import_module(f"{name}.{wrappers.FOLDER}")
     for_pipelines = importlib.import_module(f"{generated.__name__}.fn")

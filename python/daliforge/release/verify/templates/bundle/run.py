@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-# In a bundle, the module's source stands in place of this import.
+# In a bundle, the module's source replaces this import.
 from daliforge.runtime.contract.variant_glob import matches
 
 HERE = Path(__file__).resolve().parent
@@ -97,7 +97,7 @@ def read_bundle():
     except (OSError, ValueError):
         sys.exit(f"error: {HERE / 'bundle.json'} is missing or damaged. Copy the bundle again.")
     if bundle["format"] != 1:
-        sys.exit("error: bundle.json is of a later format than this script. Copy the bundle again.")
+        sys.exit("error: bundle.json has a later format than this script. Copy the bundle again.")
     return bundle
 
 
