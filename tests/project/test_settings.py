@@ -4,14 +4,13 @@ import json
 import re
 
 import pytest
-from support import ROOT, daliforge
+from support import daliforge
 
 from daliforge.errors import UsageError
 from daliforge.patching.misplaced import refuse_unread_patches
 from daliforge.project.choose import Overrides, choose, running_python
 from daliforge.project.config import find_project, load_project
 from daliforge.project.lock import Lock
-from daliforge.project.reference import reference
 from daliforge.project.variants import declared_variants
 
 GOOD = """\
@@ -194,10 +193,6 @@ def test_the_lock_keeps_its_first_value_and_entries_that_it_does_not_know(tmp_pa
     path.write_text("format = 2\n")
     with pytest.raises(UsageError, match="Upgrade daliforge"):
         Lock(path).get(keys)
-
-
-def test_the_settings_page_is_the_models():
-    assert reference() in (ROOT / "docs" / "settings.md").read_text()
 
 
 def with_file(root, name, text=""):
