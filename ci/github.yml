@@ -26,6 +26,7 @@ jobs:
         include:
         - name: cuda11-dali1.34.0
           target: cuda11-dali1.34.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
@@ -33,6 +34,7 @@ jobs:
     container: ${{ matrix.image }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
       PYTHONS: ${{ matrix.pythons }}
     steps:
     - uses: actions/checkout@v5
@@ -63,7 +65,7 @@ jobs:
         read -ra pythons <<< "$PYTHONS"
         flags=("${pythons[@]/#/--python=}")
         if [ -f daliforge.lock ]; then flags+=(--locked); fi
-        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+        daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
     - uses: actions/upload-artifact@v6
       with:
         name: wheels-${{ matrix.name }}
@@ -82,10 +84,12 @@ jobs:
         include:
         - name: cuda11-dali1.34.0
           target: cuda11-dali1.34.0
+          processor: x86_64
           runner: [self-hosted, nvidia]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
     steps:
     - uses: actions/checkout@v5
       with:
@@ -104,7 +108,7 @@ jobs:
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+        daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
     - if: ${{ !cancelled() }}
       uses: actions/upload-artifact@v6
       with:
@@ -120,15 +124,18 @@ jobs:
         include:
         - name: cuda12-dali1.53.0
           target: cuda12-dali1.53.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [ubuntu-latest]
         - name: cuda12-dali2.4.0
           target: cuda12-dali2.4.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [ubuntu-latest]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
       PYTHONS: ${{ matrix.pythons }}
     steps:
     - uses: actions/checkout@v5
@@ -159,7 +166,7 @@ jobs:
         read -ra pythons <<< "$PYTHONS"
         flags=("${pythons[@]/#/--python=}")
         if [ -f daliforge.lock ]; then flags+=(--locked); fi
-        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+        daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
     - uses: actions/upload-artifact@v6
       with:
         name: wheels-${{ matrix.name }}
@@ -175,13 +182,16 @@ jobs:
         include:
         - name: cuda12-dali1.53.0
           target: cuda12-dali1.53.0
+          processor: x86_64
           runner: [self-hosted, nvidia]
         - name: cuda12-dali2.4.0
           target: cuda12-dali2.4.0
+          processor: x86_64
           runner: [self-hosted, nvidia]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
     steps:
     - uses: actions/checkout@v5
       with:
@@ -200,7 +210,7 @@ jobs:
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+        daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
     - if: ${{ !cancelled() }}
       uses: actions/upload-artifact@v6
       with:
@@ -216,15 +226,18 @@ jobs:
         include:
         - name: cuda13-dali1.53.0
           target: cuda13-dali1.53.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [ubuntu-latest]
         - name: cuda13-dali2.4.0
           target: cuda13-dali2.4.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [ubuntu-latest]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
       PYTHONS: ${{ matrix.pythons }}
     steps:
     - uses: actions/checkout@v5
@@ -255,7 +268,7 @@ jobs:
         read -ra pythons <<< "$PYTHONS"
         flags=("${pythons[@]/#/--python=}")
         if [ -f daliforge.lock ]; then flags+=(--locked); fi
-        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+        daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
     - uses: actions/upload-artifact@v6
       with:
         name: wheels-${{ matrix.name }}
@@ -271,13 +284,16 @@ jobs:
         include:
         - name: cuda13-dali1.53.0
           target: cuda13-dali1.53.0
+          processor: x86_64
           runner: [self-hosted, nvidia]
         - name: cuda13-dali2.4.0
           target: cuda13-dali2.4.0
+          processor: x86_64
           runner: [self-hosted, nvidia]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
     steps:
     - uses: actions/checkout@v5
       with:
@@ -296,7 +312,7 @@ jobs:
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+        daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
     - if: ${{ !cancelled() }}
       uses: actions/upload-artifact@v6
       with:
@@ -312,11 +328,13 @@ jobs:
         include:
         - name: ppu-cuda11-dali1.22.0
           target: ppu-cuda11-dali1.22.0
+          processor: x86_64
           pythons: '3.10'
           runner: [self-hosted, ppu-sdk]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
       PYTHONS: ${{ matrix.pythons }}
     steps:
     - uses: actions/checkout@v5
@@ -347,7 +365,7 @@ jobs:
         read -ra pythons <<< "$PYTHONS"
         flags=("${pythons[@]/#/--python=}")
         if [ -f daliforge.lock ]; then flags+=(--locked); fi
-        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+        daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
     - uses: actions/upload-artifact@v6
       with:
         name: wheels-${{ matrix.name }}
@@ -363,10 +381,12 @@ jobs:
         include:
         - name: ppu-cuda11-dali1.22.0
           target: ppu-cuda11-dali1.22.0
+          processor: x86_64
           runner: [self-hosted, ppu]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
     steps:
     - uses: actions/checkout@v5
       with:
@@ -385,7 +405,7 @@ jobs:
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+        daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
     - if: ${{ !cancelled() }}
       uses: actions/upload-artifact@v6
       with:
@@ -401,19 +421,23 @@ jobs:
         include:
         - name: ppu-cuda12-dali1.44.0
           target: ppu-cuda12-dali1.44.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [self-hosted, ppu-sdk]
         - name: ppu-cuda12-dali1.50.0
           target: ppu-cuda12-dali1.50.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [self-hosted, ppu-sdk]
         - name: ppu-cuda12-dali1.53.0
           target: ppu-cuda12-dali1.53.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [self-hosted, ppu-sdk]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
       PYTHONS: ${{ matrix.pythons }}
     steps:
     - uses: actions/checkout@v5
@@ -444,7 +468,7 @@ jobs:
         read -ra pythons <<< "$PYTHONS"
         flags=("${pythons[@]/#/--python=}")
         if [ -f daliforge.lock ]; then flags+=(--locked); fi
-        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+        daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
     - uses: actions/upload-artifact@v6
       with:
         name: wheels-${{ matrix.name }}
@@ -460,16 +484,20 @@ jobs:
         include:
         - name: ppu-cuda12-dali1.44.0
           target: ppu-cuda12-dali1.44.0
+          processor: x86_64
           runner: [self-hosted, ppu]
         - name: ppu-cuda12-dali1.50.0
           target: ppu-cuda12-dali1.50.0
+          processor: x86_64
           runner: [self-hosted, ppu]
         - name: ppu-cuda12-dali1.53.0
           target: ppu-cuda12-dali1.53.0
+          processor: x86_64
           runner: [self-hosted, ppu]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
     steps:
     - uses: actions/checkout@v5
       with:
@@ -488,7 +516,7 @@ jobs:
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+        daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
     - if: ${{ !cancelled() }}
       uses: actions/upload-artifact@v6
       with:
@@ -504,11 +532,13 @@ jobs:
         include:
         - name: ppu-cuda13-dali1.53.0
           target: ppu-cuda13-dali1.53.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [self-hosted, ppu-sdk]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
       PYTHONS: ${{ matrix.pythons }}
     steps:
     - uses: actions/checkout@v5
@@ -539,7 +569,7 @@ jobs:
         read -ra pythons <<< "$PYTHONS"
         flags=("${pythons[@]/#/--python=}")
         if [ -f daliforge.lock ]; then flags+=(--locked); fi
-        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+        daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
     - uses: actions/upload-artifact@v6
       with:
         name: wheels-${{ matrix.name }}
@@ -555,10 +585,12 @@ jobs:
         include:
         - name: ppu-cuda13-dali1.53.0
           target: ppu-cuda13-dali1.53.0
+          processor: x86_64
           runner: [self-hosted, ppu]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
     steps:
     - uses: actions/checkout@v5
       with:
@@ -577,7 +609,7 @@ jobs:
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+        daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
     - if: ${{ !cancelled() }}
       uses: actions/upload-artifact@v6
       with:
@@ -593,6 +625,7 @@ jobs:
         include:
         - name: rocm6-dali2.4.0
           target: rocm6-dali2.4.0
+          processor: x86_64
           pythons: 3.10 3.11 3.12 3.13
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
@@ -600,6 +633,7 @@ jobs:
     container: ${{ matrix.image }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
       PYTHONS: ${{ matrix.pythons }}
     steps:
     - uses: actions/checkout@v5
@@ -630,7 +664,7 @@ jobs:
         read -ra pythons <<< "$PYTHONS"
         flags=("${pythons[@]/#/--python=}")
         if [ -f daliforge.lock ]; then flags+=(--locked); fi
-        daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+        daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
     - uses: actions/upload-artifact@v6
       with:
         name: wheels-${{ matrix.name }}
@@ -649,10 +683,12 @@ jobs:
         include:
         - name: rocm6-dali2.4.0
           target: rocm6-dali2.4.0
+          processor: x86_64
           runner: [self-hosted, rocm]
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
     steps:
     - uses: actions/checkout@v5
       with:
@@ -671,7 +707,7 @@ jobs:
         export PATH="$tools/bin:$PATH"
         python3 -m pip install --quiet -- "$TOOLKIT"
         cd "./$PROJECT_DIR"
-        daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+        daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
     - if: ${{ !cancelled() }}
       uses: actions/upload-artifact@v6
       with:

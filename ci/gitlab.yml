@@ -33,7 +33,7 @@ default:
   - read -ra pythons <<< "$PYTHONS"
   - flags=("${pythons[@]/#/--python=}")
   - if [ -f daliforge.lock ]; then flags+=(--locked); fi
-  - daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+  - daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
   artifacts:
     paths: [wheelhouse]
 
@@ -42,7 +42,7 @@ default:
   variables:
     NVIDIA_DRIVER_CAPABILITIES: compute,utility,video
   script:
-  - daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"
+  - daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
   artifacts:
     when: always
     paths: [reports]
@@ -67,6 +67,7 @@ build cuda11-dali1.34.0:
   image: python:3.12-bookworm
   variables:
     TARGET: cuda11-dali1.34.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12
 
 build cuda12-dali1.53.0:
@@ -74,6 +75,7 @@ build cuda12-dali1.53.0:
   image: python:3.12-bookworm
   variables:
     TARGET: cuda12-dali1.53.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 build cuda12-dali2.4.0:
@@ -81,6 +83,7 @@ build cuda12-dali2.4.0:
   image: python:3.12-bookworm
   variables:
     TARGET: cuda12-dali2.4.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 build cuda13-dali1.53.0:
@@ -88,6 +91,7 @@ build cuda13-dali1.53.0:
   image: python:3.12-bookworm
   variables:
     TARGET: cuda13-dali1.53.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 build cuda13-dali2.4.0:
@@ -95,6 +99,7 @@ build cuda13-dali2.4.0:
   image: python:3.12-bookworm
   variables:
     TARGET: cuda13-dali2.4.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 build ppu-cuda11-dali1.22.0:
@@ -102,6 +107,7 @@ build ppu-cuda11-dali1.22.0:
   tags: [ppu-sdk]
   variables:
     TARGET: ppu-cuda11-dali1.22.0
+    PROCESSOR: x86_64
     PYTHONS: '3.10'
 
 build ppu-cuda12-dali1.44.0:
@@ -109,6 +115,7 @@ build ppu-cuda12-dali1.44.0:
   tags: [ppu-sdk]
   variables:
     TARGET: ppu-cuda12-dali1.44.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 build ppu-cuda12-dali1.50.0:
@@ -116,6 +123,7 @@ build ppu-cuda12-dali1.50.0:
   tags: [ppu-sdk]
   variables:
     TARGET: ppu-cuda12-dali1.50.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 build ppu-cuda12-dali1.53.0:
@@ -123,6 +131,7 @@ build ppu-cuda12-dali1.53.0:
   tags: [ppu-sdk]
   variables:
     TARGET: ppu-cuda12-dali1.53.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 build ppu-cuda13-dali1.53.0:
@@ -130,6 +139,7 @@ build ppu-cuda13-dali1.53.0:
   tags: [ppu-sdk]
   variables:
     TARGET: ppu-cuda13-dali1.53.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 build rocm6-dali2.4.0:
@@ -137,6 +147,7 @@ build rocm6-dali2.4.0:
   image: python:3.12-bookworm
   variables:
     TARGET: rocm6-dali2.4.0
+    PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13
 
 test cuda11-dali1.34.0:
@@ -144,6 +155,7 @@ test cuda11-dali1.34.0:
   tags: [nvidia]
   variables:
     TARGET: cuda11-dali1.34.0
+    PROCESSOR: x86_64
   needs: [build cuda11-dali1.34.0]
 
 test cuda12-dali1.53.0:
@@ -151,6 +163,7 @@ test cuda12-dali1.53.0:
   tags: [nvidia]
   variables:
     TARGET: cuda12-dali1.53.0
+    PROCESSOR: x86_64
   needs: [build cuda12-dali1.53.0]
 
 test cuda12-dali2.4.0:
@@ -158,6 +171,7 @@ test cuda12-dali2.4.0:
   tags: [nvidia]
   variables:
     TARGET: cuda12-dali2.4.0
+    PROCESSOR: x86_64
   needs: [build cuda12-dali2.4.0]
 
 test cuda13-dali1.53.0:
@@ -165,6 +179,7 @@ test cuda13-dali1.53.0:
   tags: [nvidia]
   variables:
     TARGET: cuda13-dali1.53.0
+    PROCESSOR: x86_64
   needs: [build cuda13-dali1.53.0]
 
 test cuda13-dali2.4.0:
@@ -172,6 +187,7 @@ test cuda13-dali2.4.0:
   tags: [nvidia]
   variables:
     TARGET: cuda13-dali2.4.0
+    PROCESSOR: x86_64
   needs: [build cuda13-dali2.4.0]
 
 test ppu-cuda11-dali1.22.0:
@@ -179,6 +195,7 @@ test ppu-cuda11-dali1.22.0:
   tags: [ppu]
   variables:
     TARGET: ppu-cuda11-dali1.22.0
+    PROCESSOR: x86_64
   needs: [build ppu-cuda11-dali1.22.0]
 
 test ppu-cuda12-dali1.44.0:
@@ -186,6 +203,7 @@ test ppu-cuda12-dali1.44.0:
   tags: [ppu]
   variables:
     TARGET: ppu-cuda12-dali1.44.0
+    PROCESSOR: x86_64
   needs: [build ppu-cuda12-dali1.44.0]
 
 test ppu-cuda12-dali1.50.0:
@@ -193,6 +211,7 @@ test ppu-cuda12-dali1.50.0:
   tags: [ppu]
   variables:
     TARGET: ppu-cuda12-dali1.50.0
+    PROCESSOR: x86_64
   needs: [build ppu-cuda12-dali1.50.0]
 
 test ppu-cuda12-dali1.53.0:
@@ -200,6 +219,7 @@ test ppu-cuda12-dali1.53.0:
   tags: [ppu]
   variables:
     TARGET: ppu-cuda12-dali1.53.0
+    PROCESSOR: x86_64
   needs: [build ppu-cuda12-dali1.53.0]
 
 test ppu-cuda13-dali1.53.0:
@@ -207,6 +227,7 @@ test ppu-cuda13-dali1.53.0:
   tags: [ppu]
   variables:
     TARGET: ppu-cuda13-dali1.53.0
+    PROCESSOR: x86_64
   needs: [build ppu-cuda13-dali1.53.0]
 
 test rocm6-dali2.4.0:
@@ -214,6 +235,7 @@ test rocm6-dali2.4.0:
   tags: [rocm]
   variables:
     TARGET: rocm6-dali2.4.0
+    PROCESSOR: x86_64
   needs: [build rocm6-dali2.4.0]
 
 build-dali cuda11-dali1.34.0:

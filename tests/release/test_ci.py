@@ -148,6 +148,34 @@ def test_only_leaves_platforms_out_and_the_lock_counts_if_there_is_one(project, 
     assert calls(script, variables)[-3] == "--locked"
 
 
+def test_arm_wheels_are_cross_built_and_tested_on_their_own_runners(export, project, calls):
+    settings = project / "pyproject.toml"
+    both = '[tool.daliforge]\nprocessors = ["x86_64", "aarch64"]\n'
+    settings.write_text(settings.read_text().replace("[tool.daliforge]\n", both))
+    jobs = export("github")["jobs"]
+    arm = [name for name in jobs if name.endswith("aarch64")]
+    assert arm == [
+        f"{kind}-cuda{major}-aarch64" for major in (12, 13) for kind in ("build", "test")
+    ]
+    (build,), (test,) = (jobs[name]["strategy"]["matrix"]["include"] for name in arm[2:])
+    assert (build["runner"], test["runner"]) == (
+        ["ubuntu-latest"],
+        ["self-hosted", "nvidia-aarch64"],
+    )
+    assert jobs["test-cuda13-aarch64"]["needs"] == "build-cuda13-aarch64"
+    assert {"test-cuda13", "test-cuda13-aarch64"} < set(jobs["publish"]["needs"])
+
+    flags = ("--install=x", "--processor=aarch64", "--runner=cuda13-aarch64=thor")
+    done = daliforge("ci", "gitlab", *flags, cwd=project)
+    assert "[rocm6-dali2.4.0] is left out for aarch64" in done.stderr
+    pipeline = yaml.safe_load(done.stdout)
+    assert "build cuda13-dali2.4.0" not in pipeline
+    job = pipeline["test cuda13-dali2.4.0-aarch64"]
+    assert (job["tags"], job["needs"]) == (["thor"], ["build cuda13-dali2.4.0-aarch64"])
+    words = calls(pipeline[".test"]["script"][0], job["variables"])
+    assert words[3:7] == ["--processor", "aarch64", "--only", "cuda13-dali2.4.0"]
+
+
 @pytest.mark.parametrize(
     ("origin", "is_usable"),
     [

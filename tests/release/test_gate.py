@@ -73,6 +73,7 @@ def test_a_changed_shim_does_not(demo_wheelhouse, native_wheel, report, tmp_path
         ({"devices": []}, "CPU-only"),
         ({"gpu_tests": {"skipped": 1}}, "skipped 1 of the device tests"),
         ({"vendor": "ppu"}, "device of ppu, not of nvidia"),
+        ({"emulated": True}, "from an emulated run"),
         ({"complete": False}, "only some of the tests"),
     ],
 )

@@ -34,6 +34,12 @@ class Result:
     log: Path | None = None
     stale: Path | None = None
     """This variant's wheel from an earlier build, if this one made none to replace it."""
+    variant: Variant | None = None
+    """None for the shim."""
+
+    @property
+    def label(self) -> str:
+        return self.variant.label if self.variant else self.id
 
 
 @dataclass(frozen=True)
@@ -65,9 +71,9 @@ def build_all(
     shim = Result(SHIM, "built", wheel=build_shim(request), seconds=time.monotonic() - started)
     for warning in shim_warnings(request.project):
         progress.warn(warning)
-    targets: dict[str, list[Variant]] = {}
+    targets: dict[tuple[str, str], list[Variant]] = {}
     for variant in variants:
-        targets.setdefault(variant.target, []).append(variant)
+        targets.setdefault((variant.target, variant.processor), []).append(variant)
 
     def build_target(group: list[Variant]) -> list[Result]:
         results = []
@@ -100,11 +106,11 @@ def _build_one(
         / "logs"
         / f"{project.metadata.name}-{key_of(project.root, variant.overrides)[:8]}"
     )
-    path = folder / f"{variant.id}.log"
+    path = folder / f"{variant.label}.log"
 
     def stage(name: str) -> None:
         print(f"== {name}", file=log, flush=True)
-        progress.stage(variant.id, name)
+        progress.stage(variant.label, name)
 
     try:
         hold(folder)
@@ -125,13 +131,13 @@ def _build_one(
     else:
         seconds = time.monotonic() - started
         for warning in built.warnings:
-            progress.warn(f"[{variant.id}] {warning}")
+            progress.warn(f"[{variant.label}] {warning}")
         outcome: Status = "built" if built.is_new else "up to date"
-        return Result(variant.id, outcome, seconds, built.wheel, log=path)
+        return Result(variant.id, outcome, seconds, built.wheel, log=path, variant=variant)
     skipped = skip_missing_sdk and isinstance(failure, MissingSdkError)
-    any_tag = f"{variant.python_tag}-*-*"
+    any_tag = f"{variant.python_tag}-*-*_{variant.processor}"
     name = request.wheel_name(variant.distribution(project), request.version(variant), any_tag)
     earlier = request.out.glob(name)
     status: Status = "skipped" if skipped else "failed"
     seconds = time.monotonic() - started
-    return Result(variant.id, status, seconds, None, failure, path, next(earlier, None))
+    return Result(variant.id, status, seconds, None, failure, path, next(earlier, None), variant)

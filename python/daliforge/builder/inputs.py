@@ -15,7 +15,7 @@ from daliforge.source.tree import PatchedTree, dali_facts, patched_tree, pristin
 from daliforge.toolchain import cuda_libraries
 from daliforge.toolchain.base import Toolchain
 from daliforge.toolchain.libraries import provide_libraries
-from daliforge.toolchain.python import Interpreter, interpreter
+from daliforge.toolchain.python import Interpreter, cross_interpreter, interpreter
 from daliforge.toolchain.resolve import resolve
 from daliforge.toolchain.tools import Tools, build_tools
 
@@ -53,9 +53,12 @@ def _gather(
     stage("toolchain")
     toolchain = resolve(variant, log)
     tools = build_tools(log)
-    python = interpreter(variant.python, log)
+    if variant.is_cross:
+        python = cross_interpreter(variant.python, variant.processor, log)
+    else:
+        python = interpreter(variant.python, log)
     cuda = cuda_libraries.provide(variant, toolchain, project.settings.cuda_libraries, log)
-    libraries = provide_libraries(project.settings.libraries, lock, log)
+    libraries = provide_libraries(project.settings.libraries, lock, variant.processor, log)
 
     stage("fetch")
     dali = fetch_dali(variant.dali, lock, variant.python, log)

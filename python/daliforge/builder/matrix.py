@@ -1,9 +1,7 @@
 """The declared matrix as data: `daliforge matrix --json`, and the shim's matrix.json."""
 
-import typing
-
 from daliforge.builder.request import Request
-from daliforge.project.values import Processor
+from daliforge.project.values import PROCESSORS
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.project.vendors import Vendor
 from daliforge.runtime.contract import matrix
@@ -15,7 +13,7 @@ def shim_matrix(request: Request) -> matrix.Matrix:
     """It follows from the project's files alone: not from this machine, nor from what was built."""
     project = request.project
     variants: dict[str, matrix.Variant] = {}
-    for cpu in typing.get_args(Processor):
+    for cpu in PROCESSORS:
         for variant in declared_variants(project, cpu):
             entry, pin = variants.get(variant.id) or describe(request, variant), variant.dali.pin
             dali_arch = (pin.arch.get(cpu) if variant.has_pipeline else None) or variant.arch

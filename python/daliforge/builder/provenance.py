@@ -31,7 +31,8 @@ def origins(inputs: Inputs, libraries: Sequence[Path], build: Path) -> list[Orig
     """The packages that own `libraries`, and the declared ones, which may be linked statically."""
     asked = set(map(conda.name_of, inputs.request.project.settings.libraries))
     prefixes = [inputs.libraries] if inputs.libraries else []
-    prefixes += [folder.parent for folder in inputs.toolchain.host.library_folders if libraries]
+    host = inputs.toolchain.host
+    prefixes += [host.path.parents[1]] if host.packages and libraries else []
     found: dict[tuple[str, str], Origin] = {}
     unowned = set(libraries)
     for prefix in map(Path.resolve, prefixes):

@@ -46,7 +46,9 @@ class Workspace:
 
 def work_folder(inputs: Inputs) -> Path:
     request, variant = inputs.request, inputs.variant
-    key = key_of(request.project.root, variant.overrides, request.build_type)[:10]
+    key = key_of(request.project.root, variant.processor, variant.overrides, request.build_type)[
+        :10
+    ]
     return cache_root() / "work" / f"{variant.target}-{key}"
 
 

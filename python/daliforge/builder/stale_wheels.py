@@ -7,6 +7,7 @@ from pathlib import Path
 from daliforge.builder.native import Record
 from daliforge.builder.request import Request
 from daliforge.builder.sources import Sources
+from daliforge.project.values import PROCESSORS
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import file_sha256
 from daliforge.support.paths import cache_root
@@ -30,7 +31,9 @@ def stale_wheels(
 
 
 def _without_platform(name: str) -> str:
-    return str(WheelName.parse(name)._replace(platform=""))
+    """The name with only the processor left of its platform tag."""
+    parts = WheelName.parse(name)
+    return str(parts._replace(platform="".join(filter(parts.is_for_processor, PROCESSORS))))
 
 
 def _is_outdated(wheel: Path, stamp: str) -> bool:

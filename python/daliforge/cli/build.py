@@ -10,8 +10,8 @@ import typer
 from daliforge.builder.batch import SHIM, Progress, Result, build_all
 from daliforge.builder.request import Request
 from daliforge.cli.matrix import current_project
-from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
-from daliforge.project.choose import Overrides, choose, matching
+from daliforge.cli.output import JsonFlag, OnlyOption, ProcessorOption, print_json, print_table, say
+from daliforge.project.choose import Overrides, choose, choose_for_processors, matching
 from daliforge.project.variants import declared_variants
 from daliforge.support.network import Network
 from daliforge.wheel.variants import write_variant_wheels
@@ -24,6 +24,7 @@ DebianMirror = Annotated[
 
 def command(
     only: OnlyOption = None,
+    processor: ProcessorOption = None,
     python: Annotated[
         list[str] | None,
         typer.Option(metavar="X.Y", help="Build for this Python, not the running one. Repeatable."),
@@ -66,7 +67,9 @@ def command(
     network = Network(offline, debian_mirror)
     project = current_project(locked, network)
     overrides = Overrides(arch, compiler, toolkit, host_compiler)
-    variants = choose(project, only or (), python or (), overrides)
+    variants = choose_for_processors(
+        project, only or (), python or (), overrides, processor or (), say
+    )
     say(f"Building {project.metadata.name} from {project.root}")
     request = Request(project, out.absolute(), dev, build_number, locked, network)
     progress = Progress(
@@ -75,7 +78,8 @@ def command(
         lambda text: say(f"warning: {text}"),
     )
     declared = matching(declared_variants(project), only or ())
-    for target in sorted({v.target for v in declared} - {v.target for v in variants}):
+    for_python = choose(project, only or (), python or ())
+    for target in sorted({v.target for v in declared} - {v.target for v in for_python}):
         say(f"[{target}] left out: its DALI does not support this Python; see --python")
     try:
         results = build_all(request, variants, progress, skip_missing_sdk=not only, jobs=jobs)
@@ -100,7 +104,7 @@ def command(
 
 
 def _report(result: Result) -> None:
-    lines = [f"[{result.id}] {result.status} ({result.seconds:.1f} s)"]
+    lines = [f"[{result.label}] {result.status} ({result.seconds:.1f} s)"]
     if result.error:
         lines.append(textwrap.indent(str(result.error), "    "))
     if result.status == "failed":
@@ -116,14 +120,21 @@ def _row(result: Result) -> tuple[str, ...]:
     seconds = f"{result.seconds:.1f}"
     if result.wheel:
         size = f"{result.wheel.stat().st_size / 1e6:.2f} MB"
-        return result.id, result.status, size, seconds, os.path.relpath(result.wheel)
+        return result.label, result.status, size, seconds, os.path.relpath(result.wheel)
     skipped = result.status == "skipped" and result.error
-    return result.id, result.status, "-", seconds, skipped.cause if skipped else f"see {result.log}"
+    return (
+        result.label,
+        result.status,
+        "-",
+        seconds,
+        skipped.cause if skipped else f"see {result.log}",
+    )
 
 
 def _document(result: Result) -> dict[str, Any]:
     return {
         "id": result.id,
+        "processor": result.variant and result.variant.processor,
         "status": result.status,
         "wheel": result.wheel and str(result.wheel),
         "size": result.wheel and result.wheel.stat().st_size,

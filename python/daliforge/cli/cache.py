@@ -10,9 +10,9 @@ from daliforge.builder.fill import fill_cache
 from daliforge.builder.request import Request
 from daliforge.cli.build import DebianMirror
 from daliforge.cli.matrix import current_project
-from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
+from daliforge.cli.output import JsonFlag, OnlyOption, ProcessorOption, print_json, print_table, say
 from daliforge.errors import MissingSdkError
-from daliforge.project.choose import Overrides, choose
+from daliforge.project.choose import Overrides, choose_for_processors
 from daliforge.support import cache
 from daliforge.support.network import Network
 from daliforge.support.paths import cache_root, require_cache
@@ -37,6 +37,7 @@ def list_entries(json: JsonFlag = False) -> None:
 @command.command()
 def fill(
     only: OnlyOption = None,
+    processor: ProcessorOption = None,
     python: Annotated[
         list[str] | None,
         typer.Option(metavar="X.Y", help="Only for this Python. Default: all of the project's."),
@@ -52,15 +53,18 @@ def fill(
     project = current_project(locked, network)
     request = Request(project, Path(), locked=locked, network=network)
     pythons = python or project.settings.python
-    for variant in choose(project, only or (), pythons, Overrides(arch, compiler)):
+    overrides = Overrides(arch, compiler)
+    for variant in choose_for_processors(
+        project, only or (), pythons, overrides, processor or (), say
+    ):
         try:
             fill_cache(request, variant, sys.stderr)
         except MissingSdkError as error:
             if only:
                 raise
-            say(f"[{variant.id}] skipped: {error.cause}")
+            say(f"[{variant.label}] skipped: {error.cause}")
         else:
-            print(f"{variant.id} can be built offline.")
+            print(f"{variant.label} can be built offline.")
 
 
 @command.command()

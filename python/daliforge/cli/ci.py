@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from daliforge.cli.matrix import current_project
-from daliforge.cli.output import OnlyOption, say
+from daliforge.cli.output import OnlyOption, ProcessorOption, say
 from daliforge.release.ci import github, gitlab
 from daliforge.release.ci.plan import make_plan
 from daliforge.support.files import replacing
@@ -22,6 +22,7 @@ class Service(str, Enum):
 def command(
     service: Service,
     only: OnlyOption = None,
+    processor: ProcessorOption = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
@@ -47,7 +48,9 @@ def command(
     """Write a pipeline that builds each target, tests it on a device and publishes."""
     if out:
         require_out_file(out)
-    plan = make_plan(current_project(), install, repository_url, runner or (), only or ())
+    plan = make_plan(
+        current_project(), install, repository_url, runner or (), only or (), processor or (), say
+    )
     text = (github.render if service is Service.github else gitlab.render)(plan)
     if out is None:
         print(text, end="")

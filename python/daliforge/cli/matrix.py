@@ -4,8 +4,8 @@ from pathlib import Path
 
 from daliforge.builder.matrix import describe
 from daliforge.builder.request import Request
-from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
-from daliforge.project.choose import matching
+from daliforge.cli.output import JsonFlag, OnlyOption, ProcessorOption, print_json, print_table, say
+from daliforge.project.choose import matching, processors_of
 from daliforge.project.config import Project, find_project
 from daliforge.project.lock import Lock
 from daliforge.project.variants import declared_variants
@@ -14,7 +14,9 @@ from daliforge.source.unpinned import lock_unpinned_releases
 from daliforge.support.network import Network
 
 
-def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
+def command(
+    only: OnlyOption = None, processor: ProcessorOption = None, json: JsonFlag = False
+) -> None:
     """List every variant that the project declares."""
     project = current_project()
     request = Request(project, out=Path())
@@ -25,16 +27,23 @@ def command(only: OnlyOption = None, json: JsonFlag = False) -> None:
             "compiler": variant.compiler,
             "arch": variant.arch,
         }
-        for variant in matching(declared_variants(project), only or ())
+        for cpu in processors_of(processor or (), project.settings.processors)
+        for variant in matching(declared_variants(project, cpu), only or ())
     ]
     if json:
         print_json(entries)
         return
     rows = (
-        (one["id"], one["distribution"], one["compiler"], ",".join(map(str, one["arch"])))
+        (
+            one["id"],
+            one["distribution"],
+            one["compiler"],
+            ",".join(map(str, one["arch"])),
+            one["processor"],
+        )
         for one in entries
     )
-    print_table(("variant", "distribution", "compiler", "architectures"), rows)
+    print_table(("variant", "distribution", "compiler", "architectures", "processor"), rows)
 
 
 def current_project(locked: bool = False, network: Network | None = None) -> Project:

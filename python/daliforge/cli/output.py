@@ -14,6 +14,12 @@ OnlyOption = Annotated[
         "--only", metavar="GLOB", help="Use only the variants whose id matches. Repeatable."
     ),
 ]
+ProcessorOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--processor", metavar="x86_64|aarch64", help="Only wheels for this processor. Repeatable."
+    ),
+]
 
 
 def say(message: str) -> None:

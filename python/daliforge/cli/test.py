@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
+from daliforge.cli.output import JsonFlag, OnlyOption, ProcessorOption, print_json, print_table, say
+from daliforge.errors import UsageError
+from daliforge.project.choose import processors_of
 from daliforge.project.config import find_project
 from daliforge.release.verify.target_tests import Options, Result, run_tests
 from daliforge.release.verify.test_wheels import find_natives
@@ -20,6 +22,7 @@ def command(
         typer.Argument(metavar="[-- PYTEST ARGS]", help="Passed on to pytest, such as -k crop."),
     ] = None,
     only: OnlyOption = None,
+    processor: ProcessorOption = None,
     require_gpu: Annotated[
         bool, typer.Option("--require-gpu", help="Fail if a device test is skipped.")
     ] = False,
@@ -33,7 +36,15 @@ def command(
 ) -> None:
     """Run each native wheel's tests in a clean environment."""
     require_out(reports, "--reports")
-    natives, project = find_natives(wheelhouse, only or ()), find_project(Path.cwd())
+    cpus, project = processors_of(processor or ()), find_project(Path.cwd())
+    natives = find_natives(wheelhouse, only or (), cpus)
+    if require_gpu and any(native.is_foreign for native in natives):
+        raise UsageError(
+            "Wheels for another processor run under an emulator here, which has no GPU.",
+            "Leave out --require-gpu, or run the tests on a machine with that processor.",
+        )
+    for cpu in {one.manifest.processor for one in find_natives(wheelhouse, only or ())} - {*cpus}:
+        say(f"The wheels for {cpu} are left out. To test them too, pass --processor {cpu}.")
     results, options = [], Options(require_gpu, fresh, pytest_arguments or ())
     for native in natives:
         say(f"[{native.variant}] testing {native.path.name}")
@@ -52,11 +63,12 @@ def command(
 
 def _row(result: Result) -> dict[str, object]:
     report = result.report
+    device = report.devices[0].name if report and report.devices else None
     counts = ("passed", "failed", "skipped")
     return {
         "variant": result.native.variant,
         "status": "failed" if result.error else "passed",
         **{count: getattr(report.tests, count) if report else None for count in counts},
-        "device": report.devices[0].name if report and report.devices else None,
+        "device": f"emulated {report.processor}" if report and report.emulated else device,
         "report": str(result.report_path) if report else None,
     }

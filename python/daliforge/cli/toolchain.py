@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from daliforge.cli.build import DebianMirror
-from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
+from daliforge.cli.output import JsonFlag, OnlyOption, ProcessorOption, print_json, print_table, say
 from daliforge.errors import MissingSdkError
-from daliforge.project.choose import Overrides, choose, declaring
+from daliforge.project.choose import Overrides, choose_for_processors, declaring
 from daliforge.project.config import find_project
 from daliforge.support.network import Network
 from daliforge.support.paths import require_cache
@@ -41,17 +41,20 @@ def install(
         ),
     ] = None,
     only: OnlyOption = None,
+    processor: ProcessorOption = None,
     compiler: Annotated[str | None, typer.Option(help="As for `build`.")] = None,
     debian_mirror: DebianMirror = None,
 ) -> None:
     """Download the compilers now instead of on first use, for example for a CI image."""
     named = [*(platforms or ()), *(only or ())]
     project = declaring(find_project(Path.cwd()), named)
-    variants = choose(project, named, project.settings.python, Overrides(compiler=compiler))
+    variants = choose_for_processors(
+        project, named, project.settings.python, Overrides(compiler=compiler), processor or (), say
+    )
     require_cache()
     build_tools(sys.stderr)
     rows, libraries = [], project.settings.cuda_libraries
-    for platform, variant in {variant.platform: variant for variant in variants}.items():
+    for (platform, _), variant in {(one.platform, one.processor): one for one in variants}.items():
         try:
             with Network(debian_mirror=debian_mirror).in_force():
                 toolchain = resolve(variant, sys.stderr)

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
 from daliforge.project.settings import PlatformSettings
-from daliforge.project.values import parse_arch
+from daliforge.project.values import PROCESSORS, parse_arch, processor
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.project.vendors import Compiler
 from daliforge.runtime.contract.gpu_apis import APIS, api_of_arch, arch_order
@@ -52,11 +52,12 @@ def choose(
     only: Sequence[str] = (),
     pythons: Sequence[str] = (),
     overrides: Overrides | None = None,
+    cpu: str | None = None,
 ) -> list[Variant]:
     """The running Python's variants, unless `pythons` or a glob with `-cp` names others."""
     wanted = [_python(text, project) for item in pythons for text in item.split(",")]
     wanted = wanted or [running_python()]
-    variants = matching(declared_variants(project), only)
+    variants = matching(declared_variants(project, cpu), only)
     chosen: set[str] = set()
     for pattern in only or ["*"]:
         found = [variant for variant in variants if matches(variant.id, pattern)]
@@ -72,6 +73,48 @@ def choose(
             )
         chosen.update(variant.id for variant in fitting)
     return _overridden([v for v in variants if v.id in chosen], overrides or Overrides())
+
+
+def processors_of(named: Sequence[str], default: Sequence[str] | None = None) -> list[str]:
+    """The processors that `--processor` names, else `default`, else this machine's."""
+    names = [name for item in named for name in item.split(",")]
+    for name in names:
+        if name not in PROCESSORS:
+            raise UsageError(f"There is no processor {name!r}.", suggestion(name, PROCESSORS))
+    return list(dict.fromkeys(names or default or [processor()]))
+
+
+def choose_for_processors(
+    project: Project,
+    only: Sequence[str],
+    pythons: Sequence[str],
+    overrides: Overrides,
+    named: Sequence[str],
+    say: Callable[[str], None],
+) -> list[Variant]:
+    """What `choose` gives for each processor, less the variants that cannot be built here."""
+    cpus = processors_of(named, project.settings.processors)
+    variants = [one for cpu in cpus for one in choose(project, only, pythons, overrides, cpu)]
+    return buildable(variants, processor(), only, say)
+
+
+def buildable(
+    variants: Sequence[Variant], machine: str, only: Sequence[str], say: Callable[[str], None]
+) -> list[Variant]:
+    """Those that `machine` can build. It is an error if that leaves a glob without any."""
+    kept = [one for one in variants if not one.why_not_built_on(machine)]
+    left_out = [one for one in variants if one.why_not_built_on(machine)]
+    for pattern in only or ["*"]:
+        if not any(matches(one.id, pattern) for one in kept):
+            for one in (one for one in left_out if matches(one.id, pattern)):
+                raise UsageError(
+                    f"{one.target} cannot be built for {one.processor} here: "
+                    f"{one.why_not_built_on(machine)}.",
+                    f"Build it on an {one.processor} machine, or leave it out with --only.",
+                )
+    for one in {(one.target, one.processor): one for one in left_out}.values():
+        say(f"[{one.target}] is left out for {one.processor}: {one.why_not_built_on(machine)}.")
+    return kept
 
 
 def declaring(project: Project, platforms: Sequence[str]) -> Project:

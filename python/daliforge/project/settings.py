@@ -11,6 +11,7 @@ from daliforge.project.values import (
     CudaLibraryName,
     DaliVersion,
     ImportName,
+    Processor,
     PythonVersion,
 )
 from daliforge.project.vendors import Compiler
@@ -58,6 +59,12 @@ class Settings(Table):
     )
     platforms: dict[str, PlatformSettings] = Field(
         min_length=1, description="The platforms to build for."
+    )
+    processors: tuple[Processor, ...] | None = Field(
+        default=None,
+        min_length=1,
+        description="The processors to build for: `x86_64` and `aarch64`. Default: the build "
+        "machine's own.",
     )
     cuda_libraries: tuple[CudaLibraryName, ...] = Field(
         default=(),

@@ -10,12 +10,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 from daliforge.runtime.contract.gpu_apis import APIS, api_of_arch
 
 Processor = Literal["x86_64", "aarch64"]
+PROCESSORS: tuple[Processor, ...] = get_args(Processor)
 CudaLibraryName = Literal["cublas", "cufft", "curand", "npp", "nvjpeg", "nvrtc"]
 CUDA_LIBRARIES: tuple[str, ...] = get_args(CudaLibraryName)
 
 
 def processor() -> str:
-    """This machine's processor. Builds are native, so it is also the wheels'."""
+    """This machine's processor."""
     return platform.machine()
 
 

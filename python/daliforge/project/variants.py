@@ -36,6 +36,7 @@ class DaliRelease:
     """The vendor's index. None stands for the user's own."""
     file: Path | None
     pin: Pin
+    processor: str
     foreign_sha256: frozenset[str] = frozenset()
     """Other vendors' pinned wheels, which may have the same name and version."""
     is_pinned: bool = True
@@ -43,8 +44,8 @@ class DaliRelease:
 
     @property
     def facts_keys(self) -> tuple[str, ...]:
-        """The lock's keys for the facts that were read from this processor's wheel."""
-        return (FACTS, self.platform, self.version, processor())
+        """The lock's keys for the facts that were read from the wheel."""
+        return (FACTS, self.platform, self.version, self.processor)
 
     @property
     def cxx_standard(self) -> int:
@@ -82,6 +83,28 @@ class Variant:
         return f"{self.target}-{self.python_tag}"
 
     @property
+    def is_cross(self) -> bool:
+        """Whether the wheel is for another processor than this machine's."""
+        return self.processor != processor()
+
+    @property
+    def label(self) -> str:
+        """A name that tells it from the same variant for this machine's processor."""
+        return f"{self.id}-{self.processor}" if self.is_cross else self.id
+
+    def why_not_built_on(self, machine: str) -> str | None:
+        """None if a machine with that processor can build this variant."""
+        if self.processor == machine:
+            return None
+        if machine != "x86_64":
+            return f"cross-building needs an x86_64 machine, and this one is {machine}"
+        if self.dali.source != "index" or self.vendor.data.toolchain.root or self.major < 12:
+            return "only NVIDIA's CUDA 12 and later can be cross-built"
+        if self.compiler != "nvcc" or self.toolkit or self.host_compiler:
+            return "only the pinned nvcc and gcc can cross-build, and it names other compilers"
+        return None
+
+    @property
     def has_pipeline(self) -> bool:
         """Whether DALI itself runs on this platform, so that the wheel has a plugin."""
         return self.dali.source != "headers"
@@ -117,8 +140,10 @@ def declared_variants(project: Project, cpu: str | None = None) -> list[Variant]
     ]
 
 
-def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
-    """The DALI wheel for `platform`. The project's pins override the vendor's."""
+def dali_release(
+    project: Project, platform: str, version: str, cpu: str | None = None
+) -> DaliRelease:
+    """The DALI wheel for `platform` and `cpu`. The project's pins override the vendor's."""
     vendor = _owner(project, platform, "tool.daliforge.platforms")
     origin = vendor.data.dali
     if origin.source == "headers":
@@ -129,7 +154,7 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
                 "them from.",
                 'Set dali.headers-from to another vendor\'s platform, such as "cuda13".',
             )
-        lent = dali_release(project, str(origin.headers_from), version)
+        lent = dali_release(project, str(origin.headers_from), version, cpu)
         return replace(lent, source="headers")
     key = vendor.platforms[platform]
     pin = None
@@ -148,6 +173,7 @@ def dali_release(project: Project, platform: str, version: str) -> DaliRelease:
         index=vendor.index if origin.source == "vendor" else None,
         file=project.root / user_path(pin.file) if pin.file else None,
         pin=pin,
+        processor=cpu or processor(),
         is_pinned=is_known,
         foreign_sha256=frozenset(
             sha256
@@ -183,7 +209,7 @@ def _owner(project: Project, platform: str, setting: str) -> Vendor:
 def _variants(
     project: Project, platform: str, settings: PlatformSettings, version: str, cpu: str
 ) -> list[Variant]:
-    dali = dali_release(project, platform, version)
+    dali = dali_release(project, platform, version, cpu)
     vendor = _owner(project, platform, "tool.daliforge.platforms")
     api, major = re.split(r"(?<=\D)(?=\d)", vendor.platforms[platform])
     arch = settings.arch or _default_arch(vendor, platform, dali, cpu)

@@ -12,14 +12,14 @@ from packaging.utils import canonicalize_name
 from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
 from daliforge.project.variants import dali_release
-from daliforge.release.pinned_dali import pinned_wheel
+from daliforge.release.pinned_dali import linked_dali
 from daliforge.release.wheels import manifest_in, of_release
 from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.versions import numbers
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import hold, locked
 from daliforge.support.paths import cache_root
-from daliforge.support.pip import pip
+from daliforge.support.pip import pip, platform_options
 from daliforge.support.process import CommandError
 from daliforge.wheel.reader import Wheel
 from daliforge.wheel.slim import source_of
@@ -51,9 +51,7 @@ class Target:
     def pip_options(self) -> list[str]:
         # DALI's own dependencies need glibc 2.28, even where DALI would do with less.
         newest = max(numbers(self.glibc)[-1], 28)
-        systems = [f"manylinux_2_{minor}" for minor in range(newest, 4, -1)]
-        systems += ["manylinux2014", *(["linux"] if self.vendor_index else [])]
-        platforms = [f"--platform={system}_{self.processor}" for system in systems]
+        platforms = platform_options(self.processor, newest, manylinux_only=not self.vendor_index)
         return [f"--python-version={self.python}", *platforms]
 
 
@@ -79,7 +77,7 @@ def offline_wheels(
             one for one in target.needs(native, ()) if canonicalize_name(one.name) not in ours
         ]
         if dali.source != "headers":
-            wheel = _given_dali(wheels, manifest) or _pinned_dali(project, manifest)
+            wheel = _given_dali(wheels, manifest) or linked_dali(project, manifest).path
             dalis.append(wheel)
             needs += target.needs(wheel, ())
         found |= {wheel.name: wheel for wheel in download_all(needs, target)}
@@ -105,11 +103,6 @@ def _given_dali(wheels: Sequence[Path], manifest: Manifest) -> Path | None:
 def _unslimmed_sha256(path: Path) -> str:
     with Wheel(path) as wheel:
         return source_of(wheel)["sha256"]
-
-
-def _pinned_dali(project: Project, manifest: Manifest) -> Path:
-    dali, platform, python = manifest.dali, manifest.platform, manifest.python
-    return pinned_wheel(project, platform, dali.version, python, dali.sha256).path
 
 
 def download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:

@@ -11,14 +11,12 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.lock import Lock
-from daliforge.project.values import processor
 from daliforge.project.variants import DaliRelease
+from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import ensure_folder, file_sha256, hold, is_complete, locked
 from daliforge.support.paths import cache_root
-from daliforge.support.pip import pip
+from daliforge.support.pip import pip, platform_options
 from daliforge.support.process import CommandError
-
-NEWEST_GLIBC_MINOR = 43
 
 
 @dataclass(frozen=True)
@@ -59,12 +57,12 @@ def adopt(wheel: Path, release: DaliRelease, lock: Lock) -> DaliWheel:
 
 
 def expected_sha256(release: DaliRelease, lock: Lock) -> str | None:
-    pinned = (sha256 for cpu, sha256 in release.pin.sha256.items() if cpu == processor())
+    pinned = (sha256 for cpu, sha256 in release.pin.sha256.items() if cpu == release.processor)
     return next(pinned, None) or lock.get(_lock_keys(release))
 
 
 def _lock_keys(release: DaliRelease) -> tuple[str, ...]:
-    return ("dali", release.platform, release.version, processor())
+    return ("dali", release.platform, release.version, release.processor)
 
 
 def _cached(sha256: str) -> DaliWheel | None:
@@ -91,6 +89,11 @@ def _local_file(release: DaliRelease, path: Path) -> Path:
             f"{path} is not named like a wheel of {wanted}, which {release.platform} needs.",
             "Name that wheel, and keep its file name.",
         )
+    if not WheelName.parse(path.name).is_for_processor(release.processor):
+        raise UsageError(
+            f"{path} is not for {release.processor}.",
+            "A pin's `file` serves one processor. Leave the other out with --processor.",
+        )
     return path
 
 
@@ -110,10 +113,7 @@ def _download(release: DaliRelease, python: str, folder: Path, log: TextIO | Non
         )
     shutil.rmtree(folder, ignore_errors=True)
     requirement = f"{release.distribution}=={release.version}"
-    systems = [f"manylinux_2_{minor}" for minor in range(NEWEST_GLIBC_MINOR, 16, -1)]
-    platforms = [
-        f"--platform={name}_{processor()}" for name in (*systems, "manylinux2014", "linux")
-    ]
+    platforms = platform_options(release.processor)
     # pip's own cache would hold a second copy, and go on serving one with a wrong hash.
     options = ["--no-deps", "--no-cache-dir", "--progress-bar=off", "--python-version", python]
     if not release.is_pinned:  # Which Pythons it supports is yet to be read from it.
@@ -125,8 +125,8 @@ def _download(release: DaliRelease, python: str, folder: Path, log: TextIO | Non
         origin = "the vendor's index" if release.index else "the package index that pip uses"
         if others := re.search(r"\(from versions: (\d[^)]*)\)", error.output):
             raise DaliforgeError(
-                f"There is no wheel of {requirement} for Python {python} on {processor()} in "
-                f"{origin}. It has {others[1]}.",
+                f"There is no wheel of {requirement} for Python {python} on "
+                f"{release.processor} in {origin}. It has {others[1]}.",
                 "Choose one of those; or add the index of DALI's installation guide to pip's "
                 "extra-index-url; or name a local wheel as `file` in [[tool.daliforge.pins]]; or "
                 "build the wheel with `daliforge build-dali`.",

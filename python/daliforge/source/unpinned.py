@@ -1,6 +1,7 @@
 """Read what a pin would say from the wheel of a DALI release that has none, and lock it."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from daliforge.project.choose import running_python
 from daliforge.project.config import Project
 from daliforge.project.lock import Lock
+from daliforge.project.values import processor
 from daliforge.project.variants import DaliRelease, dali_release
 from daliforge.source.fetch import DaliWheel, fetch_dali
 from daliforge.source.tree import dali_facts, pristine_tree
@@ -24,10 +26,13 @@ def lock_unpinned_releases(project: Project, lock: Lock, say: Callable[[str], No
         say(f"Reading {release.distribution} {release.version}, which has no pin.")
         return facts_of(fetch_dali(release, lock, running_python()))
 
+    cpus = dict.fromkeys([processor(), *(project.settings.processors or ())])
     for platform, settings in project.settings.platforms.items():
-        for version in settings.dali:
-            release = dali_release(project, platform, version)
-            if not release.is_pinned:
+        for version, cpu in itertools.product(settings.dali, cpus):
+            release = dali_release(project, platform, version, cpu)
+            # Only NVIDIA publishes each release for both processors.
+            exists = cpu == processor() or (release.source == "index" and not release.file)
+            if exists and not release.is_pinned:
                 lock.table(release.facts_keys, functools.partial(read, release))
 
 

@@ -11,6 +11,7 @@ from daliforge.support.paths import cache_root, user_path
 from daliforge.support.process import run
 
 OLDEST_PYTHON = "3.10"
+NEWEST_GLIBC_MINOR = 43
 
 
 def pip(
@@ -35,6 +36,15 @@ def pip(
     env |= {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_USER": "0", "PIP_CONSTRAINT": " "}
     options = ["--only-binary=:all:", "--no-input", "--disable-pip-version-check"]
     return run([sys.executable, "-m", "pip", *arguments, *options], log=log, env=env)
+
+
+def platform_options(
+    processor: str, glibc_minor: int = NEWEST_GLIBC_MINOR, *, manylinux_only: bool = False
+) -> list[str]:
+    """pip's options for the wheels that run on `processor` with that version of glibc."""
+    systems = [*(f"manylinux_2_{minor}" for minor in range(glibc_minor, 4, -1)), "manylinux2014"]
+    systems += [] if manylinux_only else ["linux"]
+    return [f"--platform={system}_{processor}" for system in systems]
 
 
 def unpack_wheels(requirements: Sequence[str], folder: Path, log: TextIO | None = None) -> None:

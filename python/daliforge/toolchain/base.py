@@ -26,6 +26,8 @@ class HostCompiler:
     description: str
     packages: tuple[Package, ...] = ()
     """Empty for a compiler that the user installed."""
+    library_folders: tuple[Path, ...] = ()
+    """Where a pinned compiler keeps its own shared libraries, such as libgomp."""
 
     @property
     def for_c(self) -> Path | None:
@@ -33,11 +35,6 @@ class HostCompiler:
         name = re.sub(r"c\+\+", "cc", re.sub(r"(?<!clan)g\+\+", "gcc", self.path.name))
         path = self.path.with_name(name.replace("clang++", "clang"))
         return path if path != self.path and path.exists() else None
-
-    @property
-    def library_folders(self) -> list[Path]:
-        """Where a pinned compiler keeps its own shared libraries, such as libgomp."""
-        return [self.path.parents[1] / "lib"] if self.packages else []
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from daliforge.toolchain.base import Package, pins
 
 PACKAGE_LIST = "daliforge-packages.json"
 LICENSES = "daliforge-licenses"
+DALI_GLIBC = "2.28"
+"""The glibc that DALI's own wheels need. A package that needs a later one is not chosen."""
 
 
 class UnsolvableError(DaliforgeError):
@@ -33,8 +35,10 @@ class Environment:
     """The packages that the pins name. Their dependencies do not affect a wheel."""
 
 
-def subdir() -> str:
-    return "linux-64" if processor() == "x86_64" else f"linux-{processor()}"
+def subdir(cpu: str | None = None) -> str:
+    """conda's name for Linux on `cpu`, which in this module defaults to the machine's own."""
+    cpu = cpu or processor()
+    return "linux-64" if cpu == "x86_64" else f"linux-{cpu}"
 
 
 def prefix_of(name: str, specs: Sequence[str] | None = None) -> Path:
@@ -48,19 +52,21 @@ def environment(
     *,
     specs: Sequence[str] | None = None,
     adjust: Callable[[Path], object] | None = None,
+    cpu: str | None = None,
 ) -> Environment:
     """The environment `name` of pins.toml (or of `specs`). `adjust` runs once, on a new one."""
+    folder_name = name if subdir(cpu) == subdir() else f"{name}-{cpu}"
 
     def fill(prefix: Path) -> None:
         if log:
             print(f"Installing {name} from conda-forge into {prefix}", file=log, flush=True)
-        versions = install(name, _specs(name, specs), prefix)
+        versions = install(name, _specs(name, specs), prefix, cpu=cpu)
         (prefix / PACKAGE_LIST).write_text(json.dumps(versions))
         _drop_rpath(prefix)
         if adjust:
             adjust(prefix)
 
-    prefix = ensure_folder(prefix_of(name, specs), fill)
+    prefix = ensure_folder(prefix_of(folder_name, _specs(name, specs)), fill)
     versions = json.loads((prefix / PACKAGE_LIST).read_text())
     return Environment(prefix, tuple(Package(one, at, "conda-forge") for one, at in versions))
 
@@ -70,11 +76,15 @@ def installed(prefix: Path) -> list[dict[str, Any]]:
     return [json.loads(path.read_bytes()) for path in sorted(prefix.glob("conda-meta/*.json"))]
 
 
-def solve(what: str, specs: Sequence[str], glibc: str | None = None) -> list[Any]:
+def solve(
+    what: str, specs: Sequence[str], glibc: str | None = None, cpu: str | None = None
+) -> list[Any]:
     """The records of `specs` and all that they need, on this machine or on one with `glibc`."""
     import rattler
 
     system: list[Any] = [one.into_generic() for one in rattler.VirtualPackage.detect()]
+    if subdir(cpu) != subdir():
+        glibc = DALI_GLIBC
     if glibc:  # Assume no GPU, so that every machine gets the same solution.
         versions = {"__glibc": glibc, "__linux": "4.18", "__unix": "0"}
         build = rattler.BuildString("0")
@@ -87,21 +97,31 @@ def solve(what: str, specs: Sequence[str], glibc: str | None = None) -> list[Any
     channel = os.environ.get("DALIFORGE_CONDA_CHANNEL") or "conda-forge"
     with _store(what) as store:
         gateway = rattler.Gateway(cache_dir=store / "repodata")
-        return asyncio.run(rattler.solve([channel], specs, gateway, virtual_packages=system))
+        subdirs = [rattler.Platform(one) for one in (subdir(cpu), "noarch")]
+        return asyncio.run(
+            rattler.solve([channel], specs, gateway, subdirs, virtual_packages=system)
+        )
 
 
 def install(
-    what: str, specs: Sequence[str], prefix: Path, *, dependencies: bool = True
+    what: str,
+    specs: Sequence[str],
+    prefix: Path,
+    *,
+    dependencies: bool = True,
+    cpu: str | None = None,
 ) -> list[tuple[str, str]]:
     """Install `specs`, and return the name and version of each package that they name."""
     import rattler
 
-    records = solve(what, specs)
+    records = solve(what, specs, cpu=cpu)
     asked = {name_of(spec) for spec in specs}
     named = [record for record in records if record.name.normalized in asked]
     with _store(what) as store:
         chosen = records if dependencies else named
-        asyncio.run(rattler.install(chosen, prefix, store / "packages", show_progress=False))
+        # The store names a package without its processor, so each processor has its own.
+        folder = store / ("packages" if subdir(cpu) == subdir() else f"packages-{cpu}")
+        asyncio.run(rattler.install(chosen, prefix, folder, show_progress=False))
         # Bundled libraries need their licences, also after the store has been pruned.
         for record in installed(prefix):
             if (licenses := Path(record["extracted_package_dir"], "info", "licenses")).is_dir():

@@ -82,18 +82,17 @@ def cuda_toolkit(variant: Variant, log: TextIO | None = None) -> CudaToolkit:
 
 def pinned_root(major: int) -> Path:
     """Where the pinned toolkit is, or will be."""
-    pin = _pin(major)
+    pin = pin_of(major)
     if "conda" in pin:
         return conda.prefix_of(pin["conda"])
     return cache_root() / "toolchains" / f"cuda-{pin['release']}-{key_of(pin, processor())[:8]}"
 
 
 def pinned_toolkit(major: int, log: TextIO | None = None) -> CudaToolkit:
-    pin = _pin(major)
+    pin = pin_of(major)
     try:
         if "conda" in pin:
-            cuda = conda.environment(pin["conda"], log)
-            return CudaToolkit(cuda.prefix, _version(cuda.prefix), cuda.packages)
+            return conda_toolkit(conda.environment(pin["conda"], log))
         root = ensure_folder(pinned_root(major), lambda folder: _assemble(pin, folder, log))
         version = _version(root)
     except OfflineError:
@@ -105,7 +104,11 @@ def pinned_toolkit(major: int, log: TextIO | None = None) -> CudaToolkit:
     return CudaToolkit(root, version, tuple(packages), tuple(root.glob("lib64/libcudart.so.*")))
 
 
-def _pin(major: int) -> dict[str, Any]:
+def conda_toolkit(cuda: conda.Environment) -> CudaToolkit:
+    return CudaToolkit(cuda.prefix, _version(cuda.prefix), cuda.packages)
+
+
+def pin_of(major: int) -> dict[str, Any]:
     if str(major) not in pins()["nvcc"]:
         raise MissingSdkError(f"No toolchain is pinned for CUDA {major}.", _or_install(major))
     return dict(pins()["nvcc"][str(major)])

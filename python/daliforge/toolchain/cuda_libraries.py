@@ -19,7 +19,7 @@ from daliforge.project.variants import Variant
 from daliforge.runtime.contract.gpu_apis import CUDA
 from daliforge.support.files import ensure_folder, key_of
 from daliforge.support.paths import cache_root
-from daliforge.support.pip import pip
+from daliforge.support.pip import pip, platform_options
 from daliforge.support.process import run
 from daliforge.toolchain import conda
 from daliforge.toolchain.base import Toolchain, pins
@@ -65,28 +65,40 @@ def provide(
     """Folders with `include/` and `lib/` that complete a pinned toolkit, in the order to search."""
     if variant.toolkit or uses_sdk(variant):
         return []
-    folders = [_library(one, log) for one in required_libraries(variant, names)]
-    return [*folders, _base(variant.major, toolchain, log)]
+    wheels = [one.wheel for one in required_libraries(variant, names)]
+    return [
+        *(_library(one, variant.processor, log) for one in wheels),
+        _base(variant, toolchain, log),
+    ]
 
 
-def _library(library: CudaLibrary, log: TextIO | None) -> Path:
-    def fill(folder: Path) -> None:
-        _unpack([library.wheel], ("include", "lib"), folder, log)
-        for path in sorted(folder.glob("lib/*.so.*")):
-            link = path.with_name(path.name.partition(".so.")[0] + ".so")
-            if not link.exists():
-                link.symlink_to(path.name)
+def unpack_libraries(
+    wheel: str,
+    cpu: str,
+    folder: Path,
+    log: TextIO | None,
+    kinds: Sequence[str] = ("include", "lib"),
+) -> None:
+    """Unpack one of NVIDIA's wheels, and add the `.so` links that a linker looks for."""
+    _unpack([wheel], kinds, cpu, folder, log)
+    for path in sorted(folder.glob("lib/*.so.*")):
+        link = path.with_name(path.name.partition(".so.")[0] + ".so")
+        if not link.exists():
+            link.symlink_to(path.name)
 
-    return ensure_folder(cache_root() / "toolchains" / library.wheel.replace("==", "-"), fill)
+
+def _library(wheel: str, cpu: str, log: TextIO | None) -> Path:
+    folder = cache_root() / "toolchains" / f"{wheel.replace('==', '-')}-{cpu}"
+    return ensure_folder(folder, lambda new: unpack_libraries(wheel, cpu, new, log))
 
 
-def _base(major: int, toolchain: Toolchain, log: TextIO | None) -> Path:
+def _base(variant: Variant, toolchain: Toolchain, log: TextIO | None) -> Path:
     """A folder with the headers that DALI's headers include, and a stub of libcuda to link to."""
-    pin = pins()["dali-headers"]
+    major, pin = variant.major, pins()["dali-headers"]
     specs = [*pin["conda"], *pin[str(major)]["conda"]]
 
     def fill(folder: Path) -> None:
-        _unpack(pin[str(major)]["wheels"], ("include",), folder, log)
+        _unpack(pin[str(major)]["wheels"], ("include",), variant.processor, folder, log)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             prefix = Path(scratch)
             conda.install("CUDA's headers", specs, prefix, dependencies=False)
@@ -98,8 +110,8 @@ def _base(major: int, toolchain: Toolchain, log: TextIO | None) -> Path:
         (folder / "include" / "dlpack").rename(dlpack / "dlpack")
         _write_driver_stub(toolchain, folder / "lib" / "stubs", log)
 
-    name = f"cuda-{major}-headers-{key_of(specs, pin[str(major)], conda.subdir())[:8]}"
-    return ensure_folder(cache_root() / "toolchains" / name, fill)
+    key = key_of(specs, pin[str(major)], conda.subdir(variant.processor))
+    return ensure_folder(cache_root() / "toolchains" / f"cuda-{major}-headers-{key[:8]}", fill)
 
 
 def _write_driver_stub(toolchain: Toolchain, folder: Path, log: TextIO | None) -> None:
@@ -115,9 +127,11 @@ def _write_driver_stub(toolchain: Toolchain, folder: Path, log: TextIO | None) -
     source.unlink()
 
 
-def _unpack(wheels: Sequence[str], kinds: Sequence[str], folder: Path, log: TextIO | None) -> None:
+def _unpack(
+    wheels: Sequence[str], kinds: Sequence[str], cpu: str, folder: Path, log: TextIO | None
+) -> None:
     """Take `nvidia/<name>/<kind>/...` out of each wheel, as `<kind>/...`."""
-    for archive in _downloaded(wheels, folder, log):
+    for archive in _downloaded(wheels, cpu, folder, log):
         for member in archive.infolist():
             parts = PurePosixPath(member.filename).parts[2:]
             if parts[1:] and parts[0] in kinds and not member.filename.endswith(("/", ".py")):
@@ -126,14 +140,14 @@ def _unpack(wheels: Sequence[str], kinds: Sequence[str], folder: Path, log: Text
 
 
 def _downloaded(
-    wheels: Sequence[str], folder: Path, log: TextIO | None
+    wheels: Sequence[str], cpu: str, folder: Path, log: TextIO | None
 ) -> Iterator[zipfile.ZipFile]:
     if not wheels:
         return
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         # pip's own cache would hold a second copy of each.
         options = ["--no-deps", "--no-cache-dir", "--progress-bar=off", "-d", scratch]
-        pip(["download", *options, *wheels], log, what=", ".join(wheels))
+        pip(["download", *options, *platform_options(cpu), *wheels], log, what=", ".join(wheels))
         for wheel in sorted(Path(scratch).glob("*.whl")):
             with zipfile.ZipFile(wheel) as archive:
                 yield archive

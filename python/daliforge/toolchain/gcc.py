@@ -7,7 +7,6 @@ from typing import TextIO
 from packaging.version import Version
 
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
-from daliforge.project.values import processor
 from daliforge.project.variants import Variant
 from daliforge.support.process import run
 from daliforge.toolchain import conda
@@ -24,10 +23,12 @@ def host_compiler(variant: Variant, pinned: str, log: TextIO | None = None) -> H
     if named := variant.host_compiler or variant.vendor.data.toolchain.host_compiler:
         # A missing compiler is a usage error if the user named it, and a missing SDK otherwise.
         return _installed(named, UsageError if variant.host_compiler else MissingSdkError)
-    gcc = conda.environment(pinned, log)
+    gcc = conda.environment(f"gcc-{variant.processor}" if variant.is_cross else pinned, log)
     version = next(one.version for one in gcc.packages if one.name.startswith("gxx"))
-    path = gcc.prefix / "bin" / f"{processor()}-conda-linux-gnu-g++"
-    return HostCompiler(path, f"GNU {version}", gcc.packages)
+    triple = f"{variant.processor}-conda-linux-gnu"
+    libraries = gcc.prefix / (triple if variant.is_cross else "") / "lib"
+    path = gcc.prefix / "bin" / f"{triple}-g++"
+    return HostCompiler(path, f"GNU {version}", gcc.packages, (libraries,))
 
 
 def _installed(name: str, error: type[DaliforgeError]) -> HostCompiler:

@@ -7,12 +7,9 @@ from typing import Any, TextIO
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.lock import Lock
-from daliforge.project.values import processor
 from daliforge.toolchain import conda
 from daliforge.wheel.elf import read_elf
 
-GLIBC = "2.28"
-"""The glibc that DALI's own wheels need. Packages that need a later one are not chosen."""
 RUNTIME, PRIVATE_RUNTIME = "libstdc++.so.6", "libstdcxx.so.6"
 # The private runtime's soname and symbol versions. Each is as long as the one that it replaces.
 PRIVATE_NAMES = {
@@ -23,18 +20,22 @@ PRIVATE_NAMES = {
 SYMBOL_SIZE, INFO_OFFSET, GLOBAL, GNU_UNIQUE = 24, 4, 1, 10
 
 
-def provide_libraries(specs: Sequence[str], lock: Lock, log: TextIO | None = None) -> Path | None:
+def provide_libraries(
+    specs: Sequence[str], lock: Lock, cpu: str, log: TextIO | None = None
+) -> Path | None:
     """The prefix that holds exactly the locked packages, or None if the project names none."""
     if not specs:
         return None
     entry = lock.table(
-        ("libraries", processor()),
-        make=lambda: {"requested": list(specs), "sha256": _solve(specs)},
+        ("libraries", cpu),
+        make=lambda: {"requested": list(specs), "sha256": _solve(specs, cpu)},
         is_current=lambda entry: entry.get("requested") == list(specs),
     )
     exact = _exact_specs(entry, lock.path)
     try:
-        return conda.environment("libraries", log, specs=exact, adjust=_make_portable).prefix
+        return conda.environment(
+            "libraries", log, specs=exact, adjust=_make_portable, cpu=cpu
+        ).prefix
     except conda.UnsolvableError as error:
         raise DaliforgeError(
             error.cause,
@@ -43,9 +44,9 @@ def provide_libraries(specs: Sequence[str], lock: Lock, log: TextIO | None = Non
         ) from error
 
 
-def _solve(specs: Sequence[str]) -> dict[str, str]:
+def _solve(specs: Sequence[str], cpu: str) -> dict[str, str]:
     try:
-        records = conda.solve("the project's libraries", specs, glibc=GLIBC)
+        records = conda.solve("the project's libraries", specs, conda.DALI_GLIBC, cpu)
     except conda.UnsolvableError as error:
         raise UsageError(
             error.cause,

@@ -4,14 +4,16 @@ from typing import TextIO
 
 from daliforge.project.variants import Variant
 from daliforge.toolchain.base import Toolchain
+from daliforge.toolchain.cross import cross_defines, cross_toolkit
 from daliforge.toolchain.cuda import cuda_toolkit
 from daliforge.toolchain.gcc import gcc_for, host_compiler
 
 
 def provide(variant: Variant, log: TextIO | None = None) -> Toolchain:
-    toolkit = cuda_toolkit(variant, log)
+    toolkit = cross_toolkit(variant, log) if variant.is_cross else cuda_toolkit(variant, log)
     host = host_compiler(variant, gcc_for(toolkit.version), log)
     defines = {"CMAKE_CUDA_HOST_COMPILER": str(host.path), "CUDAToolkit_ROOT": str(toolkit.root)}
+    defines |= cross_defines(variant)
     # A vendor's nvcc imitates NVIDIA's, and may lack these options.
     if variant.vendor.data.toolchain.root is None:
         defines["DALIFORGE_NVIDIA_NVCC"] = "ON"

@@ -13,6 +13,7 @@ from typing import TextIO
 
 from daliforge.errors import DaliforgeError
 from daliforge.project.choose import running_python
+from daliforge.project.values import processor
 from daliforge.support.files import ensure_folder, file_sha256, key_of
 from daliforge.support.paths import cache_root, user_path
 from daliforge.support.process import run
@@ -48,16 +49,29 @@ def interpreter(version: str, log: TextIO | None = None) -> Interpreter:
     if found := _on_this_machine(version):
         return found
     fix = f"Install Python {version} with its headers, and put python{version} on PATH."
-    # From 3.13 on, the build string distinguishes the ordinary and free-threaded interpreters.
-    build = "cpython" if int(version[2:]) < 13 else f"cp{version.replace('.', '')}"
-    spec = f"python {version}.* *_{build}"
     try:
-        prefix = conda.environment(f"python-{version}", log, specs=[spec]).prefix
+        prefix = conda_python(version, log)
     except DaliforgeError as error:
         raise DaliforgeError(error.cause, f"{fix}\nOr: {error.fix}") from error
     if found := _probe(prefix / "bin" / "python", version):
         return found
     raise DaliforgeError(f"conda-forge's Python {version} does not run here.", fix)
+
+
+def cross_interpreter(version: str, cpu: str, log: TextIO | None = None) -> Interpreter:
+    """This machine's Python to run the build, with the headers and module names of `cpu`'s."""
+    own = interpreter(version, log)
+    include = conda_python(version, log, cpu) / "include" / f"python{version}"
+    suffix = own.module_suffix.replace(processor(), cpu)
+    return Interpreter(own.executable, suffix, _copy_headers(include, ""))
+
+
+def conda_python(version: str, log: TextIO | None = None, cpu: str | None = None) -> Path:
+    """The prefix of conda-forge's CPython. For another `cpu`, it also has the C++ runtime."""
+    # From 3.13 on, the build string distinguishes the ordinary and free-threaded interpreters.
+    build = "cpython" if int(version[2:]) < 13 else f"cp{version.replace('.', '')}"
+    specs = [f"python {version}.* *_{build}", *(["libstdcxx"] if cpu else [])]
+    return conda.environment(f"python-{version}", log, specs=specs, cpu=cpu).prefix
 
 
 def _candidates(version: str) -> Iterator[Path]:

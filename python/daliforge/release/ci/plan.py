@@ -1,12 +1,12 @@
 """What a project's pipeline does, whichever service runs it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from daliforge.errors import UsageError
-from daliforge.project.choose import matching
+from daliforge.project.choose import buildable, matching, processors_of
 from daliforge.project.config import Project
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.runtime.contract.gpu_apis import CUDA
@@ -18,6 +18,8 @@ IMAGE = "python:3.12-bookworm"
 DALI_PACKAGES = "autoconf automake libtool nasm pkg-config"
 """What `build-dali` needs of that image."""
 DALI_HOURS = 12
+BUILDERS = "x86_64"
+"""The processor of the runners that build. Wheels for any other are cross-built."""
 # A name or token before the host, or a password with a slash in it. A port does not count.
 CREDENTIALS = r"https?://(?:[^/]*@|[^/:\[]*:(?!\d+/)\S*@)"
 
@@ -52,9 +54,13 @@ def make_plan(
     repository_url: str | None,
     runners: Sequence[str],
     only: Sequence[str] = (),
+    processors: Sequence[str] = (),
+    say: Callable[[str], None] = lambda _: None,
 ) -> Plan:
     """`runners` are `ROLE=LABEL[,LABEL]`. A role is `cpu`, a vendor or a platform."""
-    variants = matching(declared_variants(project, "x86_64"), only)
+    cpus = processors_of(processors, project.settings.processors or [BUILDERS])
+    declared = [one for cpu in cpus for one in matching(declared_variants(project, cpu), only)]
+    variants = buildable(declared, BUILDERS, only, say)
     labels = _labels(variants, runners)
     variables = {
         # The lock's folder is used because, outside any project, the root is the toolkit's own
@@ -64,18 +70,23 @@ def make_plan(
         "TOOLKIT": _checked_toolkit(toolkit),
     }
     builds, tests, dali_builds = [], [], []
-    for target, one in {variant.target: variant for variant in variants}.items():
-        pythons = " ".join(variant.python for variant in variants if variant.target == target)
+    for one in {(variant.target, variant.processor): variant for variant in variants}.values():
+        pythons = " ".join(
+            dict.fromkeys(its.python for its in variants if its.target == one.target)
+        )
         builder, tester = _runner(_build_roles(one), labels), _runner(_test_roles(one), labels)
         image = IMAGE if "cpu" in _build_roles(one) else None
         from_debian = bool(image) and (one.api != CUDA.name or one.major < 12)
-        values = {"TARGET": target, "PYTHONS": pythons}
-        builds.append(Job(target, values, builder, one.platform, image, from_debian))
-        tests.append(Job(target, {"TARGET": target}, tester, one.platform))
-        if one.has_pipeline:
+        title, platform = _qualified(one.target, one), _qualified(one.platform, one)
+        values = {"TARGET": one.target, "PROCESSOR": one.processor}
+        builds.append(
+            Job(title, {**values, "PYTHONS": pythons}, builder, platform, image, from_debian)
+        )
+        tests.append(Job(title, values, tester, platform))
+        if one.has_pipeline and one.processor == BUILDERS:
             values = {"VENDOR": one.vendor.name, "DALI": one.dali.version, "CUDA": str(one.major)}
             values |= {"PYTHONS": pythons, "PACKAGES": DALI_PACKAGES if image else ""}
-            dali_builds.append(Job(target, values, builder, one.platform, image, bool(image)))
+            dali_builds.append(Job(title, values, builder, platform, image, bool(image)))
     publisher = Job("publish", {}, labels.get("cpu", ()), image=IMAGE)
     name = project.metadata.name
     return Plan(name, variables, tuple(builds), tuple(tests), tuple(dali_builds), publisher)
@@ -109,9 +120,13 @@ def _checked_repository(url: str) -> str:
     return url
 
 
+def _qualified(name: str, variant: Variant) -> str:
+    return name if variant.processor == BUILDERS else f"{name}-{variant.processor}"
+
+
 def _test_roles(variant: Variant) -> tuple[str, ...]:
     """The roles of a variant's test job, most specific first. The last is the default label."""
-    return (variant.platform, variant.vendor.name)
+    return (_qualified(variant.platform, variant), _qualified(variant.vendor.name, variant))
 
 
 def _build_roles(variant: Variant) -> tuple[str, ...]:

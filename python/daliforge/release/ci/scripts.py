@@ -20,10 +20,12 @@ _FLAGS = (
 BUILD = (
     f'export DALIFORGE_CACHE="${{DALIFORGE_CACHE:-$root/{CACHE}}}"',
     *_FLAGS,
-    'daliforge build --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"',
+    'daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" '
+    '--out "$root/wheelhouse"',
 )
 TEST = (
-    'daliforge test "$root/wheelhouse" --only "$TARGET" --require-gpu --reports "$root/reports"',
+    'daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu '
+    '--reports "$root/reports"',
 )
 PUBLISH = (
     'daliforge publish "$root/wheelhouse" --repository-url "${REPOSITORY_URL:?is not set}" '

@@ -78,6 +78,7 @@ def _fill(
             {
                 "id": native.variant,
                 "python": native.manifest.python,
+                "processor": native.manifest.processor,
                 "package": native.manifest.package,
                 "native": add(native.path),
                 "wheels": [add(wheel) for wheel in wheels_to_install(native, project)],

@@ -97,6 +97,8 @@ def _shim_digests(manifest: Manifest, wheels: Sequence[Path]) -> Iterator[str]:
 
 def _why_insufficient(report: DeviceReport, vendor: str | None, shims: set[str]) -> str | None:
     """Why a run without failures still proves too little."""
+    if report.emulated:
+        return "is from an emulated run, not from the hardware"
     if not report.devices or not report.gpu_tests.passed:
         return "is CPU-only: no test ran on a device"
     if report.vendor != vendor:

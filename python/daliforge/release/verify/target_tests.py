@@ -15,11 +15,12 @@ from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
 from daliforge.release.verify.reports import read_report
 from daliforge.release.verify.test_wheels import Native, own_wheels, wheels_to_install
-from daliforge.runtime.contract.report import DeviceReport
+from daliforge.runtime.contract.report import DeviceReport, write_report
 from daliforge.runtime.diagnose.in_use import variant_variables
 from daliforge.support.files import ensure_folder, file_sha256, hold, is_complete, key_of, locked
 from daliforge.support.paths import cache_root
 from daliforge.support.process import Command, CommandError, run
+from daliforge.toolchain.emulator import write_emulated_environment
 from daliforge.toolchain.python import interpreter
 from daliforge.wheel.contents import read_manifest
 from daliforge.wheel.reader import Wheel
@@ -65,7 +66,10 @@ def run_tests(native: Native, project: Project, reports: Path, options: Options)
             command: Command = [python, "-m", native.manifest.package, "test", *flags]
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="daliforge-test-"))
             error = _failures(command, folder, output, _clean_variables(native.manifest.package))
-    return Result(native, log, report, read_report(report) if report.exists() else None, error)
+    outcome = read_report(report) if report.exists() else None
+    if outcome and native.is_foreign:
+        write_report(report, outcome := outcome._replace(emulated=True))
+    return Result(native, log, report, outcome, error)
 
 
 def _failures(command: Command, folder: str, log: TextIO, env: dict[str, str]) -> str | None:
@@ -82,7 +86,8 @@ def _failures(command: Command, folder: str, log: TextIO, env: dict[str, str]) -
 def _environment(native: Native, project: Project, log: TextIO, fresh: bool) -> Iterator[Path]:
     """Yield the environment's Python. Only the project's two wheels are reinstalled each run."""
     base, own = interpreter(native.manifest.python, log).executable, own_wheels(native)
-    key = key_of(base, native.variant, list(map(_needs, own[:2])), list(map(file_sha256, own[2:])))
+    needs, cpu = [*map(_needs, own[:2]), *map(file_sha256, own[2:])], native.manifest.processor
+    key = key_of(base, native.variant, cpu, needs)
     folder = cache_root() / "envs" / f"{native.manifest.name}-{native.variant}-{key[:8]}"
     python = folder / "env" / "bin" / "python"
     # In our cache, uv needs no home folder, and can link DALI's files instead of copying them.
@@ -90,8 +95,14 @@ def _environment(native: Native, project: Project, log: TextIO, fresh: bool) -> 
     uv: Command = [sys.executable, "-m", "uv", "--no-config", "--offline", "--cache-dir", store]
     install: Command = [*uv, "pip", "install", "--python", python, "--no-index"]
 
+    def prepare_emulation() -> None:
+        write_emulated_environment(folder / "env", native.manifest.python, cpu, log)
+
     def fill(_: Path) -> None:
-        run([*uv, "venv", "--python", base, folder / "env"], log=log, cwd=folder)
+        if native.is_foreign:
+            prepare_emulation()
+        else:
+            run([*uv, "venv", "--python", base, folder / "env"], log=log, cwd=folder)
         # uv may look nowhere else, so this also checks that no dependency is missing.
         run([*install, *wheels_to_install(native, project)], log=log)
 
@@ -100,6 +111,8 @@ def _environment(native: Native, project: Project, log: TextIO, fresh: bool) -> 
             shutil.rmtree(folder, ignore_errors=True)
         if is_complete(folder):
             print(f"Reusing the environment in {folder}", file=log)
+            if native.is_foreign:  # `cache prune` may have taken the emulator.
+                prepare_emulation()
         ensure_folder(folder, fill)
         run([*install, "--no-deps", "--reinstall", *own[:2]], log=log)
         yield python

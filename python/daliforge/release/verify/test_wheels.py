@@ -6,7 +6,7 @@ from pathlib import Path
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.config import Project
-from daliforge.project.values import processor
+from daliforge.project.values import PROCESSORS, processor
 from daliforge.release.offline_deps import offline_wheels
 from daliforge.release.wheels import find_wheels, manifest_in, of_release
 from daliforge.runtime.contract.manifest import Manifest
@@ -26,14 +26,26 @@ class Native:
     def variant(self) -> str:
         return self.manifest.variant
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is for another processor than this machine's."""
+        return self.manifest.processor != processor()
 
-def find_natives(wheelhouse: Path, only: Sequence[str]) -> list[Native]:
-    """The native wheels for this processor whose variant any of the globs matches."""
+
+def find_natives(
+    wheelhouse: Path, only: Sequence[str], processors: Sequence[str] = PROCESSORS
+) -> list[Native]:
+    """The native wheels for `processors` whose variant any of the globs matches."""
     wheels = ((path.absolute(), manifest_in(path)) for path in find_wheels(wheelhouse))
-    natives = [Native(path, its) for path, its in wheels if its and its.processor == processor()]
+    natives = [Native(path, its) for path, its in wheels if its]
+    if not natives:
+        raise UsageError(f"{wheelhouse} has no native wheel.", "Run `daliforge build` first.")
+    present = sorted({native.manifest.processor for native in natives})
+    natives = [native for native in natives if native.manifest.processor in processors]
     if not natives:
         raise UsageError(
-            f"{wheelhouse} has no native wheel for {processor()}.", "Run `daliforge build` first."
+            f"{wheelhouse} has no native wheel for {' or '.join(processors)}.",
+            f"Pass --processor {present[0]}, or run `daliforge build` first.",
         )
     variants = {native.variant for native in natives}
     for pattern in only:
@@ -73,8 +85,10 @@ def own_wheels(native: Native) -> list[Path]:
 
 def _beside(native: Native, name: str, version: str) -> list[Path]:
     wheels = of_release(find_wheels(native.path.parent), name, version)
+    python, cpu = native.manifest.python, native.manifest.processor
+    names = {wheel: WheelName.parse(wheel.name) for wheel in wheels}
     return [
-        one for one in wheels if WheelName.parse(one.name).is_for_python(native.manifest.python)
+        one for one, its in names.items() if its.is_for_python(python) and its.is_for_processor(cpu)
     ]
 
 

@@ -1,7 +1,10 @@
 """The test report: which bytes were tested, on what, and with what result."""
 
+import json
+from pathlib import Path
 from typing import NamedTuple
 
+from .documents import to_document
 from .gpu_apis import Arch
 
 FORMAT = 1
@@ -50,7 +53,14 @@ class DeviceReport(NamedTuple):
     gpu_tests: Counts
     failures: tuple[str, ...] = ()
     pytest_arguments: tuple[str, ...] = ()
+    emulated: bool = False
+    """Whether an emulator stood in for the processor."""
 
     @property
     def failed(self) -> bool:
         return not self.passed or self.tests.failed > 0
+
+
+def write_report(path: Path, report: DeviceReport) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(to_document(report, FORMAT), indent=2) + "\n", encoding="utf-8")

@@ -36,6 +36,9 @@ class WheelName(NamedTuple):
     def is_for_python(self, python: str) -> bool:
         return bool({"py3", python_tag(python)} & set(self.python.split(".")))
 
+    def is_for_processor(self, processor: str) -> bool:
+        return self.platform == "any" or self.platform.endswith(processor)
+
 
 def python_tag(python: str) -> str:
     """`cp312` for `3.12`."""

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from ..contract.errors import DaliforgeError, UsageError
 from ..contract.matrix import Matrix, read_matrix
+from ..contract.report import write_report
 from ..diagnose.fixes import pip_words
 from ..loader import in_use
 from .binding import bind
-from .report import unfinished_report, write_report
+from .report import unfinished_report
 from .target import PACKAGE_FOLDER
 
 

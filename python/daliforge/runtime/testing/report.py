@@ -1,13 +1,10 @@
-"""Write the report of a test run on this machine."""
+"""Describe this machine in the report of a test run."""
 
-import json
 import platform
 from datetime import datetime, timezone
-from pathlib import Path
 
-from ..contract.documents import to_document
 from ..contract.manifest import Manifest
-from ..contract.report import FORMAT, Counts, Device, DeviceReport, TestedDali, TestedWheel
+from ..contract.report import Counts, Device, DeviceReport, TestedDali, TestedWheel
 from ..diagnose.environment import inspect_environment
 from .binding import installed_digest
 from .target import PACKAGE_FOLDER, this_host, why_no_device
@@ -33,8 +30,3 @@ def unfinished_report(manifest: Manifest, wheel: TestedWheel) -> DeviceReport:
         tests=Counts(0, 0, 0),
         gpu_tests=Counts(0, 0, 0),
     )
-
-
-def write_report(path: Path, report: DeviceReport) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(to_document(report, FORMAT), indent=2) + "\n", encoding="utf-8")

@@ -103,7 +103,11 @@ def read_bundle():
 
 def main():
     options, bundle = parse_arguments(), read_bundle()
-    variants, globs = bundle["variants"], options.only or ["*"]
+    machine, globs = os.uname().machine, options.only or ["*"]
+    variants = [variant for variant in bundle["variants"] if variant["processor"] == machine]
+    if not variants:
+        print(f"error: this bundle has no wheel for {machine} processors.", file=sys.stderr)
+        return 2
     for glob in globs:
         if not any(matches(variant["id"], glob) for variant in variants):
             known = ", ".join(variant["id"] for variant in variants)
