@@ -8,14 +8,14 @@ __all__ = ["DaliforgeError", "MissingSdkError", "UsageError", "from_os_error"]
 
 _FIXES = {
     (errno.ENOSPC, errno.EDQUOT): "Free some space, or move the cache with DALIFORGE_CACHE.",
-    (errno.EACCES, errno.EPERM, errno.EROFS): "Change its permissions, or use another place.",
+    (errno.EACCES, errno.EPERM, errno.EROFS): "Change its permissions, or use another path.",
     (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG): "Check the path.",
     (errno.EMFILE,): "Raise the limit with `ulimit -n`, or lower --jobs.",
 }
 
 
 class MissingSdkError(DaliforgeError):
-    """A variant's compiler is neither installed nor to be provisioned."""
+    """A variant's compiler is not installed, and cannot be provisioned."""
 
 
 def from_os_error(error: OSError) -> DaliforgeError:

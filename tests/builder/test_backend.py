@@ -140,7 +140,7 @@ def test_pip_builds_one_wheel_from_the_sdist_and_an_index_refuses_it(tiny, tmp_p
     assert env.run("-c", VALUE).stdout == "0\n"
     for command in (["index", "--out=index"], ["publish", "--repository-url=http://127.0.0.1:9/"]):
         said = tiny.run(*command, wheel.parent, status=2, env={"TWINE_PASSWORD": "x"}).stderr
-        assert "holds the shim and one variant" in said
+        assert "contains the shim and one variant" in said
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_a_deleted_wheel_returns_and_another_releases_hash_is_refused(tiny):
 
     tiny.pin["dali"] = "2.10.0"
     tiny.configure(platforms={"cuda13": {"dali": ["2.10.0"]}})
-    assert f"is that of nvidia_dali_cuda130-{DALI}" in tiny.build(status=2)[0]["error"]
+    assert f"belongs to nvidia_dali_cuda130-{DALI}" in tiny.build(status=2)[0]["error"]
 
 
 def test_a_mirrors_password_is_not_shown(tiny, index, tmp_path):

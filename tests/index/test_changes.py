@@ -52,7 +52,7 @@ def test_dali_is_not_changed_under_another_project_unless_asked(node):
     node.install()
     node.env.install("--no-deps", node.native(project="other"))
     refusal = node.install(variant="cuda12", status=1)
-    assert "another DALI than the one that other-ops uses" in refusal
+    assert "a different DALI from the one that other-ops uses" in refusal
     assert node.faults() == []
     (node.packages / "nvidia/dali/libdali_core.so").unlink()
     assert "other-ops" not in node.install()

@@ -217,14 +217,14 @@ def test_bad_input_is_named(tmp_path):
     assert "in does not exist" in refusal(2)
     wheel = small_wheel(tmp_path / "in", "ops")
     shutil.move(wheel, wheel.with_name("other-1.0-py3-none-any.whl"))
-    assert "its METADATA is that of 'ops'" in refusal(1)
+    assert "its METADATA describes 'ops'" in refusal(1)
     wheel.with_name("other-1.0-py3-none-any.whl").write_bytes(b"PK")
     assert "cut off or damaged" in refusal(1)
 
 
 def test_a_wheel_renamed_to_another_version_is_refused(tmp_path):
     renamed = small_wheel(tmp_path, "ops").rename(tmp_path / "ops-1.1-py3-none-any.whl")
-    with pytest.raises(DaliforgeError, match=r"that of 'ops', version '1\.0'"):
+    with pytest.raises(DaliforgeError, match=r"METADATA describes 'ops', version '1\.0'"):
         add_to_index([renamed], tmp_path / "out")
 
 

@@ -149,7 +149,10 @@ def test_the_next_variant_that_fits_is_taken_and_named(wheelhouse, make_env, hos
     add_to_index(list(wheelhouse.glob("*+dali.1.53.0-*")), hosts / "index")
     env = without_our_wheels(make_env(SHIM))
     output = install(env, "--host", hosts / "h100", "--index-url", hosts / "index")
-    assert f"lacks cuda13-dali2.4.0-{PYTHON_TAG}; the next that fits is cuda12-dali1.53.0" in output
+    assert (
+        f"lacks cuda13-dali2.4.0-{PYTHON_TAG}; the next variant that fits is cuda12-dali1.53.0"
+        in output
+    )
     assert running(env) == "cuda12-dali1.53.0"
 
 

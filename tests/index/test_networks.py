@@ -62,7 +62,7 @@ def test_a_403_for_a_missing_page_is_not_a_wrong_password(node):
     with serving(node.site, like_s3) as url:
         output = node.install(index=f"{url}typo", status=1)
         assert "needs a password (HTTP 403)" in output
-        assert "S3 and CloudFront also answer so" in output
+        assert "S3 and CloudFront also give this answer" in output
         assert "Installed nvidia-dali-cuda130" in node.install(index=f"{url}simple")
 
 

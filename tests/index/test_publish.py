@@ -56,7 +56,7 @@ def test_a_dropped_connection_is_named_and_a_rerun_finishes(servers, tmp_path):
 
     with serving(tmp_path, relay_then_hang_up) as url:
         message = publish(tmp_path, url, status=1).stderr
-    assert f"was dropped while {wheels[1].name} was sent" in message
+    assert f"was dropped while {wheels[1].name} was being sent" in message
     assert server.filenames("cut") == []
     assert uploaded(tmp_path, server.upload) == [wheels[1].name, shim.name]
 

@@ -142,7 +142,7 @@ def test_a_conflict_of_whitespace_says_so(tree, series):
         (NAMES + HUNK[:-8], "0.patch:6: the hunk does not have the lines"),
         (NAMES + HUNK + b"+extra\n", "0.patch:8: the hunk has more lines"),
         (NAMES + b"@@ -5,0 +6 @@\n+x\n", "no context lines"),
-        (b"<html>Sign in</html>\n", "holds no unified diff"),
+        (b"<html>Sign in</html>\n", "contains no unified diff"),
     ],
 )
 def test_a_diff_that_is_unsafe_or_damaged_is_refused(tree, series, tmp_path, diff, message):
@@ -162,7 +162,7 @@ def test_a_file_that_cannot_be_made_undoes_the_rest(tree, series, name):
 
 
 def test_a_new_file_never_overwrites_another(tree, series):
-    with pytest.raises(DaliforgeError, match="another of that name is there"):
+    with pytest.raises(DaliforgeError, match="a file of that name already exists"):
         apply_series(
             tree, series(b"--- /dev/null\n+++ b/dali/core/a.h\n@@ -0,0 +1 @@\n+x\n"), "2.4"
         )

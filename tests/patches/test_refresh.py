@@ -143,7 +143,7 @@ def test_a_diff_that_still_fits_is_left_as_it_is(newer, series, folder, refresh)
 def test_sources_that_header_trees_lack_stay_in_the_diff(newer, series, folder, refresh):
     series(SOURCE + FIVE)
     (outcome,) = refresh("0")
-    assert "not merged, as only a checkout has it: dali/core/a.cc" in outcome.detail
+    assert "not merged, because only a checkout has it: dali/core/a.cc" in outcome.detail
     os.renames(newer / "dali", newer / "include/dali")
     (newer / "CMakeLists.txt").touch()
     (newer / "dali/core").mkdir(parents=True)
@@ -174,7 +174,7 @@ def test_mistakes_are_explained_and_write_nothing(newer, series, folder, refresh
     assert "DALI 2.4.0 has no such file" in refresh()[0].detail
     assert snapshot(folder) == before
     series(FIVE.replace(b"line 4", b"four"))
-    with pytest.raises(UsageError, match=r"does not fit DALI 1\.53\.0"):
+    with pytest.raises(UsageError, match=r"does not apply to DALI 1\.53\.0"):
         refresh()
 
 

@@ -171,7 +171,7 @@ def test_a_mistake_in_a_series_is_explained(series, body, message):
 
 def test_a_diff_that_no_series_lists_is_an_error(tmp_path):
     (tmp_path / "0001-fix.patch").touch()
-    with pytest.raises(UsageError, match="is in no series"):
+    with pytest.raises(UsageError, match="is not listed in a series"):
         load_series([tmp_path])
 
 

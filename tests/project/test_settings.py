@@ -235,7 +235,7 @@ def test_a_pin_in_a_vendor_file_keeps_the_shipped_hashes(write):
         ("nvdia/series.toml", "", "Did you mean 'nvidia'?"),
         ("NVIDIA/0001.patch", "", "Did you mean 'nvidia'?"),
         ("cuda12/series.toml", "", "would not be applied"),
-        ("series.toml", "", "is in no vendor's folder"),
+        ("series.toml", "", "is not in a vendor's folder"),
         ("nvidia/series.toml.txt", "", "Rename it to series.toml"),
         ("acme/Vendor.toml", ACME, "Rename it to vendor.toml"),
         ("acme/vendor.toml", ACME + 'toolchain.patches = ["clnag"]', "Did you mean 'clang'?"),

@@ -220,7 +220,7 @@ def test_a_table_cut_anywhere_after_a_name_never_puts_cuda_13_on_a_v100(matrix):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (MISMATCH, "libraries (570.9) are not those of the loaded kernel module,"),
+        (MISMATCH, "libraries (570.9) do not match the loaded kernel module,"),
         ("NVIDIA-SMI has failed because it couldn't communicate", "No NVIDIA driver is running"),
         ("bash: nvidia-smi: command not found", "command not found"),
         ("No devices were found", "No devices were found"),

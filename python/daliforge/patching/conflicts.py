@@ -11,17 +11,19 @@ class Conflict(Exception):
     """A patch does not fit the tree. The message says where, and what is there instead."""
 
     def __init__(self, problem: str, result_at: str = "") -> None:
-        twin = f"\n{result_at}: looks like its result, but nothing records that it was applied"
-        super().__init__(problem + twin * bool(result_at))
+        aside = f"\n{result_at}: looks like its result, but nothing records that it was applied"
+        super().__init__(problem + aside * bool(result_at))
 
 
-def explain_misfit(git_said: str, name: str, file: File | None) -> str:
+def explain_mismatch(git_output: str, name: str, file: File | None) -> str:
     """Name the first line that differs, at the place most like the hunk that git searched for."""
-    hunk = re.search(r"searching for:\n(.*?)\nerror: patch failed: [^\n]*:(\d+)\n", git_said, re.S)
+    hunk = re.search(
+        r"searching for:\n(.*?)\nerror: patch failed: [^\n]*:(\d+)\n", git_output, re.S
+    )
     if not (hunk and file):
-        other = "another of that name is there" if file else "there is no such file"
-        is_about_file = "already exists" in git_said or "No such file" in git_said
-        return f"{name}: {other}" if is_about_file else f"Cannot write {name}: {git_said.strip()}"
+        other = "a file of that name already exists" if file else "there is no such file"
+        is_about_file = "already exists" in git_output or "No such file" in git_output
+        return f"{name}: {other}" if is_about_file else f"Cannot write {name}: {git_output.strip()}"
     old, lines = hunk[1].splitlines(), file.text.splitlines()
 
     def likeness(at: int) -> tuple[int, int]:
@@ -40,7 +42,7 @@ def explain_misfit(git_said: str, name: str, file: File | None) -> str:
 
 
 def nearest_line(wanted: Sequence[str], files: Iterable[tuple[str, str]]) -> str:
-    """A sentence that shows the line most like one of `wanted`, if any line is much alike."""
+    """A sentence that shows the line most like one of `wanted`, if any is similar enough."""
     places: dict[str, str] = {}
     for name, text in files:
         for number, line in enumerate(text.split("\n"), 1):

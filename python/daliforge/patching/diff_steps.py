@@ -1,4 +1,4 @@
-"""Find the files that a diff means in a tree, and have `git apply` change them."""
+"""Find the files of a tree that a diff refers to, and have `git apply` change them."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from daliforge.errors import UsageError
-from daliforge.patching.conflicts import Conflict, explain_misfit
+from daliforge.patching.conflicts import Conflict, explain_mismatch
 from daliforge.patching.diffs import FileDiff
 from daliforge.patching.draft import Draft, File, Files
 from daliforge.patching.git import git
@@ -14,7 +14,7 @@ from daliforge.patching.git import git
 
 @dataclass(frozen=True)
 class Fit:
-    git_said: str
+    git_output: str
     files: Files  # Empty if the diff does not fit.
     where: str = ""  # The first line that changes.
 
@@ -30,7 +30,7 @@ class DiffStep:
 
     @property
     def names(self) -> list[str]:
-        """Without their prefix. For `diff -u x.h x_new.h`, whichever of the two is here."""
+        """The paths without their prefix. For `diff -u x.h x_new.h`, the one that exists."""
         more = max(self.prefix - self.diff.strip, 0)
         names = [name.split("/", more)[-1] for name in self.diff.names]
         first = re.search(r"^--- (\w[\w/+-]*(\.\w+)*)\s", self.diff.text, re.M)
@@ -48,14 +48,14 @@ class DiffStep:
     def apply(self) -> None:
         fit, place = self.fit(), self.places[0]
         if not fit.files:
-            misfit = explain_misfit(fit.git_said, place, self.draft.read(place))
-            raise Conflict(misfit, result_at=self.fit("-R").where)
+            mismatch = explain_mismatch(fit.git_output, place, self.draft.read(place))
+            raise Conflict(mismatch, result_at=self.fit("-R").where)
         if not fit.files[place] and self.draft.layout.is_link(self.names[0], self.scope):
             raise UsageError(f"A patch removes {self.names[0]}, which is a symbolic link.")
         self.draft.changes.update(fit.files)
 
     def fit(self, *options: str) -> Fit:
-        """What `git apply` makes of the file. A second try is for line ends that differ."""
+        """Try `git apply` on the file. If only the line ends differ, convert them and retry."""
         files = dict(zip(self.diff.names, map(self.draft.read, self.places), strict=True))
         old, text, line_end = next(filter(None, files.values()), File("")), self.diff.text, "\n"
         command = ["apply", "-v", "--whitespace=nowarn", "--unsafe-paths", f"-p{self.diff.strip}"]
@@ -90,7 +90,7 @@ def diff_steps(diffs: Sequence[FileDiff], scope: str, draft: Draft) -> list[Diff
         places = " or ".join(ways[prefix][0].names[0] for prefix in (shown, best))
         fix = "Make it with `git diff`, or name the two trees a and b: diff -urN a b"
         raise UsageError(f"A patch adds {diffs[0].names[0]}, which could mean {places}.", fix)
-    # `diff -r` follows links, and so gives one change under each of a file's names.
+    # `diff -r` follows links, and so repeats a change under each of a file's names.
     direct = [step for step in ways[best] if not draft.layout.is_link(step.names[0], scope)]
     patched = [step.places for step in direct]
     return [step for step in ways[best] if step in direct or step.places not in patched]

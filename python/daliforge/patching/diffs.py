@@ -1,4 +1,4 @@
-"""Tidy a diff as people save it, refuse what git would pass over, and cut it up by file."""
+"""Normalise a saved diff, refuse what git would silently skip, and split it by file."""
 
 import json
 import re
@@ -15,8 +15,10 @@ HUNK = re.compile(
     rf"^@@ -(\d+)(?:,(\d{{1,9}}))? \+\d+(?:,(\d{{1,9}}))? @@.*\n((?:{HUNK_LINE})*)", re.M
 )
 MAIL_MESSAGE = re.compile(r"^From [0-9a-f]+ Mon Sep 17 .*?^(?=---$|diff --git )", re.M | re.S)
-UNSHOWN = re.compile(r"^(?:Only in .+: .+|Symbolic links .+ differ|File .+ while file .+)$", re.M)
-# A header's two names, which are one file's once PREFIX is taken off them.
+ONLY_NAMED = re.compile(
+    r"^(?:Only in .+: .+|Symbolic links .+ differ|File .+ while file .+)$", re.M
+)
+# Matches a header whose two paths are equal once PREFIX is removed from each.
 SAME_FILE = r"""(?mx) ^(?:diff\ --git|---)\ "?PREFIX([^\t\n]+?)"? (?:
     (?:\ |(?:\t.*|\ +\d{4}-.*)?\n\+\+\+\ ) "?PREFIX\1"?(?:$|\t|\ +\d{4}-)
     | \ .*\n(?:.*\n){,3}(?:rename|copy)\ from\ "?\1"?$ )"""
@@ -40,7 +42,7 @@ class FileDiff:
 
 
 def read_diff(raw: bytes, origin: str) -> tuple[tuple[FileDiff, ...], list[str]]:
-    """The changes in order, and the lines in which `diff -r` names one without giving it."""
+    """The changes in order, and the lines where `diff -r` names a file but shows no change."""
     try:
         text = raw.decode(json.detect_encoding(raw), "surrogateescape")
     except UnicodeDecodeError as error:
@@ -64,11 +66,11 @@ def read_diff(raw: bytes, origin: str) -> tuple[tuple[FileDiff, ...], list[str]]
         used = signs.rstrip(" ").replace("\\", "")
         old, new = (len(used) - used.count(sign) for sign in "+-")
         if old > int(hunk[2] or 1) or new > int(hunk[3] or 1):
-            raise refusal(hunk.start(), "the hunk has more lines than it says", len(used))
+            raise refusal(hunk.start(), "the hunk has more lines than its header says", len(used))
         if hunk[1] not in ("0", "1") and " " not in signs:
             raise refusal(hunk.start(), "the hunk has no context lines; leave out -U0")
     if not (starts := [found.start() for found in PART.finditer(text)]):
-        raise UsageError(f"{origin} holds no unified diff.", MAKE_ONE)
+        raise UsageError(f"{origin} contains no unified diff.", MAKE_ONE)
     diffs = []
     for start, end in zip([0, *starts[1:]], [*starts[1:], None], strict=True):
         part, head = text[start:end], headers[start:end]
@@ -78,7 +80,9 @@ def read_diff(raw: bytes, origin: str) -> tuple[tuple[FileDiff, ...], list[str]]
         listing = ("apply", "--numstat", "--summary", "-z", "--whitespace=nowarn", f"-p{strip}")
         status, said, _ = git(*listing, files={}, stdin=part)
         if corrupt := re.match(r"error: corrupt patch at \D*(\d+)", said):
-            raise refusal(start, "the hunk does not have the lines it says", int(corrupt[1]) - 1)
+            raise refusal(
+                start, "the hunk does not have the lines that its header says", int(corrupt[1]) - 1
+            )
         if status:
             raise refusal(start, re.sub(r"^error: | (at|on) line \d+|\n.*", "", said, flags=re.S))
         both = git(*listing, "-R", files={}, stdin=part)[1] + said
@@ -86,4 +90,4 @@ def read_diff(raw: bytes, origin: str) -> tuple[tuple[FileDiff, ...], list[str]]
         for name in filter(leaves_tree, names):
             raise refusal(start, f"{name!r} is outside the tree; use paths from its top folder")
         diffs.append(FileDiff(part, prefix, strip, names, "\0 create " in said))
-    return tuple(diffs), UNSHOWN.findall(headers.encode(errors="replace").decode())
+    return tuple(diffs), ONLY_NAMED.findall(headers.encode(errors="replace").decode())

@@ -34,7 +34,7 @@ class File:
         return bool(self.mode & 0o100)
 
     def with_executable(self, executable: bool) -> "File":
-        """Of a file's mode, git knows only this."""
+        """A copy with the executable bit changed, which is all of a mode that git tracks."""
         if executable == self.is_executable:
             return self
         mode = self.mode | (self.mode & 0o444) >> 2 if executable else self.mode & ~0o111
@@ -59,7 +59,7 @@ class Draft:
         return self.changes[name] if name in self.changes else self.original(name)
 
     def locate(self, name: str, scope: str) -> str:
-        """The file that `name` means; for a new header, the place that lacks fewest folders."""
+        """The file that `name` refers to. A new header goes where fewest folders are missing."""
         names = [self.layout.real_name(one) for one in self.layout.spellings(name, scope)]
         if present := [one for one in names if one in self.changes or self.original(one)]:
             return present[0]
@@ -95,7 +95,7 @@ class Draft:
                 written = self._on_disk(name)
                 if (written and written.text) != (file and file.text):
                     raise DaliforgeError(
-                        f"{self.layout.root / name} does not hold what was written."
+                        f"{self.layout.root / name} does not contain what was written."
                     )
         except BaseException as error:
             touched = {name: file for name, file in before.items() if self._on_disk(name) != file}
@@ -124,25 +124,25 @@ def read_file(path: Path) -> File | None:
 
 
 def write_files(root: Path, files: Files) -> None:
-    """Write every file aside before the first is moved in, so that a full disk changes nothing.
+    """Write all files under temporary names and then rename them, so a full disk changes nothing.
 
     Renaming also leaves alone other hard links to a file, such as a package cache's.
     """
-    aside: dict[Path, Path] = {}
+    drafts: dict[Path, Path] = {}
     try:
         for name, file in files.items():
             if file is not None:
                 path = root / name
                 path.parent.mkdir(parents=True, exist_ok=True)
-                aside[path] = path.with_name(f".{uuid.uuid4().hex}.part")
-                aside[path].write_bytes(encode(file.text))
-                aside[path].chmod(file.mode)
-        for path, part in aside.items():
+                drafts[path] = path.with_name(f".{uuid.uuid4().hex}.part")
+                drafts[path].write_bytes(encode(file.text))
+                drafts[path].chmod(file.mode)
+        for path, part in drafts.items():
             part.replace(path)
         for name in [name for name, file in files.items() if file is None]:
             (root / name).unlink(missing_ok=True)
     finally:
-        for part in aside.values():
+        for part in drafts.values():
             part.unlink(missing_ok=True)
         for name in files:
             _remove_empty_folders(root, name)

@@ -11,7 +11,7 @@ from daliforge.patching.draft import File, Files, decode, encode, read_file, wri
 
 
 def git(*arguments: str, files: Files, stdin: str = "") -> tuple[int, str, Files]:
-    """The status, the output, and what became of `files`. git sees no repository or settings."""
+    """Return the status, the output and the resulting files. git sees no repository or settings."""
     if not (program := shutil.which("git")):
         raise DaliforgeError("Patching needs git, which is not on PATH.", "Install git.")
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}

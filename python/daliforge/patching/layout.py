@@ -39,7 +39,7 @@ class Layout:
         )
 
     def spellings(self, name: str, scope: str) -> list[str]:
-        """The paths here that `name` can mean. A header is named as in any kind of tree."""
+        """The paths in this tree that `name` can mean. A header may be named as in any layout."""
         name = PurePosixPath(name).as_posix()
         if scope == "source":
             return [name]
@@ -50,7 +50,7 @@ class Layout:
         """Whether `name` is a kind of file that a checkout has, and this tree does not.
 
         A wheel has DALI's own headers, except those with `test` in their names. Any other header
-        that it lacks has been moved or removed, which a patch must not pass over.
+        that it lacks has been moved or removed, which a patch must not silently skip.
         """
         path = PurePosixPath(name)
         if self.is_checkout:

@@ -1,4 +1,4 @@
-"""Carry a change to one file over to another version of it, with `git merge-file`."""
+"""Port a change to one file to another version of that file, with `git merge-file`."""
 
 from collections.abc import Sequence
 

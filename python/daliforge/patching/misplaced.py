@@ -34,7 +34,7 @@ def refuse_unread_patches(project: Project) -> None:
     for name in FILES:
         if (root / name).exists():
             raise UsageError(
-                f"{root / name} is in no vendor's folder, so it would not be read.",
+                f"{root / name} is not in a vendor's folder, so it would not be read.",
                 f"Move it into one, such as {root / 'nvidia'}.",
             )
     for path in sorted(root.glob("[!.]*/[!.]*")):
@@ -42,7 +42,7 @@ def refuse_unread_patches(project: Project) -> None:
 
 
 def stale_patches(project: Project) -> Iterator[str]:
-    """A warning for each of the project's own patches that is for none of its releases."""
+    """A warning for each of the project's own patches that applies to none of its releases."""
     variants = declared_variants(project)
     releases: dict[Path, set[str]] = {}
     for variant in variants:
@@ -71,6 +71,7 @@ def _check_file(path: Path, known: set[str]) -> None:
     is_ours = path.name == "series.toml" or (path.suffix in DIFF_SUFFIXES and is_near)
     if is_ours and folder.name not in known:
         raise UsageError(
-            f"{folder} is no vendor's or compiler's folder, so its patches would not be applied.",
+            f"{folder} is not a vendor's or a compiler's folder, so its patches would not be "
+            "applied.",
             f"{suggestion(folder.name, known)} A vendor of your own needs a vendor.toml there.",
         )

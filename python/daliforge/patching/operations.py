@@ -17,7 +17,7 @@ APPLIED = "applied"
 REVERTED = "reverted"
 NOT_APPLIED = "not applied"
 UNRECORDED = (
-    "\nIf it was applied some other way, take it out first, with `daliforge patch revert` or "
+    "\nIf it was applied some other way, revert it first, with `daliforge patch revert` or "
     "`git apply -R`. If the other place is DALI's own code, give the diff more context (-U10)."
 )
 
@@ -33,8 +33,8 @@ def apply_series(
     tree: Path, patches: Sequence[Patch], dali_version: str, history: History = "unknown"
 ) -> tuple[Outcome, ...]:
     """Apply all of the series that is not in `tree` yet, or raise and change nothing."""
-    plan = _sound(plan_series(tree, patches, dali_version, history), dali_version)
-    is_withdrawing = plan.taken_out - {entry.name for entry in plan.entries}
+    plan = _without_conflicts(plan_series(tree, patches, dali_version, history), dali_version)
+    is_withdrawing = plan.reverted - {entry.name for entry in plan.entries}
     if is_withdrawing or any(outcome.status == APPLIES for outcome in plan.outcomes):
         _commit(plan.draft, plan.draft.changes, [*plan.others, *plan.entries])
     return tuple(
@@ -43,24 +43,24 @@ def apply_series(
 
 
 def revert_series(tree: Path, patches: Sequence[Patch], dali_version: str) -> tuple[Outcome, ...]:
-    """Take the series out of `tree`, with any patch that it has lost since; or change nothing."""
+    """Revert the series, including patches since removed from it. A conflict changes nothing."""
     patches = [*patches, *_dropped(tree, patches)]
     plan = plan_series(tree, patches, dali_version, "patched")
-    # A patch that has been taken out need not fit again.
+    # A patch that was reverted does not have to apply again.
     plan.outcomes = [
         Outcome(one.patch, REVERTED, one.detail * (one.status == ALREADY_APPLIED))
-        if one.patch.name in plan.taken_out
+        if one.patch.name in plan.reverted
         else replace(one, status=NOT_APPLIED if one.status == APPLIES else one.status)
         for one in plan.outcomes
     ]
-    _sound(plan, dali_version)
+    _without_conflicts(plan, dali_version)
     _commit(plan.draft, plan.unpatched, plan.others)
     return tuple(plan.outcomes)
 
 
 def series_diff(tree: Path, patches: Sequence[Patch], dali_version: str) -> bytes:
     """One diff from the unpatched tree to the patched one, whichever of them `tree` is."""
-    plan = _sound(plan_series(tree, patches, dali_version, "unknown"), dali_version)
+    plan = _without_conflicts(plan_series(tree, patches, dali_version, "unknown"), dali_version)
     changes = changes_between(plan.draft, plan.unpatched, plan.draft.changes)
     return encode("".join(render_diff(one.path, one.before, one.after) for one in changes))
 
@@ -81,7 +81,7 @@ def _commit(draft: Draft, changes: Files, entries: Sequence[Entry]) -> None:
     draft.commit()
 
 
-def _sound(plan: Plan, dali_version: str) -> Plan:
+def _without_conflicts(plan: Plan, dali_version: str) -> Plan:
     if plan.conflicts:
         is_doubt = any("nothing records" in one.detail for one in plan.conflicts)
         raise DaliforgeError(
@@ -90,7 +90,7 @@ def _sound(plan: Plan, dali_version: str) -> Plan:
                 + indent(one.detail, "  ")
                 for one in plan.conflicts
             ),
-            "Nothing was changed. Fix the patch, carry it over with `daliforge patch refresh`, or "
+            "Nothing was changed. Fix the patch, port it with `daliforge patch refresh`, or "
             'limit it in its series.toml to the releases that need it, as in dali = "<2".'
             + UNRECORDED
             * is_doubt,

@@ -1,7 +1,8 @@
 """Work out, in memory, which patches of a series are in a tree and what the rest would do.
 
-Whatever of the series is in the tree is taken out, last first, and then all of it is put in. So
-patches may build on each other, and one that was edited since replaces its earlier form.
+First, any patches of the series that are in the tree are reverted, last first. Then the whole
+series is applied. So patches may build on each other, and an edited patch replaces its earlier
+form.
 """
 
 import re
@@ -27,8 +28,9 @@ OUT_OF_SCOPE = "out of scope"
 CONFLICTS = "conflicts"
 
 History = Literal["pristine", "unknown", "patched"]
-"""What is known of a tree beyond its record: it is as NVIDIA released it; nothing; or the series
-is expected in it."""
+"""What is known about a tree besides its record. It is as NVIDIA released it (pristine), or nothing
+is known (unknown), or it is expected to have the series (patched).
+"""
 Step = RuleStep | DiffStep
 
 
@@ -44,13 +46,13 @@ class Plan:
     draft: Draft
     """The tree with the whole series."""
     others: list[Entry]
-    """The record's patches that are not of this series."""
+    """The recorded patches that belong to other series."""
     unpatched: Files = field(default_factory=dict)
     """How the tree without the series differs from the one on disk."""
-    taken_out: set[str] = field(default_factory=set)
-    """The names of the patches of which anything was in the tree."""
+    reverted: set[str] = field(default_factory=set)
+    """The names of the patches that were at least partly in the tree."""
     present: dict[str, Entry] = field(default_factory=dict)
-    """The patches that were in the tree whole, and in their present form."""
+    """The patches that were completely in the tree, in their current form."""
     undecided: dict[str, str] = field(default_factory=dict)
     """The patches that may or may not be in the tree, each with the reason."""
     outcomes: list[Outcome] = field(default_factory=list)
@@ -67,8 +69,8 @@ def plan_series(tree: Path, patches: Sequence[Patch], dali_version: str, history
         raise UsageError(f"{dali_version!r} is not a DALI release.", "Write one like 1.44.0.")
     layout = Layout.of(tree)
     plan = _attempt(layout, patches, dali_version, history)
-    # A patch that takes back part of an earlier one seems to be in a tree that has neither.
-    if plan.conflicts and plan.taken_out and not plan.undecided and history != "pristine":
+    # If a patch undoes part of an earlier one, a tree with neither can seem to have it.
+    if plan.conflicts and plan.reverted and not plan.undecided and history != "pristine":
         other = _attempt(layout, patches, dali_version, "pristine")
         return plan if other.conflicts else other
     return plan
@@ -82,7 +84,7 @@ def _attempt(layout: Layout, patches: Sequence[Patch], version: str, history: Hi
     steps = {patch.name: steps_of(patch, draft) for patch in patches if not skipped[patch.name]}
     for patch in reversed(patches):
         try:
-            _take_out(plan, patch, steps.get(patch.name, ()), record, history)
+            _revert(plan, patch, steps.get(patch.name, ()), record, history)
         except Conflict as conflict:
             plan.undecided[patch.name] = str(conflict)
     plan.unpatched = dict(draft.changes)
@@ -90,16 +92,16 @@ def _attempt(layout: Layout, patches: Sequence[Patch], version: str, history: Hi
         try:
             if patch.name in plan.undecided:
                 raise Conflict(plan.undecided[patch.name])
-            outcome = skipped[patch.name] or _put_in(plan, patch, steps[patch.name])
+            outcome = skipped[patch.name] or _apply(plan, patch, steps[patch.name])
         except Conflict as conflict:
             outcome = Outcome(patch, CONFLICTS, encode(str(conflict)).decode(errors="replace"))
-        if patch.name in plan.taken_out and outcome.status in (NOT_NEEDED, OUT_OF_SCOPE):
-            outcome = replace(outcome, detail=f"{outcome.detail}, so `apply` takes it out again")
+        if patch.name in plan.reverted and outcome.status in (NOT_NEEDED, OUT_OF_SCOPE):
+            outcome = replace(outcome, detail=f"{outcome.detail}, so `apply` reverts it")
         plan.outcomes.append(outcome)
     return plan
 
 
-def _take_out(
+def _revert(
     plan: Plan, patch: Patch, steps: Sequence[Step], record: list[Entry], history: History
 ) -> None:
     draft, before = plan.draft, dict(plan.draft.changes)
@@ -119,20 +121,22 @@ def _take_out(
                 f"delete the tree's {FOLDER} folder."
             )
     if state in ("in", "partly in"):
-        plan.taken_out.add(patch.name)
+        plan.reverted.add(patch.name)
     if state == "in" and is_current:
         changes = changes_between(draft, draft.changes, before)
         plan.present[patch.name] = Entry(patch.name, patch.sha256, changes)
 
 
-def _put_in(plan: Plan, patch: Patch, steps: Sequence[Step]) -> Outcome:
+def _apply(plan: Plan, patch: Patch, steps: Sequence[Step]) -> Outcome:
     draft, before = plan.draft, dict(plan.draft.changes)
     entry = plan.present.get(patch.name)
     left_out = [name for step in steps if (name := left_out_file(step))]
     if not (was_in := bool(entry and entry.redo(draft))):
         for step in [step for step in steps if not left_out_file(step)]:
             step.apply()
-    notes = [f"left out, as only a checkout has it: {name}" for name in dict.fromkeys(left_out)]
+    notes = [
+        f"left out, because only a checkout has it: {name}" for name in dict.fromkeys(left_out)
+    ]
     detail = "\n".join(filter(None, [*notes, patch.caveat]))
     if len(left_out) == len(steps):
         return Outcome(patch, OUT_OF_SCOPE, detail)

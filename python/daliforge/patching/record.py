@@ -1,7 +1,7 @@
 """What `apply` did to a tree: each file before and after each patch.
 
-Text cannot show whether a patch is in, because DALI has many blocks that look like the result of
-a change to another block. The record can, and it is checked against the files whenever it is read.
+The text alone cannot show whether a patch is applied, because DALI has many blocks that look like a
+patched form of another. The record can, and it is checked against the files whenever it is read.
 """
 
 import json
@@ -40,7 +40,7 @@ class Entry:
     def undo(
         self, draft: Draft, earlier: Sequence["Entry"]
     ) -> Literal["in", "partly in", "not in", "edited"]:
-        """Take it out of `draft`, keeping later edits. Edits to its own lines prevent that."""
+        """Revert it in `draft`, keeping later edits. Edits to its own lines prevent that."""
         result: dict[str, File | None] = {}
         whole = True
         unpatched = {(one.path, one.before) for entry in earlier for one in entry.changes}
@@ -58,7 +58,7 @@ class Entry:
         return "not in" if not result else "in" if whole else "partly in"
 
     def redo(self, draft: Draft) -> bool:
-        """Put it back where it was, unless that conflicts."""
+        """Apply it again as recorded. Return False, and change nothing, if that conflicts."""
         merged = {
             one.path: merge(draft.read(one.path), one.before, one.after) for one in self.changes
         }
@@ -67,7 +67,7 @@ class Entry:
         return is_clean
 
     def moved(self, old: str, new: str) -> "Entry":
-        """With its paths in the folder `new` instead of `old`."""
+        """A copy with its paths in the folder `new` instead of `old`."""
         changes = (replace(one, path=new + one.path.removeprefix(old)) for one in self.changes)
         return replace(self, changes=tuple(changes))
 
@@ -106,7 +106,7 @@ def read_record(draft: Draft) -> list[Entry]:
 
 
 def record_files(layout: Layout, entries: Sequence[Entry]) -> Files:
-    """The record, which git ignores; or its removal, if there is nothing to record."""
+    """The record's files, which git ignores. With nothing to record, they are removed."""
     home = _home(layout)
     patches = ENTRIES.dump_python([entry.moved(home, "") for entry in entries])
     texts = {
@@ -136,5 +136,5 @@ def export_record(checkout: Path, include: Path) -> None:
 
 
 def _home(layout: Layout) -> str:
-    """A wheel, its `nvidia/dali` and its `include` are three names for one tree."""
+    """Where the record is kept, so that a wheel, its `nvidia/dali` and its `include` share it."""
     return "" if layout.is_checkout else layout.header_roots[0]

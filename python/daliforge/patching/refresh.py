@@ -1,4 +1,4 @@
-"""Carry a series' diffs to a newer release, by a three-way merge against the older one."""
+"""Port a series' diffs to a newer release, by a three-way merge against the older one."""
 
 import re
 import shutil
@@ -46,7 +46,7 @@ class Release:
 def refresh_series(
     patches: Sequence[Patch], old: Release, new: Release, only: Sequence[str] = ()
 ) -> Iterator[Outcome]:
-    """Give each diff that needs one a successor for `new`. The trees are only read.
+    """Write a successor for each diff that needs one for `new`. The trees are only read.
 
     A diff that conflicts gets a folder of marked files instead. Once the markers are gone, the
     next run takes those files as the result.
@@ -60,11 +60,11 @@ def refresh_series(
         raise UsageError(f"--dali {new.version} is not newer than --from {old.version}.")
     for outcome in before.conflicts:
         raise UsageError(
-            f"Patch {outcome.patch.name} does not fit DALI {old.version}:\n{outcome.detail}",
+            f"Patch {outcome.patch.name} does not apply to DALI {old.version}:\n{outcome.detail}",
             "Name the release that it was made for with --from.",
         )
     after.draft.changes = dict(after.unpatched)
-    carrier = _Carrier(before, after.draft, old.version, new.version, set())
+    porter = _Porter(before, after.draft, old.version, new.version, set())
     applied = {entry.name: entry.changes for entry in before.entries}
     for patch in patches:
         family = successor_name(patch.name, new.version)
@@ -73,19 +73,19 @@ def refresh_series(
         # A range such as "<2" was ended on purpose. "==1.53.0" only says what the diff was made on.
         is_open = patch.covers(new.version) or patch.dali.startswith("==")
         is_chosen = patch in (known[name] for name in only) if only else is_open
-        is_carried = patch.name in applied and not isinstance(patch.change, Rule)
+        is_portable = patch.name in applied and not isinstance(patch.change, Rule)
         try:
-            if is_carried and is_chosen and not has_successor:
-                yield carrier.carry(patch, applied[patch.name])
+            if is_portable and is_chosen and not has_successor:
+                yield porter.port(patch, applied[patch.name])
             else:
-                yield carrier.apply(patch)
+                yield porter.apply(patch)
         except Conflict as conflict:
-            carrier.unsettled.update(change.path for change in applied.get(patch.name, ()))
+            porter.unsettled.update(change.path for change in applied.get(patch.name, ()))
             yield Outcome(patch, CONFLICTS, encode(str(conflict)).decode(errors="replace"))
 
 
 @dataclass(frozen=True)
-class _Carrier:
+class _Porter:
     old_plan: Plan
     draft: Draft
     """The new release, with the patches so far."""
@@ -105,7 +105,7 @@ class _Carrier:
                 step.apply()
         return Outcome(patch, NOT_NEEDED if before == self.draft.changes else APPLIES)
 
-    def carry(self, patch: Patch, changes: Sequence[Change]) -> Outcome:
+    def port(self, patch: Patch, changes: Sequence[Change]) -> Outcome:
         for path in self.unsettled & {change.path for change in changes}:
             raise Conflict(f"{path}: resolve the conflict of an earlier patch first")
         steps = [one for one in steps_of(patch, self.old_plan.draft) if isinstance(one, DiffStep)]
@@ -126,12 +126,12 @@ class _Carrier:
         self.draft.changes = start | {place[name]: merged[name] for name in merged}
         changed = {change.path for change in changes}
         kept = [step for step in steps if left_out_file(step) and step.places[0] not in changed]
-        notes = [f"not merged, as only a checkout has it: {step.names[-1]}" for step in kept]
+        notes = [f"not merged, because only a checkout has it: {step.names[-1]}" for step in kept]
         text += "".join(step.diff.text.lstrip("\n") for step in kept)
         if fits:
             outcome = Outcome(patch, APPLIES, "\n".join(notes))
         elif text:
-            about = f"{patch.name}, carried from DALI {self.old} to {self.new}.\n\n"
+            about = f"{patch.name}, ported from DALI {self.old} to {self.new}.\n\n"
             written = add_successor(patch, self.new, encode(about + text))
             outcome = Outcome(patch, REFRESHED, "\n".join([f"wrote {written}", *notes]))
         else:

@@ -44,7 +44,7 @@ class Rule:
 
     @cached_property
     def _needles(self) -> set[str]:
-        """Plain text that each match holds. Looking for it is far quicker than the patterns."""
+        """Plain text that every match contains, which is much quicker to find than a pattern."""
         texts = (text for edit in self.edits for text in (edit.old, edit.new))
         return {max(text.replace(WILDCARD, "\n").split("\n"), key=len) for text in texts}
 
@@ -90,7 +90,7 @@ class RuleStep:
     draft: Draft
 
     def undo(self) -> bool:
-        """Take the rule out of the tree, and say whether all of it was in."""
+        """Revert the rule, and return whether all of it was applied."""
         files = self.draft.search(self.rule.files, self.scope)
         found = [match for file in files.values() for match in self.rule.find(file.text)]
         if len(found) not in self.rule.matches or not all(match.is_applied for match in found):
@@ -105,7 +105,8 @@ class RuleStep:
             is_source = self.scope == "source"
             raise Conflict(f"no file matches {', '.join(self.rule.files)}{hint * is_source}")
         found = [(name, one) for name, file in files.items() for one in self.rule.find(file.text)]
-        # A result that is there beforehand would be reverted along with the rule's own.
+        # Text that already looks like the result would be reverted along with the rule's own
+        # changes.
         if len(found) not in self.rule.matches or any(match.is_applied for _, match in found):
             raise Conflict(self._miscount(files, found))
         for name, file in files.items():
@@ -120,8 +121,9 @@ class RuleStep:
         if not settled or self.rule.rewrite(after, undo=True) != before:
             line = _line_of(before, self.rule.find(before)[0])
             raise Conflict(
-                f"{name}:{line}: the rule's result cannot be told from other text here, so it "
-                "could not be reverted\nMake the result distinct, for example with a comment."
+                f"{name}:{line}: the rule's result cannot be distinguished from other text here, "
+                "so it could not be reverted\nMake the result distinct, for example with a "
+                "comment."
             )
 
     def _rewrite(self, files: dict[str, File], *, undo: bool) -> None:
@@ -142,7 +144,7 @@ class RuleStep:
         if len(found) < max(self.rule.matches):
             rest = [(name, self._without_matches(file.text)) for name, file in files.items()]
             wanted = [edit.old for edit in self.rule.edits]
-            lines.append(nearest_line(wanted, rest) or f"nothing else is like: {wanted[0]}")
+            lines.append(nearest_line(wanted, rest) or f"no other line resembles: {wanted[0]}")
         return "\n".join(lines)
 
     def _without_matches(self, text: str) -> str:

@@ -56,7 +56,7 @@ class EditEntry(Table):
         if old == new:
             raise ValueError("the rule changes nothing")
         if not old.count(WILDCARD) == new.count(WILDCARD) <= 1:
-            raise ValueError(f"{WILDCARD} stands once in both texts, or in neither")
+            raise ValueError(f"{WILDCARD} must appear once in both texts, or in neither")
         return Edit(old, new, whole_line)
 
 
@@ -87,7 +87,9 @@ class PatchEntry(EditEntry):
         if self.diff is None:
             self.rule()
         elif rule_keys:
-            raise ValueError(f"`{min(rule_keys)}` belongs to a rule, not beside `diff`")
+            raise ValueError(
+                f"`{min(rule_keys)}` belongs to a rule, and cannot be used with `diff`"
+            )
         return self
 
     def rule(self) -> Rule:
@@ -117,7 +119,7 @@ class Patch:
     dali: str
     change: Rule | tuple[FileDiff, ...]
     sha256: str
-    """Covers all that decides the patch's result."""
+    """A hash of everything that affects the patch's result."""
     series: Path
     """The `series.toml` that lists it."""
     caveat: str = ""
@@ -158,7 +160,9 @@ def _load_folder(folder: Path) -> list[Patch]:
     names = [patch.name for patch in patches]
     for name in names:
         if names.count(name) > 1:
-            raise UsageError(f"{path} lists {name} twice.", "Drop one, or give it another `name`.")
+            raise UsageError(
+                f"{path} lists {name} twice.", "Remove one, or give it another `name`."
+            )
     return patches
 
 
@@ -174,7 +178,10 @@ def _patch(entry: PatchEntry, series: Path) -> Patch:
         name = Path(entry.diff).stem
         change, unshown = read_diff(content, str(series.parent / entry.diff))
         if unshown:
-            heading = "the diff only names these; if they belong in it, make it with `diff -urN`:"
+            heading = (
+                "the diff names these files but has no changes for them; if they belong in it, "
+                "make it with `diff -urN`:"
+            )
             caveat = "\n".join([heading, *unshown])
     name = f"{series.parent.name}/{entry.name or name}"
     return Patch(name, entry.why, entry.scope, entry.dali, change, digest, series, caveat)
@@ -197,11 +204,11 @@ def _diffs_in(folder: Path) -> list[Path]:
 
 
 def _refuse_strays(series: Path, listed: set[Path]) -> None:
-    """A diff that no series names would be left out of the build without a word."""
+    """A diff that no series names would be left out of the build silently."""
     for path in _diffs_in(series.parent):
         if path not in listed:
             raise UsageError(
-                f"{path} is in no series, so it would not be applied.",
+                f"{path} is not listed in a series, so it would not be applied.",
                 f"Remove it, or add to {series}:\n"
                 f'  [[patch]]\n  diff = {json.dumps(path.name)}\n  why = "..."',
             )

@@ -38,7 +38,7 @@ def add_successor(patch: Patch, version: str, diff: bytes) -> Path:
 
 
 def end_range(patch: Patch, version: str, successor: dict[str, Any] | None = None) -> None:
-    """Keep `patch` to the releases before `version`."""
+    """Limit `patch` to the releases before `version`."""
     wanted, raw = read_toml(patch.series), patch.series.read_bytes()
     encoding, entries = json.detect_encoding(raw), wanted["patch"]
     names = [entry.get("name") or Path(entry.get("diff", "")).stem for entry in entries]

@@ -1,6 +1,6 @@
-"""Recognise a patch of which a tree has no record, such as one put in by `git apply`.
+"""Recognise a patch that a tree has no record of, such as one applied by `git apply`.
 
-Code that looks like a patch's result may be DALI's own, so this takes more than a likeness.
+Code that looks like a patch's result may be DALI's own, so similar text is not enough.
 """
 
 import re
@@ -14,7 +14,7 @@ from daliforge.patching.rules import RuleStep
 
 
 def undo_by_result(draft: Draft, steps: Sequence[RuleStep | DiffStep], is_expected: bool) -> bool:
-    """Take the patch out if every part of it is there, and say whether it was."""
+    """Revert the patch if every part of it is in the tree, and return whether it was."""
     before, doubts = dict(draft.changes), []
     for step in reversed(steps):
         try:
@@ -30,7 +30,7 @@ def undo_by_result(draft: Draft, steps: Sequence[RuleStep | DiffStep], is_expect
 
 
 def _undo(step: DiffStep, is_expected: bool) -> bool:
-    """A result that has moved counts only if the patch `is_expected`, and has no rival place."""
+    """A result at another line counts only if the patch `is_expected` and fits nowhere else."""
     if not (back := step.fit("-R")).where:
         return False
     if not _is_the_result(step):
@@ -48,11 +48,11 @@ def _undo(step: DiffStep, is_expected: bool) -> bool:
 
 def _is_exact(fit: Fit) -> bool:
     """Whether every hunk fits at the line that it names."""
-    return bool(fit.where) and "(offset " not in fit.git_said
+    return bool(fit.where) and "(offset " not in fit.git_output
 
 
 def _is_the_result(step: DiffStep) -> bool:
-    """`git diff` gives the hash of the whole file that it leads to."""
+    """Whether the file has the hash that `git diff` recorded for the patched version."""
     named = re.search(r"^index \w+\.\.(\w{7,})", step.diff.text, re.M)
     text = (step.draft.read(step.places[-1]) or File("")).text
     return bool(

@@ -1,4 +1,4 @@
-"""The DALI wheels and dependencies that let one index serve a cluster with no other."""
+"""The DALI wheels and dependencies that let one index be the only one that a cluster needs."""
 
 import filecmp
 import tempfile
@@ -27,7 +27,7 @@ from daliforge.wheel.slim import source_of
 
 @dataclass(frozen=True)
 class Target:
-    """The machines that a native wheel is for. pip would read markers for this one instead."""
+    """The machines that a native wheel is for. pip would evaluate markers for this machine."""
 
     python: str
     processor: str
@@ -58,11 +58,11 @@ class Target:
 def offline_wheels(
     wheels: Sequence[Path], project: Project, extras: Sequence[str] = ("test",)
 ) -> list[Path]:
-    """All that `wheels` need besides themselves, with the shim's `extras`. It is in the cache.
+    """The cached wheels of all other dependencies of `wheels`, with the shim's `extras`.
 
     A DALI that is among `wheels`, such as a slimmed one, stands in for the pinned one.
     """
-    dalis: list[Path] = []  # Not by name, which a vendor's may share with NVIDIA's.
+    dalis: list[Path] = []  # Not keyed by name, which a vendor's may share with NVIDIA's.
     found: dict[str, Path] = {}
     for native in wheels:
         if (manifest := manifest_in(native)) is None:
@@ -87,7 +87,7 @@ def offline_wheels(
 
 
 def _given_dali(wheels: Sequence[Path], manifest: Manifest) -> Path | None:
-    """The build that the plugin was linked to, or one slimmed from it, as `install` takes them."""
+    """The build that the plugin was linked to, or one slimmed from it. `install` accepts both."""
     dali, python = manifest.dali, manifest.python
     named = of_release(wheels, dali.distribution, dali.version)
     linked = [wheel for wheel in named if _unslimmed_sha256(wheel) == dali.sha256]
@@ -106,7 +106,7 @@ def _unslimmed_sha256(path: Path) -> str:
 
 
 def download_all(needs: Sequence[Requirement], target: Target) -> list[Path]:
-    """Ask again until nothing is missing by the target's markers, which pip does not read."""
+    """Download again until nothing is missing under the target's markers, which pip ignores."""
     wanted = set(needs)
     while wanted:
         wheels = _download(sorted(map(str, wanted)), target)
@@ -151,13 +151,13 @@ def _download(requirements: Sequence[str], target: Target) -> list[Path]:
 
 
 def _keep(wheel: Path, stored: Path) -> Path:
-    """The same bytes keep their time, so that uv does not unpack them anew."""
+    """An unchanged file keeps its time stamp, so that uv does not unpack it again."""
     same = stored.exists() and filecmp.cmp(wheel, stored, shallow=False)
     return stored if same else wheel.replace(stored)
 
 
 def _pip_trying(arguments: Sequence[str], vendor_index: str | None) -> None:
-    """A vendor's index has its own builds of DALI's libraries, if it has all that is needed."""
+    """Prefer the vendor's index, for its builds of DALI's libraries. Fall back to the user's."""
     try:
         pip(arguments, index=vendor_index)
     except CommandError:

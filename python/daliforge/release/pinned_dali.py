@@ -31,7 +31,7 @@ def pinned_wheel(
     cpu: str | None = None,
 ) -> DaliWheel:
     """The verified wheel, from the cache or its index. The project's lock is left as it is."""
-    # Both become names in the cache, and come from a wheel that anyone may have made.
+    # Both become names in the cache, and come from an untrusted wheel.
     if not re.fullmatch(r"\d+\.\d+\.\d+", version) or not re.fullmatch(r"[0-9a-f]*", sha256):
         raise DaliforgeError(f"DALI {version!r} with the hash {sha256!r} is not a release.")
     release = dali_release(project, platform, version, cpu)
@@ -63,7 +63,7 @@ def libraries_for(project: Project, contents: Contents) -> Path:
 
 
 def libraries_in(path: Path) -> Path:
-    """The same for a DALI wheel, or for a folder that has libdali.so."""
+    """The folder with the libraries of `path`, which is a DALI wheel or has libdali.so."""
     if path.is_file() and path.suffix == ".whl" and is_dali(WheelName.parse(path.name).project):
         with Wheel(path):  # Refuses what is unsafe to unpack.
             return pristine_tree(DaliWheel(path, file_sha256(path))) / "lib"

@@ -1,4 +1,4 @@
-"""What `index` and `publish` know of a wheel, and the rules that both hold it to."""
+"""What `index` and `publish` know of a wheel, and the rules that both enforce."""
 
 import hashlib
 import re
@@ -35,7 +35,7 @@ class Entry:
     requires_python: str | None
     metadata_sha256: str
     maker: str | None = None
-    """The vendor that built this DALI, if a native wheel's manifest has told."""
+    """The vendor that built this DALI, if a native wheel's manifest says so."""
     yanked: str | None = None
     """Why it was withdrawn, which may be empty. None if it was not."""
 
@@ -74,14 +74,14 @@ def read_wheel(path: Path) -> LocalWheel:
     with Wheel(path) as wheel:
         headers = wheel.headers("METADATA")
         name, version = (str(headers.get(key, "")) for key in ("Name", "Version"))
-        # Installers pass over a wheel that was renamed, say to get round a published name.
+        # Installers skip a wheel that was renamed, for example to avoid a published name.
         claimed = (canonicalize_name(name), canonicalize_version(version))
         if claimed != (wheel.name, canonicalize_version(wheel.version)):
-            raise BadWheelError(path, f"its METADATA is that of {name!r}, version {version!r}.")
+            raise BadWheelError(path, f"its METADATA describes {name!r}, version {version!r}.")
         is_shim = any(name.endswith("/_runtime/matrix.json") for name in wheel.members)
         if is_shim and any(tag.platform != "any" for tag in wheel.tags):
             raise UsageError(
-                f"{path.name} holds the shim and one variant, as `pip wheel .` makes it. On an "
+                f"{path.name} contains the shim and one variant, as `pip wheel .` makes it. On an "
                 "index, installers would prefer it to the real shim on every machine.",
                 "Leave it out, and release the wheels that `daliforge build` writes.",
             )
@@ -102,7 +102,7 @@ def manifest_in(path: Path) -> Manifest | None:
 
 
 def of_release(wheels: Iterable[Path], name: str, version: str) -> list[Path]:
-    """Those of one distribution and version, whatever their local version."""
+    """The wheels of one distribution and version, whatever their local version."""
     wanted = (canonicalize_name(name), version)
     named = ((wheel, WheelName.parse(wheel.name)) for wheel in wheels)
     return [wheel for wheel, its in named if (its.project, public(its.version)) == wanted]
@@ -122,7 +122,7 @@ def shims_of(wheels: Iterable[LocalWheel]) -> set[str]:
 
 
 def in_publishing_order(wheels: Sequence[LocalWheel]) -> list[LocalWheel]:
-    """Dependencies, then native wheels, then shims: whoever sees a shim can install all of it."""
+    """Dependencies, then native wheels, then shims, so that a visible shim can be installed."""
     shims = shims_of(wheels)
     return sorted(wheels, key=lambda one: (one.entry.project in shims, one.manifest is not None))
 
@@ -138,7 +138,7 @@ def vendors_dalis(wheels: Iterable[LocalWheel]) -> dict[str, str]:
 
 
 def check_no_namesakes(wheels: Sequence[Path]) -> None:
-    """A vendor may build DALI under NVIDIA's very file names."""
+    """Refuse different wheels of one name. A vendor may build DALI under NVIDIA's file names."""
     first_of: dict[object, Path] = {}
     for wheel in wheels:
         first = first_of.setdefault(identity(wheel.name), wheel)
@@ -150,7 +150,7 @@ def check_no_namesakes(wheels: Sequence[Path]) -> None:
 
 
 def check_one_flavour(project: str, makers: Mapping[str, str | None], place: str) -> None:
-    """`makers` has the files that `project` would have, each with its vendor if that is known."""
+    """Refuse a mix of DALI builds. `makers` maps each file of `project` to its vendor, if known."""
     if not is_dali(project):
         return
     flavours = {_flavour(filename, maker): filename for filename, maker in makers.items()}

@@ -72,7 +72,9 @@ def _parser(command: str, *, chooses: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"{PROGRAM} {command}", description=COMMANDS[command][0])
     if chooses:
         parser.add_argument("--host", metavar="FILE", help=HOST_HELP)
-        parser.add_argument("--variant", metavar="GLOB", help="only variants whose id matches")
+        parser.add_argument(
+            "--variant", metavar="GLOB", help="consider only variants whose id matches"
+        )
     return parser
 
 
@@ -94,7 +96,7 @@ def _select(argv: list[str]) -> int:
         rows = host_rows(host, matrix)
         if best := selection.variant:
             rows += [("variant", f"{best.id}: {selection.reason}"), ("install", best.requirement)]
-        # Other Pythons' variants would bury the rest, unless there is no rest.
+        # Show the variants for other Pythons only if there are none for this one.
         own = [one.id for one in matrix.variants if one.python == environment.python]
         shown = [one for one in own or selection.rejected if one in selection.rejected]
         rows += [("rejected", f"{one}: {selection.rejected[one]}") for one in shown]
@@ -118,7 +120,7 @@ def _install(argv: list[str]) -> int:
         help="replace DALI even if another installed operator project needs it",
     )
     options, matrix = parser.parse_args(argv), read_matrix()
-    machine = _machine(matrix, options.host)  # The Python and the DALI that count are these here.
+    machine = _machine(matrix, options.host)  # Python and DALI are still the local ones.
     summary = install(
         matrix,
         machine.host,
@@ -157,7 +159,7 @@ def _say(message: str) -> None:
 
 
 def _printable(text: str) -> str:
-    """Pasted text must neither steer the terminal nor fail in its encoding."""
+    """Remove control characters from pasted text, and escape what the terminal cannot encode."""
     encoding = sys.stdout.encoding or "ascii"
     plain = "".join(letter if letter.isprintable() else " " for letter in text)
     return plain.encode(encoding, "backslashreplace").decode(encoding)

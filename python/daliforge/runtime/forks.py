@@ -1,7 +1,7 @@
-"""Holds a fork back while another thread is importing on this package's behalf.
+"""Delay a fork while another thread is importing modules for this package.
 
 The first call of an operator imports the rest of the package, and DALI. A child that is forked
-meanwhile inherits those modules half done and locked, and waits for them for ever.
+meanwhile inherits those modules half imported and locked, and waits for them forever.
 """
 
 import _thread

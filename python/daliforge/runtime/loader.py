@@ -50,7 +50,7 @@ def load() -> None:
             state = _install_state(ask_driver=True)
             # A driver that is slow to answer must not stop a job that it would have run.
             faults = diagnose(state, thorough=False)
-            chosen = _sound(state, (one for one in faults if one.kind != "driver-silent"))
+            chosen = _checked_native(state, (one for one in faults if one.kind != "driver-silent"))
             _load_plugin(state, chosen)
             _State.in_use, _State.loaded = chosen, True
 
@@ -59,7 +59,7 @@ def plugin_path() -> str:
     state = _install_state(ask_driver=False)
     # Triton brings its own DALI, so none need be installed here.
     faults = (one for one in dali_faults(state, thorough=False) if one.kind != "no-dali")
-    return _plugin(_sound(state, [*native_faults(state), *faults]))
+    return _plugin(_checked_native(state, [*native_faults(state), *faults]))
 
 
 def native() -> ModuleType:
@@ -76,11 +76,11 @@ def installed_manifest() -> dict[str, Any]:
 def in_use() -> Native:
     state = _install_state(ask_driver=False)
     absent = [] if state.native else native_faults(state)
-    return _sound(state, absent)
+    return _checked_native(state, absent)
 
 
 def _install_state(*, ask_driver: bool) -> InstallState:
-    """Files usually show that all is well. The driver is asked if they show or leave a doubt."""
+    """Files usually show that all is well. Ask the driver only if they show a fault or a doubt."""
     matrix = read_matrix()
     environment = inspect_environment(matrix.package)
     if _State.in_use:
@@ -93,7 +93,7 @@ def _install_state(*, ask_driver: bool) -> InstallState:
     return state
 
 
-def _sound(state: InstallState, faults: Iterable[Problem]) -> Native:
+def _checked_native(state: InstallState, faults: Iterable[Problem]) -> Native:
     found = list(faults)
     if found or state.native is None:
         raise _error(state, found)
@@ -112,7 +112,7 @@ def _error(state: InstallState, faults: Sequence[Problem]) -> LoadError:
 
 def _import_module() -> ModuleType:
     state = _install_state(ask_driver=False)
-    chosen = _sound(state, native_faults(state))
+    chosen = _checked_native(state, native_faults(state))
     if not chosen.module:
         raise NotInstalledError(f"{chosen.variant.id} has a DALI plugin, but no pybind11 module.")
     # Arrays on the CPU work on any host, so here a fault of the host is only a warning.

@@ -1,4 +1,4 @@
-"""What must hold of a plugin's operators and the DALI in this process."""
+"""Checks of a plugin's operators against the DALI in this process."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 from .contract.errors import LoadError
 
 SCHEMAS_FILE = "schemas.txt"
-"""Beside the plugin, with one name a line. Wheels of earlier versions have none."""
+"""A file beside the plugin, with one name a line. Wheels of earlier versions have none."""
 DYNAMIC = "nvidia.dali.experimental.dynamic"
 
 

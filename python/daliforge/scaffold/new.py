@@ -57,7 +57,7 @@ def create_project(folder: Path, name: str | None = None) -> str:
         for source in sorted(TEMPLATE.rglob("*"))
         if source.is_file() and "__pycache__" not in source.parts
     }
-    # A fresh repository often has these two. Theirs are kept.
+    # A fresh repository often has these two. The existing ones are kept.
     optional = (folder / "README.md", folder / ".gitignore")
     files = {path: text for path, text in files.items() if not (path in optional and path.exists())}
     _refuse_clashes(list(files))
@@ -79,7 +79,8 @@ def _distribution_name(text: str) -> str:
     fix = "Choose another with --name, such as --name my-ops."
     if not re.fullmatch(r"[a-z][a-z0-9-]*", name):
         raise UsageError(
-            f"{text!r} is no project name: use ASCII letters, digits and dashes, a letter first.",
+            f"{text!r} is not a valid project name: use ASCII letters, digits and dashes, and "
+            "start with a letter.",
             fix,
         )
     for owner, names in TAKEN.items():

@@ -34,12 +34,12 @@ def fetch_dali(
         cached = _cached(expected) if expected else None
         if cached and not _is_release(cached.path, release):
             raise UsageError(
-                f"The hash for {release.distribution} {release.version} is that of "
+                f"The hash for {release.distribution} {release.version} belongs to "
                 f"{cached.path.name}.",
                 "Correct the pin's sha256, or leave it out to have the hash locked.",
             )
-        # A local file that has changed since it was cached must not pass unseen.
-        if cached and not _names_another(release, cached):
+        # A local file that has changed since it was cached must be hashed again.
+        if cached and not _local_file_changed(release, cached):
             return cached
         if release.file:
             return _admit(_local_file(release, release.file), release, lock, expected)
@@ -72,7 +72,7 @@ def _cached(sha256: str) -> DaliWheel | None:
     return DaliWheel(wheel, sha256) if wheel and is_complete(folder) else None
 
 
-def _names_another(release: DaliRelease, cached: DaliWheel) -> bool:
+def _local_file_changed(release: DaliRelease, cached: DaliWheel) -> bool:
     """Whether the project's local file may differ from the cached wheel."""
     if release.file is None or not release.file.is_file():
         return False
@@ -166,7 +166,7 @@ def _admit(path: Path, release: DaliRelease, lock: Lock, expected: str | None) -
 def _check_first_use(path: Path, sha256: str, release: DaliRelease) -> None:
     """Never lock a cut-off file, nor another vendor's wheel of the same name."""
     if not zipfile.is_zipfile(path):
-        raise DaliforgeError(f"{path.name} is cut off or is no wheel.", "Download it again.")
+        raise DaliforgeError(f"{path.name} is cut off or is not a wheel.", "Download it again.")
     if sha256 in release.foreign_sha256:
         raise DaliforgeError(
             f"{path.name} is another vendor's build, which does not run on {release.platform}.",

@@ -13,7 +13,7 @@ from daliforge.source.tree import pristine_tree
 
 
 def released_headers(project: Project, version: str) -> Path:
-    """A read-only include folder, from a platform that is known to have the release if any is."""
+    """A read-only include folder, preferably from a platform that is known to have the release."""
     if not re.fullmatch(r"\d+\.\d+\.\d+", version, re.ASCII):
         raise UsageError(f"{version!r} is not a DALI release.", "Write one like 1.53.0.")
     nvidia, declared = project.vendor("nvidia"), project.settings.platforms

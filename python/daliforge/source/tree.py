@@ -88,8 +88,8 @@ def _extract(wheel: Path, folder: Path) -> None:
             facts = _facts(archive.read(f"{PACKAGE}/__init__.py").decode(), folder)
     except (zipfile.BadZipFile, KeyError, FileNotFoundError) as error:
         raise DaliforgeError(
-            f"{wheel} is not a whole DALI wheel: {error}",
-            f"It must hold {PACKAGE}/include and {PACKAGE}/libdali.so. Pin or name another.",
+            f"{wheel} is not a complete DALI wheel: {error}",
+            f"It must contain {PACKAGE}/include and {PACKAGE}/libdali.so. Pin or name another.",
         ) from error
     (folder / "facts.json").write_text(json.dumps(facts))
 

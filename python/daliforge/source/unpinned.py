@@ -1,4 +1,4 @@
-"""Read what a pin would say from the wheel of a DALI release that has none, and lock it."""
+"""For a DALI release without a pin, read the pin's facts from its wheel and lock them."""
 
 import functools
 import itertools
@@ -20,7 +20,7 @@ PYTHONS = [f"3.{minor}" for minor in range(6, 30)]
 
 
 def lock_unpinned_releases(project: Project, lock: Lock, say: Callable[[str], None]) -> None:
-    """All that are declared, and not only those being built: the shim describes them all."""
+    """Lock every declared release, not only those being built, since the shim describes all."""
 
     def read(release: DaliRelease) -> dict[str, Any]:
         say(f"Reading {release.distribution} {release.version}, which has no pin.")

@@ -1,1 +1,1 @@
-"""Plumbing that every layer uses: atomic writes, subprocesses, pip, TOML and the cache's place."""
+"""Plumbing that every layer uses: atomic writes, subprocesses, pip, TOML and the cache."""

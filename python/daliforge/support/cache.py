@@ -64,7 +64,7 @@ def is_in_use(entry: Entry) -> bool:
 
 
 def delete(entry: Entry) -> bool:
-    """Delete `entry` unless a running command holds it. One that asks meanwhile makes it again."""
+    """Delete `entry` unless a running command holds it. A later command creates it again."""
     with _exclusively(entry) as free:
         if free:
             (entry.path / MARKER).unlink(missing_ok=True)  # First, in case we are killed.

@@ -1,4 +1,4 @@
-"""Writes that survive a kill, a full disk and a second process: whole, or not at all."""
+"""Atomic writes, which are safe against a kill, a full disk and a second process."""
 
 import fcntl
 import hashlib
@@ -28,7 +28,7 @@ def file_sha256(path: Path) -> str:
 
 
 def key_of(*parts: object) -> str:
-    """A short name for JSON-like values; other values count by their text."""
+    """A short name for JSON-like values; other values are converted to text."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
@@ -87,7 +87,7 @@ def ensure_folder(folder: Path, fill: Callable[[Path], object]) -> Path:
     """Have `fill` make `folder` once, however many processes ask and wherever one was killed.
 
     It is filled in place, because compilers and conda packages record their own path. A marker
-    written last tells a whole folder from the remains of an attempt.
+    written last distinguishes a complete folder from the remains of an attempt.
     """
     hold(folder)
     if is_complete(folder):

@@ -10,7 +10,7 @@ from daliforge.support.paths import toolkit_root
 def toolkit_requirement() -> str:
     """A URL by PEP 610, or a bare name if the toolkit came from an index.
 
-    Anyone could register our name on the public index, so it is never named without that evidence.
+    Anyone could register our name on the public index, so the bare name is never the fallback.
     """
     try:
         origin = json.loads(metadata.distribution("daliforge").read_text("direct_url.json") or "{}")

@@ -49,7 +49,9 @@ def require_writable(folder: Path, fix: str) -> None:
 def require_cache() -> None:
     folder, fix = cache_root(), "Name another folder for the cache in DALIFORGE_CACHE."
     if found := UNFIT_FOR_CMAKE.search(str(folder)):
-        raise UsageError(f"CMake and nvcc cannot work in {folder}, with its {found[0]!r}.", fix)
+        raise UsageError(
+            f"CMake and nvcc cannot work in {folder}, because the path contains {found[0]!r}.", fix
+        )
     require_writable(folder, fix)
 
 

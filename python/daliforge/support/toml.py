@@ -22,7 +22,7 @@ PASTE_DAMAGE = {
     "^\\s*```": "a Markdown fence; delete it",
     "\u00a0": "a no-break space; type a plain one",
     "= *[\\[{]? *[\u2018\u201c]": 'typographic quotes; type plain ones (")',
-    "\r.": "line ends of a lone CR; save the file with LF or CRLF",
+    "\r.": "a lone CR as its line end; save the file with LF or CRLF",
 }
 
 
@@ -89,7 +89,7 @@ def check_format(document: Mapping[str, Any], newest: int, path: Path) -> None:
 
 
 def parse(model: type[T], data: object, path: Path, prefix: str = "") -> T:
-    """Validate `data`, which stands in `path` under the dotted key `prefix`."""
+    """Validate `data`, which is in `path` under the dotted key `prefix`."""
     try:
         return model.model_validate(data)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""The pages of a static index: PEP 503 HTML, and PEP 691 JSON, which is also its own record."""
+"""The pages of a static index: PEP 503 HTML, and PEP 691 JSON, which is also our record of it."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ GENERATOR = '<meta name="generator" content="daliforge">'
 class Page(NamedTuple):
     entries: list[Entry]
     removed: list[Entry]
-    """Files that were deleted. Their names stay reserved for their bytes."""
+    """Files that were deleted. Their names stay reserved for the same content."""
 
 
 def write_project(folder: Path, entries: Iterable[Entry], removed: Sequence[Entry] = ()) -> None:

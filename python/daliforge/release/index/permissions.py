@@ -1,4 +1,4 @@
-"""Whatever the umask, an index keeps its permissions, and new files take them over."""
+"""Keep an index's permissions whatever the umask, and give new files the same ones."""
 
 import os
 import stat
@@ -10,7 +10,7 @@ from daliforge.support.files import replacing
 
 
 def copy_permissions(model: Path, path: Path) -> None:
-    """As far as this user may: a file system can lack modes, and a group can be closed to them."""
+    """Copy the group and mode, if the file system and this user's rights allow it."""
     with suppress(OSError):
         os.chown(path, -1, model.stat().st_gid)
     with suppress(OSError):

@@ -1,7 +1,7 @@
 """Add wheels to a static package index.
 
-Every rule is checked before anything is written. Files come before the pages that link to them and
-each appears whole, so an installer that reads meanwhile, or after a kill, sees a sound index.
+Every rule is checked before anything is written. Files are written atomically, and before the pages
+that link to them, so an installer always sees a consistent index, even after a kill.
 """
 
 import json
@@ -38,7 +38,7 @@ class _Project:
         self._listed = {entry.filename for entry in page.entries}
         self.entries = {entry.filename: entry for entry in (*page.removed, *page.entries)}
         self.present = {path.name for path in folder.glob("*.whl*")}
-        self.present -= {name for name in self.present if self._is_cut(name)}
+        self.present -= {name for name in self.present if self._is_truncated(name)}
         for remains in folder.glob(".*.part"):
             remains.unlink()
         self.pending: list[LocalWheel] = []
@@ -48,8 +48,8 @@ class _Project:
             if name.endswith(".whl") and not name.startswith("."):
                 self.admit(read_wheel(folder / name))
 
-    def _is_cut(self, filename: str) -> bool:
-        """As after a copy of the index was interrupted. The listed bytes may replace it."""
+    def _is_truncated(self, filename: str) -> bool:
+        """Whether the size is wrong, as after an interrupted copy. It may then be replaced."""
         listed = self.entries.get(filename)
         return listed is not None and (self.folder / filename).stat().st_size != listed.size
 
@@ -69,14 +69,14 @@ class _Project:
                 say(f"{name} was deleted, and is no longer listed")
         return bool(kept)
 
-    def is_whole(self, filename: str) -> bool:
+    def is_stored(self, filename: str) -> bool:
         return {filename, f"{filename}.metadata"} <= self.present
 
     def admit(self, wheel: LocalWheel) -> None:
         listed = self._by_identity.setdefault(identity(wheel.path.name), wheel.entry)
         if listed.sha256 != wheel.entry.sha256:
             raise changed_bytes(listed.filename, str(self.folder))
-        is_lost = listed.filename == wheel.path.name and not self.is_whole(listed.filename)
+        is_lost = listed.filename == wheel.path.name and not self.is_stored(listed.filename)
         if listed is wheel.entry or is_lost:
             self.entries[listed.filename] = listed
             self.present |= {listed.filename, f"{listed.filename}.metadata"}
@@ -84,7 +84,7 @@ class _Project:
 
 
 class _Hashes:
-    """The hashes of files that were indexed before, for as long as the files are untouched."""
+    """The hashes of files that were indexed before, for as long as the files are unchanged."""
 
     def __init__(self, out: Path) -> None:
         self.path = cache_root() / "index" / f"{key_of(1, out.resolve())}.json"
@@ -145,15 +145,15 @@ def add_to_index(
         hashes.save()
     if is_new and is_private(out):
         say(
-            f"warning: only its owner can read {out}, so a web server may not. To open it, run "
-            "chmod -R go+rX on it; later runs keep that."
+            f"warning: only its owner can read {out}, so a web server may not. To allow that, run "
+            "chmod -R go+rX on it; later runs keep those permissions."
         )
     return [wheel.entry for wheel in pending]
 
 
 def _offer(path: Path, project: _Project, hashes: _Hashes) -> None:
     stamp, listed = hashes.stamp(path), project.entries.get(path.name)
-    if not (listed and project.is_whole(path.name) and hashes.known.get(stamp) == listed.sha256):
+    if not (listed and project.is_stored(path.name) and hashes.known.get(stamp) == listed.sha256):
         wheel = read_wheel(path)
         project.admit(wheel)
         hashes.known[stamp] = wheel.entry.sha256

@@ -26,7 +26,7 @@ def yank(index: str, wanted: str, reason: str | None) -> list[str]:
         chosen = _chosen(simple, wanted)
         projects = list(dict.fromkeys(entry.project for entry in chosen))
         names = [entry.filename for entry in chosen]
-        # Whoever sees a shim that is not yanked can install all of it.
+        # In this order, a shim that is not yanked never depends on a yanked native wheel.
         for project in reversed(projects) if reason is None else projects:
             page = pages.read_project(simple / project)
             entries = [
@@ -48,7 +48,8 @@ def _simple_folder(index: str) -> Path:
         if pages.is_ours(folder) and any(folder.glob("*/index.json")):
             return folder
     raise UsageError(
-        f"{index} is not an index of daliforge's.", "Name the folder of `index --out`."
+        f"{index} is not an index that daliforge wrote.",
+        "Name the folder that was given to `index --out`.",
     )
 
 

@@ -37,6 +37,6 @@ def explanation(response: requests.Response, password: str | None) -> str:
 
 
 def seconds_to_wait(response: requests.Response, attempt: int) -> int:
-    """After a 429: what the server asks for, or else twice as long each time."""
+    """The wait after a 429: what the server asks for, or else twice as long each time."""
     asked = response.headers.get("Retry-After", "")
     return min(int(asked) if asked.isdecimal() else 1 << attempt, LONGEST_WAIT)

@@ -24,19 +24,19 @@ from daliforge.release.publish import replies
 from daliforge.runtime.install.addresses import is_same_server
 from daliforge.runtime.install.index_client import Index, Link, RefusedError
 
-# Where a server lists its files, below the upload URL: most do so at the first, devpi the second.
+# Where a server lists its files, below the upload URL: most use the first, and devpi the second.
 LISTINGS = ("simple", "+simple")
 CREDENTIALS = "Set TWINE_USERNAME and TWINE_PASSWORD, or use ~/.pypirc, the keyring or ~/.netrc."
-RERUN = "Run the same command again; what has arrived is not sent twice."
+RERUN = "Run the same command again; files that have arrived are not sent twice."
 RETRIES = 5
 
 
 class DuplicateError(DaliforgeError):
-    """The server already has a file of the uploaded one's name."""
+    """The server already has a file with the same name as the upload."""
 
 
 class Server:
-    """Twine runs in this process, so that no password is in any other's arguments."""
+    """Twine runs in this process, so that no password is in another process's arguments."""
 
     def __init__(self, repository_url: str, index_url: str | None = None) -> None:
         repository_url = repository_url.strip()
@@ -73,11 +73,11 @@ class Server:
                     self._listings, self.has_listing = [listing], True
                     return links
                 if (answer := listing.absences.pop(project, None)) and answer.status == 403:
-                    raise self._not_admitted(403)  # Unseen, a file could be overwritten.
+                    raise self._access_denied(403)  # A file we cannot see could be overwritten.
         return []
 
     def sha256(self, link: Link) -> str:
-        """Older servers list MD5 or no hash at all; then the file itself must tell."""
+        """Older servers list MD5 or no hash at all; then the file is downloaded and hashed."""
         with self._refusal_explained(), tempfile.TemporaryDirectory() as folder:
             return link.sha256 or self._listings[0].fetch(link, Path(folder))[1]
 
@@ -102,25 +102,25 @@ class Server:
         except requests.exceptions.SSLError:
             raise DaliforgeError(
                 f"No trusted TLS connection to {self.url} could be made.",
-                "Name your authority's certificate in TWINE_CERT.",
+                "Name your certificate authority's file in TWINE_CERT.",
             ) from None
         except requests.RequestException:
             raise DaliforgeError(
-                f"The connection to {self.url} was dropped while {wheel.name} was sent.",
+                f"The connection to {self.url} was dropped while {wheel.name} was being sent.",
                 f"{RERUN} Some servers also hang up on a wrong password or on a large file.",
             ) from None
 
     def _refusal(self, response: requests.Response, wheel: Path) -> DaliforgeError:
         status = response.status_code
         answer = replies.explanation(response, self._login[1] if self._login else None)
-        cause = f"To {wheel.name}, {self.url} answered {answer}"
+        cause = f"The upload of {wheel.name} failed: {self.url} answered {answer}"
         if replies.is_duplicate(response):
             return DuplicateError(
                 f"{cause}\nIt has a file of that name, but does not list it.",
                 "Name its listing with --index-url, so that the two can be compared.",
             )
         if status in (401, 403):
-            return DaliforgeError(f"{self._not_admitted(status).cause}\n{cause}", CREDENTIALS)
+            return DaliforgeError(f"{self._access_denied(status).cause}\n{cause}", CREDENTIALS)
         if status in (404, 405) or 300 <= status < 400:
             return DaliforgeError(
                 cause,
@@ -129,7 +129,7 @@ class Server:
             )
         return DaliforgeError(cause, "Raise the server's size limit." if status == 413 else RERUN)
 
-    def _not_admitted(self, status: int) -> DaliforgeError:
+    def _access_denied(self, status: int) -> DaliforgeError:
         cause = RefusedError(self.url, status, had_login=bool(self._login)).cause
         return DaliforgeError(cause, CREDENTIALS)
 
@@ -138,7 +138,7 @@ class Server:
         try:
             yield
         except RefusedError as error:
-            raise self._not_admitted(error.status) from None
+            raise self._access_denied(error.status) from None
 
 
 def _session(

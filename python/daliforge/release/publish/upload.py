@@ -1,4 +1,4 @@
-"""Upload wheels to an index server. All is checked first; a rerun sends only what is missing."""
+"""Upload wheels to an index server. Checks come first, and a rerun sends only what is missing."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -59,7 +59,7 @@ def publish(
             say(f"would upload {wheel.path.name}")
         return Outcome([wheel.path.name for wheel in missing], checked=not missing)
     shims = shims_of(wheels)
-    # The shim goes up only when all that it needs is known to have arrived.
+    # The shim is uploaded only after everything that it needs is known to have arrived.
     for is_shim in (False, True):
         batch = [wheel for wheel in missing if (wheel.entry.project in shims) == is_shim]
         for wheel in batch:

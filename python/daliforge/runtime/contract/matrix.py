@@ -24,7 +24,7 @@ class DaliRelease(NamedTuple):
 
 
 class Build(NamedTuple):
-    """What a variant is on one processor."""
+    """A variant's GPU code and DALI on one processor."""
 
     cubins: tuple[Arch, ...]
     ptx: tuple[Arch, ...]

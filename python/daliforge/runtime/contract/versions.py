@@ -1,4 +1,4 @@
-"""The little of Python's packaging rules that a shim needs, since it may depend on nothing."""
+"""The few packaging rules that a shim needs, since it cannot depend on `packaging`."""
 
 import re
 

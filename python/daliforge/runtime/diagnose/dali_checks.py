@@ -48,7 +48,7 @@ def missing_files(dali: Dali, *, thorough: bool) -> str | None:
 
 
 def is_half_installed(dali: Dali) -> bool:
-    """Installers write the metadata last. A DALI built by hand has none, but lies elsewhere."""
+    """Installers write the metadata last. A DALI built by hand has none, but is elsewhere."""
     if dali.folder is None or dali.owners:
         return any(owner.is_unfinished for owner in dali.owners)
     home = dali.folder.parents[1]
@@ -57,7 +57,7 @@ def is_half_installed(dali: Dali) -> bool:
 
 
 def other_build(dali: Dali, manifest: Manifest) -> str | None:
-    """For a DALI of the right version and CUDA major."""
+    """Check that a DALI of the right version and CUDA major is the one that was linked to."""
     if dali.is_condas:
         return (
             f"The installed {dali.distribution} {dali.version} is conda's build, not the one "
@@ -65,7 +65,7 @@ def other_build(dali: Dali, manifest: Manifest) -> str | None:
         )
     for key, label in (("build_id", "build id of libdali.so"), ("git_sha", "commit")):
         found, linked = getattr(dali, key), getattr(manifest.dali, key)
-        # A libdali.so whose build id cannot be read is damaged, or another.
+        # A libdali.so whose build id cannot be read is damaged, or is another build.
         if linked and found != linked and (found or key == "build_id"):
             return (
                 f"The installed {dali.distribution} {dali.version} is not the build that "
@@ -76,7 +76,7 @@ def other_build(dali: Dali, manifest: Manifest) -> str | None:
 
 
 def is_nvidias(dali: Dali, vendor: str, matrix: Matrix, manifests: Iterable[Manifest]) -> bool:
-    """Whether nothing shows `dali` to be `vendor`'s, who may publish under NVIDIA's very names.
+    """Whether `dali` seems to be NVIDIA's build. `vendor` may publish under the same names.
 
     A vendor's build has a local version, or is what one of its variants was linked to, or names
     one of the vendor's runtime libraries.

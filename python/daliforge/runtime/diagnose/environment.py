@@ -16,7 +16,7 @@ from ..contract.matrix import Variant
 from ..contract.versions import canonical, is_dali, major_of, public, vendor_mark
 
 SLIM_MARKER = "daliforge-slim.json"
-"""In DALI's .dist-info folder: what `daliforge slim` left."""
+"""A file in DALI's .dist-info folder that lists what `daliforge slim` kept."""
 # DALI needs these. Like DALI, their builds for different CUDA majors overwrite each other.
 COMPANION = r"nvidia-(nvimgcodec|libnvcomp|nvcomp|nvjpeg2k|nvtiff)-cu\d+"
 
@@ -33,7 +33,7 @@ class Distribution(NamedTuple):
 
     @property
     def is_unfinished(self) -> bool:
-        """As an installer that was killed leaves it. No installer can then remove it."""
+        """Whether its installer was killed before it finished. No installer can then remove it."""
         return not any((self.folder / name).exists() for name in ("RECORD", "INSTALLER"))
 
     def files(self) -> list[str]:
@@ -63,7 +63,7 @@ class Dali(NamedTuple):
 
     @property
     def is_condas(self) -> bool:
-        """conda's is built apart from NVIDIA's wheels, and keeps its libraries in `lib`."""
+        """conda's build differs from NVIDIA's wheels, and keeps its libraries in `lib`."""
         return any(owner.is_condas for owner in self.owners)
 
     @property
@@ -102,7 +102,7 @@ class Environment(NamedTuple):
     """`3.12`; `3.13t` when free-threaded."""
     processor: str
     glibc: str | None
-    """None where the C library is another."""
+    """None if the C library is not glibc."""
     dali: Dali | None = None
     torch: str | None = None
     """What PyTorch was built for: `cuda12` or `rocm6`."""
@@ -199,7 +199,7 @@ def _nvidia_distributions(folder: Path, names: list[str]) -> Iterator[Distributi
 
 
 def _dali(listings: Mapping[Path, list[str]]) -> Dali | None:
-    """The first whole DALI on the path; failing that, the remains of one."""
+    """The first complete DALI on the path, or else the remains of one."""
     imported = getattr(sys.modules.get("nvidia.dali"), "__file__", None)
     first = Path(imported).absolute().parents[2] if imported else None
     remains = None
@@ -216,7 +216,7 @@ def _dali(listings: Mapping[Path, list[str]]) -> Dali | None:
 
 
 def _described(folder: Path, source: str, owners: tuple[Distribution, ...]) -> Dali:
-    """DALI by its own files, which tell the truth when several distributions claim them."""
+    """Describe DALI from its own files, which are right even if several wheels claim them."""
     values = dict(re.findall(r"(?m)^__(\w+)__ = (?:int\()?['\"]?([\w.+]+)", source))
     version, cuda = values.get("version", ""), values.get("cuda_version")
     if cuda and "." not in cuda:

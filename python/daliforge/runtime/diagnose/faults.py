@@ -92,7 +92,7 @@ def dali_faults(state: InstallState, *, thorough: bool) -> Iterator[Problem]:
 
 
 def host_faults(state: InstallState) -> Iterator[Problem]:
-    """A machine without a visible GPU has none: the operators run on its CPU."""
+    """A machine without a visible GPU has no faults, since the operators run on its CPU."""
     matrix, environment, host, native, _ = state
     if host.cpu_only:
         return

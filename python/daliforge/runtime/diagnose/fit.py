@@ -22,13 +22,13 @@ def environment_problem(variant: Variant, environment: Environment) -> Problem |
 
 
 def host_problem(variant: Variant, host: Host, processor: str, matrix: Matrix) -> Problem | None:
-    """What is unknown counts for nothing here: without a GPU, every variant runs on the CPU."""
+    """Unknown facts are not problems. Without a GPU, every variant runs on the CPU."""
     if host.vendor is None:
         return None
     if variant.vendor != host.vendor:
         its, here = (vendor_title(one, matrix.vendors) for one in (variant.vendor, host.vendor))
         return Problem("vendor", f"it is for {its}, and this host is {here}")
-    # A manifest tells neither the oldest driver nor the code in DALI, but the matrix does.
+    # A manifest has neither the oldest driver nor DALI's GPU code, but the matrix has both.
     declared = next((one for one in matrix.variants if one.id == variant.id), variant)
     is_nvidia = host.vendor == "nvidia"
     if reason := (_old_driver if is_nvidia else _other_sdk)(declared, host):
@@ -43,7 +43,7 @@ def host_problem(variant: Variant, host: Host, processor: str, matrix: Matrix) -
 
 
 def missing_code(code: GpuCode, host: Host) -> str | None:
-    """The rest of a sentence on the first visible GPU that `code` cannot serve."""
+    """Why `code` cannot run on one of the visible GPUs, as a sentence without its subject."""
     for gpu in host.gpus:
         if isinstance(gpu.arch, str):
             reason = None if gpu.arch in code.cubins else _no_code(code, gpu)

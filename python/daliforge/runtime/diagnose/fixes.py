@@ -63,11 +63,11 @@ def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
         command = shim_command(state.matrix.package, "install", "--variant", target.id)
     else:
         if native and ".override." in native.variant.version and kinds <= OTHER_RELEASE:
-            # Its siblings have overrides too, so the resolver must find the one for this DALI.
+            # The other wheels have overrides too, so let the resolver find the one for this DALI.
             target = target._replace(version=public(target.version))
         command = _pip_commands(state.environment, target, kinds)
     index = "If your index is not in the installer's settings, add --index-url URL"
-    # There, --index-url alone would hide NVIDIA's DALI, perhaps after the old one is removed.
+    # For NVIDIA, --index-url alone could hide DALI, perhaps after the old one is removed.
     needs_public = target.dali.source == "index"
     advice.append(f"{index}{', or --extra-index-url URL if it has no DALI' * needs_public}.")
     return Fix(command, tuple(advice))
@@ -75,7 +75,7 @@ def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
 
 @functools.cache
 def has_pip() -> bool:
-    """The first answer stands, since `install` may borrow a pip from elsewhere later."""
+    """The first answer is kept, since `install` may borrow a pip from elsewhere later."""
     return importlib.util.find_spec("pip") is not None
 
 
@@ -105,7 +105,7 @@ def leaving_with_dali(environment: Environment, target: Variant) -> list[str]:
 
 
 def _target(state: InstallState, kinds: set[str]) -> tuple[Variant | None, str]:
-    """The variant to end up with. A sound DALI is kept, and failing that a sound variant."""
+    """The variant to end up with. An intact DALI is kept if possible, or else an intact variant."""
     matrix, environment, host, native, glob = state
     host = Host() if host.cpu_only else host._replace(trouble=None)
     try:
@@ -129,7 +129,7 @@ def _pip_commands(environment: Environment, target: Variant, kinds: set[str]) ->
         if not dali or kinds & BAD_DALI or dali.distribution != target.dali.distribution:
             remove += leaving_with_dali(environment, target)
         remove += [one.name for fault in library_faults(environment) for one in fault.leaving]
-        # `===` passes over a slimmed or a vendor's wheel, which `==` would prefer.
+        # `===` skips a slimmed or a vendor's wheel, which `==` would prefer.
         exact = "===" if kinds & {"slim-dali", "other-build"} else "=="
         add.append(target.dali.requirement.replace("==", exact))
     if "damaged" in kinds:

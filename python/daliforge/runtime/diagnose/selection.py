@@ -44,7 +44,7 @@ class Selection(NamedTuple):
 
 
 class Rank(NamedTuple):
-    """What ranks a variant, weightiest first."""
+    """What ranks a variant, most important first."""
 
     has_its_dali: bool
     has_dalis_major: bool
@@ -68,7 +68,7 @@ VERDICTS = (
 def select(
     matrix: Matrix, host: Host, environment: Environment, glob: str | None = None
 ) -> Selection:
-    """`glob` is an explicit choice. It narrows the field, but admits nothing that cannot run."""
+    """`glob` is an explicit choice. It limits the candidates, which must still be able to run."""
     if glob and not any(matches(variant.id, glob) for variant in matrix.variants):
         targets = dict.fromkeys(f"{one.platform}-dali{one.dali.version}" for one in matrix.variants)
         raise UsageError(f"No variant matches {glob!r}.", f"Choose from: {', '.join(targets)}.")
@@ -120,10 +120,10 @@ def rank(matrix: Matrix, variant: Variant, host: Host, environment: Environment)
 
 
 def _could_be_for(variant: Variant, dali: Dali, matrix: Matrix, host: Host) -> bool:
-    """Whether the installed DALI could serve this variant's vendor and this host's GPUs."""
+    """Whether the installed DALI could suit this variant's vendor and this host's GPUs."""
     makers = [name for name in matrix.vendors if dali.mark.startswith(name.replace("-", "."))]
-    cut_away = dali.slim and missing_code(dali.slim, host)
-    return (not makers or variant.vendor in makers) and not cut_away
+    lacks_code = dali.slim and missing_code(dali.slim, host)
+    return (not makers or variant.vendor in makers) and not lacks_code
 
 
 def _objection(

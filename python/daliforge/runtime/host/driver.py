@@ -1,6 +1,6 @@
 """Ask NVIDIA's driver library, and print the answer as JSON. No CUDA context is created.
 
-This runs as a script in a child process, so that a hung or crashing driver harms nothing else.
+This runs as a script in a child process, so that a hung or crashing driver affects nothing else.
 """
 
 import ctypes

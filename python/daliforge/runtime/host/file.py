@@ -26,7 +26,7 @@ FIX = (
 class Machine(NamedTuple):
     host: Host
     environment: Environment | None = None
-    """Only `doctor --json` tells of it."""
+    """Known only from `doctor --json`."""
     torch: str | None = None
     """What its PyTorch was built for, if pasted text names that: `cuda12` or `rocm6`."""
 

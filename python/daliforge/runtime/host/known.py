@@ -12,7 +12,7 @@ def _vendor(title: str, pci: str | None, tool: str | None, *marks: str) -> Vendo
     return Vendor(title, Detect(pci, tool, marks=marks))
 
 
-# Vendors without a `vendor.toml`. They are recognised so that they do not pass for NVIDIA or AMD.
+# Vendors without a `vendor.toml`. They are recognised so as not to be mistaken for NVIDIA or AMD.
 VENDORS = {
     "hygon": _vendor(
         "Hygon DCU", "1d94", "hy-smi",
@@ -70,7 +70,7 @@ GENERATIONS = (
 
 
 def all_vendors(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
-    """The project's vendors, then those above. One with the same PCI id or tool gets their keys."""
+    """The project's vendors, then those above. Two with the same PCI id or tool are merged."""
     vendors = dict(declared)
     for name, known in VENDORS.items():
         own = vendors.get(name := vendor_name(name, declared), known)
@@ -80,7 +80,7 @@ def all_vendors(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
 
 
 def imitators(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
-    """The vendors to look for before NVIDIA and AMD, whom they may pass for."""
+    """The vendors to look for before NVIDIA and AMD, because they imitate those."""
     last = ("jetson", "nvidia", "rocm")
     return {name: vendor for name, vendor in all_vendors(declared).items() if name not in last}
 
@@ -99,7 +99,7 @@ def vendor_title(name: str, declared: Mapping[str, Vendor]) -> str:
 
 
 def marked_vendor(text: str, declared: Mapping[str, Vendor]) -> str | None:
-    """The vendor that gives itself away in `text`, however much the rest looks like NVIDIA's."""
+    """The vendor whose marks are in `text`, however much the rest looks like NVIDIA's."""
     marks = (
         (name, mark) for name, its in all_vendors(declared).items() for mark in its.detect.marks
     )

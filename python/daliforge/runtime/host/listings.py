@@ -9,15 +9,19 @@ from .model import Gpu
 MODE = r" (?:On|Off|N/A|WDDM|TCC|MCDM)\b"
 BRANDED = r"\b(?:NVIDIA )?(?:Tesla|GeForce|Quadro|GRID|TITAN|NVIDIA)(?: [A-Z0-9][\w.-]{0,30}){1,3}"
 COLUMN = r"[a-z][\w.]{0,60}(?: \[[^\],]{1,12}\])?"
-TELLING_COLUMNS = {"name", "compute_cap", "driver_version"}
-ALONE = {"name": r"[A-Z][\w .()-]{0,79}", "compute_cap": r"[\d.]+", "driver_version": r"[\d.]+"}
+KNOWN_COLUMNS = {"name", "compute_cap", "driver_version"}
+VALUE_PATTERNS = {
+    "name": r"[A-Z][\w .()-]{0,79}",
+    "compute_cap": r"[\d.]+",
+    "driver_version": r"[\d.]+",
+}
 
 
 def listed_gpus(text: str, queried: tuple[Gpu, ...] = ()) -> tuple[Gpu, ...]:
-    """From a table, and from `nvidia-smi -L`, `-q` or `/proc`.
+    """The GPUs in a table, or in the output of `nvidia-smi -L`, `-q` or `/proc`.
 
-    Several of these may list the same GPUs. The one that tells most is taken, and from the others
-    any generation that it lacks.
+    Several of these may list the same GPUs. The most informative list is used, and any generation
+    that it lacks is added from the others.
     """
     label = r"\bGPU \d{1,3}|Product Name ?|^\W{0,4}Model"
     in_lines = re.findall(rf"(?m)(?:{label}): ([A-Za-z][^\n]{{0,79}}?)(?: \(UUID.*)?$", text)
@@ -64,19 +68,22 @@ def queried_gpus(text: str) -> tuple[Gpu, ...]:
 
 
 def csv_rows(text: str) -> Iterator[dict[str, str]]:
-    """What a log puts before the header, such as a time, it also puts before each row."""
+    """The CSV's rows. A log's prefix on the header, such as a time, is cut from each row too."""
     columns: list[str] = []
     prefix_words = 0
     for line in text.replace('"', "").splitlines():
         if asked := re.search(r"--query-gpu[= ]'?([\w.]+(?:, ?[\w.]+)*)", line):
             columns, prefix_words = re.split(", ?", asked[1].replace("gpu_", "")), 0
-        elif "," not in line and line.strip("> ") in TELLING_COLUMNS:
+        elif "," not in line and line.strip("> ") in KNOWN_COLUMNS:
             columns, prefix_words = [line.strip("> ")], 0
         elif header := _header(line):
             columns = re.split(", ?", header[0])
             prefix_words = line.count(" ", 0, header.start())
         elif len(columns) == 1:  # Without commas, only its value tells a row from other text.
-            if re.fullmatch(ALONE.get(columns[0], ""), value := line.strip("> ")) and value:
+            if (
+                re.fullmatch(VALUE_PATTERNS.get(columns[0], ""), value := line.strip("> "))
+                and value
+            ):
                 yield {columns[0]: value}
             elif value:
                 columns = []
@@ -88,4 +95,4 @@ def csv_rows(text: str) -> Iterator[dict[str, str]]:
 
 def _header(line: str) -> re.Match[str] | None:
     lists = re.finditer(rf"\b{COLUMN}(?:, ?{COLUMN})+", line)
-    return next((one for one in lists if TELLING_COLUMNS & set(re.split(", ?", one[0]))), None)
+    return next((one for one in lists if KNOWN_COLUMNS & set(re.split(", ?", one[0]))), None)

@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     """Something that keeps a variant from being chosen, or from running, on a machine."""
 
     kind: str
-    """A name for programs to go by, such as `driver-mismatch`. `doctor --json` has it."""
+    """A stable name for programs, such as `driver-mismatch`. `doctor --json` prints it."""
     cause: str
     fix: str = ""
     """What to do, unless installing something fixes it."""
@@ -36,7 +36,7 @@ class Host(NamedTuple):
     cuda: str | None = None
     """The newest CUDA release that an NVIDIA driver runs; elsewhere, that of the vendor's SDK."""
     gpus: tuple[Gpu, ...] = ()
-    """Those that are visible."""
+    """The visible GPUs."""
     toolkit: str | None = None
     """The version of the installed CUDA toolkit or ROCm."""
     cpu_only: bool = False
@@ -45,7 +45,7 @@ class Host(NamedTuple):
     """Why the driver cannot be used, or why too little is known of it."""
     notes: tuple[str, ...] = ()
     source: str | None = None
-    """What was asked or read."""
+    """The library, tool or file that these facts came from."""
 
     def noting(self, *notes: str) -> "Host":
         return self._replace(notes=(*self.notes, *notes))
@@ -65,7 +65,7 @@ def driver_mismatch(library: str | None = None, module: str | None = None) -> Pr
 
     return Problem(
         "driver-mismatch",
-        f"Driver/library version mismatch: NVIDIA's libraries{aside(library)} are not those of "
+        f"Driver/library version mismatch: NVIDIA's libraries{aside(library)} do not match "
         f"the loaded kernel module{aside(module)}, as happens after a driver upgrade.",
         "Reboot, or reload the nvidia kernel modules. In a container, take the image's own "
         "libcuda or cuda-compat off the library path.",

@@ -39,7 +39,7 @@ def probe_nvidia(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> 
             return _noting_compat(host._replace(vendor=vendor, trouble=next(worst, None)))
     if not troubles:
         return None
-    # A libcuda that fails while nothing else sees a GPU is one on a machine without a driver.
+    # If libcuda fails and nothing else sees a GPU, the machine has no driver.
     return Host(trouble=NO_DRIVER if troubles[0].kind == "driver-failed" else troubles[0])
 
 
@@ -52,7 +52,7 @@ def _answers(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Iter
         yield _from_tool(tool, declared, runner)
     if proc:
         note = "Only /proc answered; a program will also need the driver's libcuda.so.1."
-        yield _seeing(proc).noting(note)
+        yield _only_visible(proc).noting(note)
 
 
 def _ask(library: str, runner: Runner) -> dict[str, Any]:
@@ -94,7 +94,9 @@ def _from_nvml(answer: dict[str, Any], module: str | None) -> Host:
     if answer.get("status") == NVML_MISMATCH:
         return Host("nvidia", module, trouble=driver_mismatch(None, module), source="NVML")
     return (
-        _seeing(_host(answer, "NVML")) if "gpus" in answer else Host(trouble=answer.get("trouble"))
+        _only_visible(_host(answer, "NVML"))
+        if "gpus" in answer
+        else Host(trouble=answer.get("trouble"))
     )
 
 
@@ -106,7 +108,7 @@ def _from_tool(tool: str, declared: Mapping[str, Vendor], runner: Runner) -> Hos
     if host.vendor == "nvidia" and not host.trouble:
         # The table cuts names short and has no compute capability.
         host = host._replace(gpus=queried_gpus(runner.run([tool, *QUERY]).text) or host.gpus)
-    return _seeing(host)
+    return _only_visible(host)
 
 
 def _host(answer: Mapping[str, Any], source: str) -> Host:
@@ -115,7 +117,7 @@ def _host(answer: Mapping[str, Any], source: str) -> Host:
     return Host("nvidia", answer["driver"], cuda, gpus, cpu_only=not gpus, source=source)
 
 
-def _seeing(host: Host) -> Host:
+def _only_visible(host: Host) -> Host:
     """Apply `CUDA_VISIBLE_DEVICES`, which only libcuda does by itself."""
     gpus = visible(host.gpus)
     mixed = len({gpu.arch for gpu in host.gpus}) > 1

@@ -1,4 +1,4 @@
-"""Recognise this machine: first the vendors that pass for others, then NVIDIA, then AMD."""
+"""Recognise this machine: first the vendors that imitate others, then NVIDIA, then AMD."""
 
 import os
 import re

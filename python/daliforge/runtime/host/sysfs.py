@@ -1,4 +1,4 @@
-"""What files and variables say of this machine. Nothing is run, so it is quick and cannot hang."""
+"""Read this machine's files and variables. Nothing is run, so this is quick and cannot hang."""
 
 import os
 import re
@@ -98,7 +98,7 @@ def visible(gpus: Sequence[Gpu], variable: str = "CUDA_VISIBLE_DEVICES") -> tupl
 
 
 def glance(declared: Mapping[str, Vendor], root: Path = Path("/")) -> Host | None:
-    """The host, if files settle it beyond doubt. None means that the driver must be asked."""
+    """The host, if files alone identify it. None means that the driver must be asked."""
     if all_hidden():
         return Host()
     for name, vendor in imitators(declared).items():
@@ -111,7 +111,7 @@ def glance(declared: Mapping[str, Vendor], root: Path = Path("/")) -> Host | Non
         signs = (library, find_tool("nvidia-smi"), os.access(root / "dev/kfd", os.F_OK))
         return None if any(signs) else Host()
     in_step = library is not None and library.name == f"libcuda.so.{host.driver}"
-    # All GPUs count, visible or not: /proc numbers them otherwise than CUDA does.
+    # All GPUs count, visible or not: /proc numbers them differently from CUDA.
     return host if in_step and host.gpus and all(gpu.arch for gpu in host.gpus) else None
 
 

@@ -34,7 +34,7 @@ TOOL_FAILED = (
 
 def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     """The host that `text` describes, or None if it is not the output of a known tool."""
-    text = tidied(re.sub(r"(?:\\r)?\\n", "\n", text))  # Logs in JSON spell their line ends.
+    text = tidied(re.sub(r"(?:\\r)?\\n", "\n", text))  # Logs in JSON escape their line ends.
     vendor = _own_vendor(text, declared) or marked_vendor(text, declared)
     if vendor == "jetson" and (nvidia := _nvidia(text)) and is_like_a_server(nvidia):
         vendor = None
@@ -97,7 +97,7 @@ def kfd_gpus(text: str) -> tuple[Gpu, ...]:
 
 
 def tidied(text: str) -> str:
-    """Without colours, drawn borders, Markdown's marks and runs of blanks."""
+    """`text` without colours, drawn borders, Markdown's marks and runs of blanks."""
     text = re.sub(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\u200b\ufeff\0]|\\(?=[|_-])|\*\*|`", "", text)
     lines = (" ".join(line.split())[:LONGEST_LINE] for line in text.splitlines())
     return re.sub("[│┃║]", "|", "\n".join(lines))
@@ -109,7 +109,7 @@ def _first(pattern: str, text: str) -> str | None:
 
 
 def _oldest(pattern: str, text: str) -> str | None:
-    """Text from several machines must be read for the one that runs least."""
+    """The oldest version, because text from several machines must be judged by the weakest."""
     return min(re.findall(pattern, text), key=numbers, default=None)
 
 
@@ -168,7 +168,7 @@ def _nvidia(text: str) -> Host | None:
 def _weakest_driver(text: str, modules: list[str]) -> tuple[str | None, str | None]:
     """The oldest driver from any tool, and the oldest CUDA release that the text states.
 
-    That release is None if another driver, for which none is stated, runs less.
+    That release is None if another driver, for which none is stated, supports only an older one.
     """
     _, *parts = re.split(r"(?i)(?:Driver|KMD) Version ?: ?([0-9]{3,4}\.[0-9.]{1,9})", text)
     labelled = list(zip(parts[::2], parts[1::2], strict=True))
@@ -190,7 +190,7 @@ def _amd(text: str, declared: Mapping[str, Vendor]) -> Host | None:
 
 
 def _named_targets(text: str, declared: Mapping[str, Vendor]) -> Host | None:
-    """A gfx target wherever it stands, as in `amd-smi static` or PyTorch's `collect_env`."""
+    """A gfx target anywhere in the text, as in `amd-smi static` or PyTorch's `collect_env`."""
     gpus = tuple(Gpu(target, target) for target in re.findall(rf"\b{GFX}", text))
     return Host(vendor_name("rocm", declared), gpus=gpus) if gpus else None
 

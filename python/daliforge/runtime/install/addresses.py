@@ -9,7 +9,7 @@ from ..contract.errors import UsageError
 
 
 def checked_url(given: str) -> str:
-    """A refusal never repeats `given`, in which a password could be anywhere."""
+    """The index as a URL. Errors never quote `given`, which could have a password anywhere."""
     no_index = UsageError(
         "The index is neither a folder nor a URL.", "A URL starts with https:// or file:///."
     )
@@ -29,7 +29,7 @@ def checked_url(given: str) -> str:
         raise malformed from None
     if scheme not in ("http", "https", "file") or (scheme != "file") != bool(host):
         raise no_index
-    # An unencoded / ? or # in a password makes what precedes it pass for the server's address.
+    # An unencoded / ? or # in a password makes the text before it look like the server's address.
     netloc = urlsplit(url).netloc
     address, rest = netloc.rpartition("@")[2], url.partition(netloc or url)[2]
     if " " in address or ("@" in rest and (":" in address or "." not in address)):
@@ -50,7 +50,7 @@ def is_same_server(url: str, home: str) -> bool:
 
 
 def shown(url: str) -> str:
-    """Without a password, and without the query, which may hold a signature."""
+    """`url` without its password, and without its query, which may contain a signature."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 

@@ -51,7 +51,7 @@ class Downloader(NamedTuple):
         return bool(dali and same_release and other_build(dali, manifest))
 
     def _builds(self, variant: Variant, index: Index) -> Iterator[tuple[Path, Manifest]]:
-        """The declared ones first, then those made with flags such as `--arch`."""
+        """The builds that fit the host: declared ones, then those with flags such as `--arch`."""
         links = self._of_variant(variant, index)
         for link in links:
             if link.yanked is not None:
@@ -98,7 +98,7 @@ class Downloader(NamedTuple):
         ]
 
     def dali(self, manifest: Manifest, index: Index | None) -> Download | None:
-        """None means that the installer fetches it by name, which only NVIDIA's may be."""
+        """None means that the installer fetches it by name, which is safe only for NVIDIA's."""
         linked = manifest.dali
         if index and (wheel := self._dali_from(index, linked)):
             return Download(wheel, index)
@@ -134,13 +134,13 @@ class Downloader(NamedTuple):
                     continue
             self.say(f"Fetching {link.filename} from {index.url}")
             wheel, sha256 = index.fetch(link, self.scratch)
-            objection = None if sha256 == linked.sha256 else self._unlike(wheel, linked)
+            objection = None if sha256 == linked.sha256 else self._why_unusable(wheel, linked)
             if not objection:
                 return wheel
             self.say(f"Skipping {link.filename}: it {objection}.")
         return None
 
-    def _unlike(self, wheel: Path, linked: LinkedDali) -> str | None:
+    def _why_unusable(self, wheel: Path, linked: LinkedDali) -> str | None:
         """Why a wheel without the locked hash is not a slimmed copy that serves this host."""
         with _opened(wheel) as archive:
             marker = json.loads(_member(archive, rf"[^/]+\.dist-info/{SLIM_MARKER}") or "{}")
@@ -149,7 +149,7 @@ class Downloader(NamedTuple):
             return missing_code(GpuCode(tuple(marker["cubins"]), tuple(marker["ptx"])), self.host)
 
     def _installable(self, links: Sequence[Link]) -> list[Link]:
-        """Those for this Python and system, the highest build number first."""
+        """The wheels for this Python and system, the highest build number first."""
         usable = (link for link in links if self._has_our_tags(link.name))
         return sorted(usable, key=lambda link: numbers(link.name.build), reverse=True)
 

@@ -18,7 +18,8 @@ from .pip_session import pip_session
 from .transfer import Answer, transfer
 
 PASSWORDS = (
-    "Put the right ones in ~/.netrc or pip's keyring, or as user:password@ in DALIFORGE_INDEX_URL."
+    "Put the user name and password in ~/.netrc or pip's keyring, or as user:password@ in "
+    "DALIFORGE_INDEX_URL."
 )
 
 
@@ -84,7 +85,7 @@ class Index:
         return [link for link in wheels if link.name.project == canonical(project)] or None
 
     def why_absent(self, project: str) -> str:
-        """An aside for a message on a project without wheels, or nothing."""
+        """A remark in brackets on why the project has no wheels, or an empty string."""
         answer = self.absences.get(project)
         if answer is None:
             return ""
@@ -115,7 +116,7 @@ class Index:
 
     def _listed(self, project: str, page: str) -> list[Link]:
         body = io.BytesIO()
-        # Some servers redirect to a public index for what they lack. That is a "no".
+        # Some servers redirect to a public index for what they lack, which counts as not found.
         answer = transfer(self._session, page, body, home=self.url)
         # S3 and CloudFront answer 403 for a page that does not exist.
         if answer.status >= 400 and answer.status not in (403, 404):
@@ -177,7 +178,7 @@ def parse_page(text: str, url: str) -> list[Link]:
 
 
 def yank_reason(file: dict[str, Any]) -> str | None:
-    """Of a file on a PEP 691 page, whose `yanked` is a reason or a boolean."""
+    """The yank reason of a file on a PEP 691 page, whose `yanked` is a reason or a boolean."""
     yanked = file.get("yanked")
     return "" if yanked is True else str(yanked) if yanked else None
 

@@ -18,7 +18,7 @@ from .index_client import Index
 from .pip_session import pip_session, provide_pip
 
 Settings = dict[str, str]
-"""Environment variables. In these, unlike in arguments, a password stays off the process list."""
+"""Environment variables, which unlike arguments keep a password off the process list."""
 
 
 class Installer(abc.ABC):
@@ -51,7 +51,7 @@ class Installer(abc.ABC):
         raise DaliforgeError("\n".join(failures), "Nothing was changed.")
 
     def uninstall(self, names: Sequence[str]) -> dict[str, Path]:
-        """Return the copies that stayed. Installers pass over one outside the environment."""
+        """Return the copies that stayed. Installers skip one outside the environment."""
         for name in names:
             _remove_unfinished(name)
         copies = {name: found for name in names for found in _copies(name)[:1]}
@@ -60,15 +60,15 @@ class Installer(abc.ABC):
         return {name: copy.parent for name, copy in copies.items() if (copy / "METADATA").exists()}
 
     def install_wheels(self, wheels: Sequence[Path]) -> None:
-        """Exactly these files. Those in `scratch` go by name, for the sake of `pip freeze`."""
+        """Install exactly these files. Those in `scratch` go by name, for `pip freeze`."""
         names = [
             "===".join(WheelName.parse(wheel.name)[:2])
             if wheel.parent == self.scratch
             else str(wheel)
             for wheel in wheels
         ]
-        for passed_over in set(self.scratch.glob("*.whl")) - set(wheels):
-            passed_over.unlink()
+        for unused in set(self.scratch.glob("*.whl")) - set(wheels):
+            unused.unlink()
         for wheel in wheels:
             _remove_unfinished(WheelName.parse(wheel.name).project)
         if wheels:
@@ -127,7 +127,7 @@ class Pip(Installer):
     def _only(self, index: Index) -> Settings:
         if _is_flat(index):
             return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": index.url}
-        # pip ignores an empty variable, so it takes a blank to override a configured list.
+        # pip ignores an empty variable, so a blank is needed to override a configured list.
         return {"PIP_INDEX_URL": index.full_url, "PIP_EXTRA_INDEX_URL": " ", "PIP_NO_INDEX": "0"}
 
     def _only_scratch(self) -> Settings:

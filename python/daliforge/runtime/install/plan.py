@@ -1,4 +1,4 @@
-"""What `install` is to do: which variant, from which wheel, and whether DALI stays."""
+"""What `install` will do: which variant, from which wheel, and whether DALI stays."""
 
 import importlib.metadata
 from collections.abc import Sequence
@@ -89,14 +89,14 @@ def make_plan(
             wheel, manifest = found
         if manifest is None:
             continue
-        serves = dali is not None and _serves(dali, variant, manifest, matrix, host)
+        serves = dali is not None and _can_keep(dali, variant, manifest, matrix, host)
         if kept and not serves:
             cause = dali_checks.other_build(kept, manifest) or f"{variant.id} cannot use its DALI."
             raise DaliforgeError(cause, _how_to_replace(matrix, variant, kept))
         if variant is not allowed[0]:
             yanked = index and downloader.is_yanked(allowed[0], index)
             lacks = "has yanked" if yanked else "lacks"
-            say(f"The index {lacks} {allowed[0].id}; the next that fits is {variant.id}.")
+            say(f"The index {lacks} {allowed[0].id}; the next variant that fits is {variant.id}.")
         return Plan(variant, manifest, wheel, keeps_dali=serves)
     raise _nothing_found(downloader, ranked, allowed, index, kept)
 
@@ -139,7 +139,7 @@ def _is_local_build(matrix: Matrix) -> bool:
     return shim is not None and "-none-any" not in (shim.read_text("WHEEL") or "-none-any")
 
 
-def _serves(dali: Dali, variant: Variant, manifest: Manifest, matrix: Matrix, host: Host) -> bool:
+def _can_keep(dali: Dali, variant: Variant, manifest: Manifest, matrix: Matrix, host: Host) -> bool:
     foreign = variant.dali.source == "vendor" and dali_checks.is_nvidias(
         dali, variant.vendor, matrix, [manifest]
     )
@@ -178,7 +178,9 @@ def _nothing_found(
     if not any(map(index.links, projects)):
         if {answer.status for answer in index.absences.values()} == {403}:
             refusal = index.refusal(403)
-            missing = f"S3 and CloudFront also answer so if they have no wheels of {matrix.name}."
+            missing = (
+                f"S3 and CloudFront also give this answer if they have no wheels of {matrix.name}."
+            )
             return DaliforgeError(refusal.cause, f"{refusal.fix} {missing}")
         return DaliforgeError(
             f"{index.url} has no wheels of {matrix.name}{index.why_absent(matrix.name)}.",
@@ -187,7 +189,7 @@ def _nothing_found(
     if yanked := [variant.id for variant in allowed if downloader.is_yanked(variant, index)]:
         return DaliforgeError(
             f"{matrix.name} {matrix.version} was yanked from {index.url}: {', '.join(yanked)}.",
-            f"Install another release of {matrix.name}, and run this again. To have the yanked "
+            f"Install another release of {matrix.name}, and run this again. To install the yanked "
             f"one anyway, give pip its exact version: {allowed[0].requirement}",
         )
     others = [variant for variant in ranked if variant not in allowed]

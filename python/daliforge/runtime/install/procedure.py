@@ -55,7 +55,7 @@ def install(
         plan = make_plan(downloader, selection.ranked, index, chosen=bool(glob), dry_run=dry_run)
         if others := broken_projects(plan, matrix, environment.dali):
             names = " and ".join(others)
-            cause = f"{plan.variant.id} needs another DALI than the one that {names} uses."
+            cause = f"{plan.variant.id} needs a different DALI from the one that {names} uses."
             if not break_other_projects:
                 raise DaliforgeError(
                     cause,
@@ -118,7 +118,7 @@ def _carry_out(plan: Plan, downloader: Downloader, index: Index | None) -> Mappi
     if plan.brings_dali and plan.manifest:
         dali = downloader.dali(plan.manifest, index)
         say(f"Fetching {'what DALI needs' if dali else plan.variant.dali.requirement}")
-        # `===` passes over a slimmed or a vendor's wheel, which `==` would prefer.
+        # `===` skips a slimmed or a vendor's wheel, which `==` would prefer.
         by_name = plan.variant.dali.requirement.replace("==", "===")
         needs = requirements_of(dali.wheel) if dali else [by_name]
         afresh = not dali or any(one.name in leaving for one in environment.companions)
@@ -149,7 +149,9 @@ def _verified(matrix: Matrix, variant: Variant, stayed: Mapping[str, Path]) -> E
         places = " and ".join(dict.fromkeys(map(str, stayed.values())))
         outside = f"Remove {' and '.join(stayed)} from {places}, or take that off Python's path."
         advice = outside if stayed else str(fix(state, faults))
-        raise DaliforgeError(f"Installed, but: {faults[0].cause}", advice)
+        raise DaliforgeError(
+            f"The installation finished, but a problem remains: {faults[0].cause}", advice
+        )
     return environment
 
 

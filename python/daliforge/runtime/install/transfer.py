@@ -1,4 +1,4 @@
-"""Fetch one URL whole through a `requests.Session`, and say plainly why that failed."""
+"""Download one URL through a `requests.Session`, and explain any failure."""
 
 import ssl
 import time
@@ -19,14 +19,14 @@ class Answer(NamedTuple):
     is_html: bool = False
 
 
-class _CutError(Exception):
+class _TruncatedError(Exception):
     """The body ended early."""
 
 
 def transfer(session: Any, url: str, target: IO[bytes], *, home: str | None = None) -> Answer:
     """Write a successful answer's body to `target`. With `home`, stay on that server.
 
-    The session retries requests. A body that is cut off is resumed here, as often as that.
+    The session retries requests. A body that is cut off is resumed here, as many times.
     """
     if urlsplit(url).scheme not in ("http", "https"):
         raise DaliforgeError(f"The link to {shown(url)} is not to an http or https address.")
@@ -36,7 +36,7 @@ def transfer(session: Any, url: str, target: IO[bytes], *, home: str | None = No
             answer = _attempt(session, url, target, home)
             if answer.status not in (429, 502, 504) or attempt >= retries:
                 return answer
-        except _CutError as error:
+        except _TruncatedError as error:
             if attempt >= retries:
                 raise _dropped(url, str(error)) from None
         except Exception as error:  # Each release of pip wraps failures in classes of its own.
@@ -73,12 +73,12 @@ def _save(response: Any, target: IO[bytes]) -> None:
         try:
             block = next(blocks, None)
         except Exception as error:
-            raise _CutError(type(_causes(error)[-1]).__name__) from None
+            raise _TruncatedError(type(_causes(error)[-1]).__name__) from None
         if block is None:
             break
         target.write(block)
     if response.raw.length_remaining:
-        raise _CutError("IncompleteRead")
+        raise _TruncatedError("IncompleteRead")
 
 
 def _causes(error: BaseException) -> list[BaseException]:
@@ -100,8 +100,8 @@ def _explained(url: str, error: Exception) -> DaliforgeError:
     if any(isinstance(one, ssl.SSLError) for one in causes):
         return DaliforgeError(
             f"No trusted connection to {shown(url)}: {first}.",
-            "Name your authority's certificate in REQUESTS_CA_BUNDLE, and your own, if the server "
-            "wants one, in PIP_CLIENT_CERT.",
+            "Name your certificate authority's file in REQUESTS_CA_BUNDLE, and your own "
+            "certificate, if the server wants one, in PIP_CLIENT_CERT.",
         )
     if "ResponseError" in names:
         return DaliforgeError(f"{shown(url)} gave {first}.", "Run again when the server is back.")

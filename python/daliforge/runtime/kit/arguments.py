@@ -1,4 +1,4 @@
-"""Brings Python values to the plain form of an operator's arguments.
+"""Convert Python values to the plain form of an operator's arguments.
 
 Only types and shapes are checked here. The operator checks ranges and names.
 """
@@ -14,7 +14,7 @@ from .declared import Field, Operator
 
 
 def given_arguments(declared: Operator, values: Mapping[str, Any]) -> Iterator[tuple[Field, Any]]:
-    """None leaves an argument to its default."""
+    """The arguments that were given. One that is None keeps its default."""
     known = {field.name for field in (*declared.inputs, *declared.arguments)}
     if unknown := [name for name in values if name not in known]:
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")

@@ -97,7 +97,7 @@ def _views(field: Field, arrays: list[Any], stream: int | None) -> list[View]:
 
 
 def _blocks(field: Field, views: list[View], are_samples: bool) -> list[tuple[int, ...]]:
-    """Samples of one shape: their address, number and distance, then their shape and strides."""
+    """For each block of same-shaped samples: address, number, distance, shape and strides."""
     for view in views:
         rank = len(view.shape) - (not are_samples)
         if rank < 0 or field.extent not in (ANY_RANK, rank):

@@ -27,7 +27,7 @@ class DeviceArray:
     """
 
     def __init__(self, shape: Sequence[int], dtype: str, device: int = 0, stream: int = 0) -> None:
-        """Memory with no set content, to be filled by work on `stream`."""
+        """Uninitialised memory, to be filled by work on `stream`."""
         if dtype not in TYPES:
             raise TypeError(f"a DeviceArray holds {', '.join(TYPES)}, not {dtype}")
         if any(side < 0 for side in shape):

@@ -1,4 +1,4 @@
-"""Where an array's bytes lie, read through NumPy's array interface or DLPack. Nothing is copied."""
+"""An array's address and layout, from NumPy's array interface or DLPack. Nothing is copied."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def view_of(name: str, array: Any, stream: int | None) -> View:
         owner = memoryview(array).cast("B")  # This keeps a bytearray from being resized.
         return View(module().address_of(owner), (len(owner),), (1,), "uint8", owner)
     if stream is None and hasattr(array, "__array_interface__"):
-        # Unlike DLPack's first form, this takes a read-only array.
+        # Unlike DLPack before 1.0, this takes a read-only array.
         interface = array.__array_interface__
         if not isinstance(interface["data"], tuple):
             raise TypeError(f"pass numpy.asarray({name}), not {type(array).__name__}")

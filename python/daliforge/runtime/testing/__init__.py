@@ -21,7 +21,7 @@ def main(argv: list[str]) -> int:
     matrix = read_matrix()
     split = argv.index("--") if "--" in argv else len(argv)
     options = _parser(matrix).parse_args(argv[:split])
-    # Whatever goes wrong from here on, an earlier run's pass must not be left standing.
+    # Whatever goes wrong from here on, an earlier run's pass must not remain.
     for output in filter(None, (options.report, options.junit)):
         _clear(output)
     _require_tests(matrix)
@@ -31,7 +31,7 @@ def main(argv: list[str]) -> int:
     wheel = bind(manifest.distribution, options.wheel) if options.report or options.wheel else None
     report = unfinished_report(manifest, wheel) if wheel and options.report else None
     if report:
-        write_report(options.report, report)  # It stands if the process dies.
+        write_report(options.report, report)  # This failing report remains if the process dies.
     recorder, extra = Recorder(), argv[split + 1 :]
     status = _run_pytest(options, extra, recorder)
     if report:
@@ -54,7 +54,7 @@ def _parser(matrix: Matrix) -> argparse.ArgumentParser:
 
 
 def _clear(output: Path) -> None:
-    """A device or a link, such as /dev/null or /dev/stdout, must stay: root could delete it."""
+    """Remove an old output. A device or link, such as /dev/null, must stay, even for root."""
     if output.is_dir():
         raise UsageError(f"{output} is a folder.", "--report and --junit each name a file.")
     if output.is_file() and output.is_symlink():

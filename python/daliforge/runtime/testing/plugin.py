@@ -54,11 +54,13 @@ def pytest_runtest_makereport(
     if skipped and item.get_closest_marker("gpu") and item.config.getoption("require_gpu"):
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
         report.outcome = "failed"
-        report.longrepr = f"--require-gpu, but this device test did not run. {reason}"
+        report.longrepr = f"--require-gpu was given, but this device test did not run. {reason}"
     return report
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     has_device_test = any(item.get_closest_marker("gpu") for item in session.items)
     if session.config.getoption("require_gpu") and not (has_device_test or session.testsfailed):
-        pytest.exit("--require-gpu, but no test is marked `gpu` or takes `device`", returncode=1)
+        pytest.exit(
+            "--require-gpu was given, but no test is marked `gpu` or takes `device`", returncode=1
+        )

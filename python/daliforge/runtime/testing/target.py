@@ -1,4 +1,4 @@
-"""What the installed variant can be tested on, and for."""
+"""The devices and features that the installed variant can be tested with."""
 
 import functools
 import sys
