@@ -9,7 +9,7 @@ from typing import Literal
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from daliforge.builder.first_error import compile_failure
+from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import gather
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import build_environment, configure, work_folder, workspace
@@ -19,7 +19,7 @@ from daliforge.project.choose import matching, running_python
 from daliforge.project.config import Project
 from daliforge.project.settings import PlatformSettings
 from daliforge.project.variants import Variant, declared_variants
-from daliforge.support.process import Command, CommandError, run
+from daliforge.support.process import Command, run
 
 
 @dataclass(frozen=True)
@@ -59,17 +59,14 @@ def check_variant(request: Request, variant: Variant, sources: Sources, *, named
 def _compile(request: Request, variant: Variant, sources: Sources) -> None:
     log = io.StringIO()
     inputs = gather(request, variant, lambda _: None, log)
-    with workspace(work_folder(inputs)) as work:
+    with workspace(work_folder(inputs)) as work, compile_errors_explained(inputs, work.folder):
         ninja, env = inputs.tools.ninja, build_environment(inputs, sources)
-        try:
-            configure(inputs, sources, work, log)
-            steps = json.loads(run([ninja, "-t", "compdb"], cwd=work.build))
-            if objects := [step["output"] for step in steps if step["output"].endswith(".o")]:
-                jobs = env.get("CMAKE_BUILD_PARALLEL_LEVEL")
-                command: Command = [ninja, *(["-j", jobs] if jobs else []), *objects]
-                run(command, cwd=work.build, env=env, pass_fds=[work.lock])
-        except CommandError as error:
-            raise compile_failure(error.output, inputs, work.folder) from error
+        configure(inputs, sources, work, log)
+        steps = json.loads(run([ninja, "-t", "compdb"], cwd=work.build))
+        if objects := [step["output"] for step in steps if step["output"].endswith(".o")]:
+            jobs = env.get("CMAKE_BUILD_PARALLEL_LEVEL")
+            command: Command = [ninja, *(["-j", jobs] if jobs else []), *objects]
+            run(command, cwd=work.build, env=env, pass_fds=[work.lock])
 
 
 def _declaring_range(project: Project, text: str) -> Project:

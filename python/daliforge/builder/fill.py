@@ -3,20 +3,16 @@
 import io
 from typing import TextIO
 
-from daliforge.builder.first_error import compile_failure
+from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import gather
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import configure, work_folder, workspace
 from daliforge.builder.sources import survey
 from daliforge.project.variants import Variant
-from daliforge.support.process import CommandError
 
 
 def fill_cache(request: Request, variant: Variant, log: TextIO) -> None:
     sources = survey(request.project)
     inputs = gather(request, variant, lambda _: None, log)
-    with workspace(work_folder(inputs)) as work:
-        try:
-            configure(inputs, sources, work, io.StringIO())
-        except CommandError as error:
-            raise compile_failure(error.output, inputs, work.folder) from error
+    with workspace(work_folder(inputs)) as work, compile_errors_explained(inputs, work.folder):
+        configure(inputs, sources, work, io.StringIO())

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from daliforge.builder.inputs import Inputs
@@ -11,6 +13,7 @@ from daliforge.builder.linked import explain_undefined
 from daliforge.builder.scikit_build import source_folder
 from daliforge.errors import DaliforgeError
 from daliforge.project.values import CUDA_LIBRARIES
+from daliforge.support.process import CommandError
 
 COMPILER_ERROR = re.compile(
     r"(^|[\s:])(fatal |catastrophic )?error( #\d+(-D)?)? ?:|^\s*(nvcc|ptxas|nvlink) fatal"
@@ -48,6 +51,14 @@ def first_error(output: str) -> str:
                     quoted.append(following)
                 return "\n".join(filter(str.strip, quoted))
     return "\n".join(lines[-8:])
+
+
+@contextmanager
+def compile_errors_explained(inputs: Inputs, work: Path) -> Iterator[None]:
+    try:
+        yield
+    except CommandError as error:
+        raise compile_failure(error.output, inputs, work) from error
 
 
 def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:

@@ -8,15 +8,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TextIO
 
-from daliforge.builder.first_error import compile_failure
-from daliforge.builder.inputs import Inputs, gather
+from daliforge.builder.first_error import compile_errors_explained
+from daliforge.builder.inputs import gather
 from daliforge.builder.package import check, finish, stage_files
 from daliforge.builder.request import Request
-from daliforge.builder.scikit_build import Workspace, compile_wheel, work_folder, workspace
+from daliforge.builder.scikit_build import compile_wheel, work_folder, workspace
 from daliforge.builder.sources import Sources
 from daliforge.project.variants import Variant
 from daliforge.support.files import file_sha256, replacing
-from daliforge.support.process import CommandError
 
 RECORD = "built.json"
 
@@ -56,7 +55,8 @@ def build_native(
     inputs = gather(request, variant, stage, log)
     with workspace(work_folder(inputs), lambda: stage("waiting for another build")) as work:
         stage("compile")
-        raw = compile_or_explain(inputs, sources, work, log)
+        with compile_errors_explained(inputs, work.folder):
+            raw = compile_wheel(inputs, sources, work, log)
         stage("wheel")
         staged = stage_files(inputs, raw, work.build)
         folder = work.folder / variant.python_tag
@@ -74,13 +74,6 @@ def build_native(
         with replacing(folder / RECORD) as draft:
             draft.write_text(json.dumps(asdict(record)))
         return Built(deliver(wheel, request.out), is_new, [*staged.warnings, *warnings])
-
-
-def compile_or_explain(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO) -> Path:
-    try:
-        return compile_wheel(inputs, sources, work, log)
-    except CommandError as error:
-        raise compile_failure(error.output, inputs, work.folder) from error
 
 
 def deliver(wheel: Path, out: Path) -> Path:

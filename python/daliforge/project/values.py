@@ -49,6 +49,8 @@ def _regex(text: str) -> str:
     return text
 
 
+NAME_PATTERN = r"[a-z][a-z0-9]*(-[a-z0-9]+)*"
+
 Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
 LibraryName = Annotated[str, BeforeValidator(text_like(r"lib[\w.+-]+", "libacme"))]
 Arch = Annotated[int | str, PlainValidator(parse_arch)]
@@ -60,7 +62,7 @@ CondaSpec = Annotated[
 DaliVersion = Annotated[str, BeforeValidator(text_like(r"\d+\.\d+\.\d+", "2.4.0"))]
 Sha256 = Annotated[str, BeforeValidator(text_like(r"[0-9a-f]{64}", "<64 lower-case hex digits>"))]
 Commit = Annotated[str, BeforeValidator(text_like(r"[0-9a-f]{40}", "<40 lower-case hex digits>"))]
-Name = Annotated[str, BeforeValidator(text_like(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", "my-name"))]
+Name = Annotated[str, BeforeValidator(text_like(NAME_PATTERN, "my-name"))]
 ApiMajor = Annotated[str, BeforeValidator(text_like(rf"({'|'.join(APIS)})[1-9]\d?", "cuda12"))]
 Glibc = Annotated[str, BeforeValidator(text_like(r"\d+\.\d+", "2.28"))]
 Driver = Annotated[str, BeforeValidator(text_like(r"\d+(\.\d+)*", "525.60.13"))]

@@ -1,6 +1,7 @@
 """A vendor is `patches/<name>/vendor.toml`, in the toolkit or in a project."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import Field
 from daliforge.errors import UsageError
 from daliforge.project.pins import Pin
 from daliforge.project.values import (
+    NAME_PATTERN,
     ApiMajor,
     Arch,
     Commit,
@@ -22,7 +24,6 @@ from daliforge.project.values import (
     Prefix,
     Regex,
     ToolkitRoot,
-    text_like,
 )
 from daliforge.support.toml import Table, check_format, parse, read_toml
 
@@ -168,7 +169,12 @@ def load_vendors(patch_roots: Iterable[Path]) -> dict[str, Vendor]:
     vendors: dict[str, Vendor] = {}
     for root in patch_roots:
         for path in sorted(root.glob("*/vendor.toml")):
-            name = _vendor_name(path.parent)
+            name = path.parent.name
+            if not re.fullmatch(NAME_PATTERN, name):
+                raise UsageError(
+                    f"{path.parent} is not a valid name for a vendor's folder.",
+                    "Use lower-case letters, digits and dashes.",
+                )
             document = read_toml(path)
             check_format(document, FORMAT, path)
             documents[name] = _merged(documents.get(name, {}), document)
@@ -185,16 +191,6 @@ def _refuse_shared_platforms(vendor: Vendor, others: Iterable[Vendor], path: Pat
                 f"{path}: the platform {shared[0]} already belongs to {other.title}.",
                 "Give this vendor another `prefix`.",
             )
-
-
-def _vendor_name(folder: Path) -> str:
-    try:
-        return text_like(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", "")(folder.name)
-    except ValueError:
-        raise UsageError(
-            f"{folder} is not a valid name for a vendor's folder.",
-            "Use lower-case letters, digits and dashes.",
-        ) from None
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -13,18 +13,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from daliforge.runtime.contract.wheel_writer import file_sha256 as file_sha256
+
 MARKER = ".complete"
 IN_USE = ".used"
 
 _held: dict[Path, int] = {}
-
-
-def file_sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def key_of(*parts: object) -> str:

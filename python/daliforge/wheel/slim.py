@@ -14,7 +14,8 @@ from packaging.tags import Tag
 from packaging.version import Version
 
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.runtime.contract.gpu_apis import CUDA, Arch, api_of_arch, arch_order
+from daliforge.runtime.contract.gpu_apis import CUDA, Arch, api_of_arch, arch_order, runs_on
+from daliforge.runtime.contract.versions import vendor_mark
 from daliforge.runtime.contract.wheel_name import WheelName, python_tag
 from daliforge.runtime.diagnose.environment import SLIM_MARKER
 from daliforge.support.files import file_sha256
@@ -84,20 +85,11 @@ def source_of(wheel: Wheel) -> dict[str, str]:
         raise BadWheelError(wheel.path, f"{SLIM_MARKER} is damaged.") from None
 
 
-def runs_on(cubin: Arch, gpu: int) -> bool:
-    """A cubin runs on later minors of its major; with the suffix `a`, on its own alone."""
-    number = arch_order(cubin)[0]
-    return number == gpu or (number < gpu and number // 10 == gpu // 10 and str(cubin)[-1] != "a")
-
-
 def entries_for(entries: Sequence[Entry], gpu: int) -> list[Entry]:
     """What the driver would choose: the newest cubin that runs, else the newest PTX."""
-    fitting = [one for one in entries if one.kind == CUBIN and runs_on(one.arch, gpu)] or [
-        one
-        for one in entries
-        if one.kind == PTX
-        and (one.arch <= gpu if isinstance(one.arch, int) else runs_on(one.arch, gpu))
-    ]
+    usable = [one for one in entries if runs_on(one.arch, gpu, ptx=one.kind == PTX)]
+    cubins, ptx = ([one for one in usable if one.kind == kind] for kind in (CUBIN, PTX))
+    fitting = cubins or ptx
     newest = max((arch_order(one.arch)[0] for one in fitting), default=None)
     return [one for one in fitting if arch_order(one.arch)[0] == newest]
 
@@ -183,7 +175,7 @@ def _remove_other_code(library: Path, gpus: Sequence[int]) -> None:
 
 def _rename(wheel: Wheel, folder: Path, gpus: Sequence[int], pythons: Sequence[str]) -> str:
     """Give the unpacked wheel its local version and tags, and return its file's name."""
-    vendor = re.sub(r"(^|\.)slim(\.sm\d+)+$", "", wheel.version.local or "")
+    vendor = vendor_mark(str(wheel.version))
     local = ".".join(filter(None, [vendor, "slim", *(f"sm{gpu}" for gpu in gpus)]))
     version = f"{wheel.version.public}+{local}"
     tags = _tags(wheel.tags, pythons)

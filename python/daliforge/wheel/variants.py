@@ -14,7 +14,7 @@ from daliforge.runtime.contract.matrix import Variant, read_matrix
 from daliforge.runtime.contract.versions import numbers
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import replacing
-from daliforge.wheel.archive import write_wheel
+from daliforge.wheel.archive import unpack_wheel, write_wheel
 from daliforge.wheel.reader import BadWheelError, Wheel
 
 FOLDER = "variants"
@@ -38,10 +38,7 @@ def write_variant_wheels(shim: Path, platforms: Collection[str]) -> list[Path]:
     """Write a variant wheel for each NVIDIA platform in `platforms`, labelled with its name."""
     name, out, written = WheelName.parse(shim.name), shim.parent / FOLDER, []
     with tempfile.TemporaryDirectory(prefix="daliforge-variants-") as scratch:
-        root = Path(scratch)
-        with Wheel(shim) as wheel:
-            for member in wheel.members:
-                wheel.extract(member, root / member)
+        root = unpack_wheel(shim, Path(scratch))
         (dist_info,) = root.glob("*.dist-info")
         matrix = read_matrix(next(root.rglob("_runtime/matrix.json")))
         first_line, rest = (dist_info / "METADATA").read_bytes().split(b"\n", 1)

@@ -11,6 +11,7 @@ from daliforge.builder.dali_source.runner import Runner
 from daliforge.builder.dali_source.toolkit import runtime_requirements
 from daliforge.errors import DaliforgeError
 from daliforge.patching.record import export_record
+from daliforge.runtime.contract.wheel_name import python_tag
 from daliforge.wheel.archive import write_wheel
 from daliforge.wheel.audit import manylinux_tag
 from daliforge.wheel.reader import Wheel
@@ -87,7 +88,7 @@ def _platform(job: Job, root: Path, scratch: Path) -> str:
 
 def _tag(job: Job, root: Path, platform: str) -> str:
     """Write the tags and return the file name. Unlike NVIDIA's, they name specific Pythons."""
-    pythons = [f"cp{python.replace('.', '')}" for python in job.pythons]
+    pythons = list(map(python_tag, job.pythons))
     lines = ["Wheel-Version: 1.0", "Generator: daliforge", "Root-Is-Purelib: false"]
     lines += [f"Tag: {python}-none-{platform}" for python in pythons]
     (root / f"{_stem(job)}.dist-info" / "WHEEL").write_text("\n".join(lines) + "\n")

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TextIO
 
 from daliforge.builder import kit
+from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import Inputs, gather
 from daliforge.builder.local import hook, wheel
 from daliforge.builder.local.hook import rebuild
 from daliforge.builder.local.plan import Plan, say
-from daliforge.builder.native import compile_or_explain
 from daliforge.builder.package import keep_to_own_folder, manifest_of, native_files
-from daliforge.builder.scikit_build import SCRUBBED, workspace
+from daliforge.builder.scikit_build import SCRUBBED, compile_wheel, workspace
 from daliforge.builder.shim import shim_warnings, write_runtime
 from daliforge.builder.sources import survey
 from daliforge.errors import UsageError
@@ -39,7 +39,8 @@ def build(plan: Plan, log: TextIO) -> Path:
     name = "-".join([variant.id, request.build_type.lower(), *request.sanitize])
     with workspace(project.root / "build" / name) as work:
         (work.folder / ".gitignore").write_text("*\n")
-        raw = compile_or_explain(inputs, sources, work, log)
+        with compile_errors_explained(inputs, work.folder):
+            raw = compile_wheel(inputs, sources, work, log)
         installed = unpack_wheel(raw, raw.with_name("installed"))
         native = installed / variant.module(project)
         for warning in (*shim_warnings(project), *keep_to_own_folder(installed, native)):
@@ -81,10 +82,8 @@ def _write_files(plan: Plan, inputs: Inputs, settings: rebuild.Settings, root: P
     # The hook adds this folder to the package's path. Only the wrappers go into the source folder.
     write_runtime(plan.request, root.joinpath(*project.package.split(".")))
     name = f"_{project.identifier}_editable"
-    shutil.copytree(hook.__path__[0], root / name, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(
-        kit.__path__[0], root / name / "kit", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    for package, target in ((hook, root / name), (kit, root / name / "kit")):
+        shutil.copytree(package.__path__[0], target, ignore=shutil.ignore_patterns("__pycache__"))
     (root / name / rebuild.SETTINGS_FILE).write_text(json.dumps(settings._asdict()))
     lines = [f"import {name}; {name}.install({project.package!a}, {_preloaded(inputs)!a})"]
     # Editors and type checkers do not run the hook, but they read this line.

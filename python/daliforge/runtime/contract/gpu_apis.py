@@ -71,5 +71,16 @@ def arch_order(arch: Arch) -> tuple[int, str]:
     return 0, str(arch)
 
 
+def runs_on(arch: Arch, sm: int, *, ptx: bool = False) -> bool:
+    """A cubin runs on later minors of its major, PTX on all later GPUs. `a` and `f` limit that."""
+    found = re.fullmatch(r"([0-9]{2,3})([af]?)", str(arch))
+    if not found:
+        return False
+    built, suffix = int(found[1]), found[2]
+    if suffix == "a":
+        return built == sm
+    return built <= sm and (built // 10 == sm // 10 or (ptx and not suffix))
+
+
 def arch_names(archs: Iterable[Arch]) -> str:
     return ", ".join(f"{api.arch_prefix if (api := api_of_arch(a)) else ''}{a}" for a in archs)

@@ -33,6 +33,14 @@ def is_dist_info(name: str) -> bool:
     return name.partition("/")[0].endswith(".dist-info")
 
 
+def file_sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
 def record_hash(digest: bytes, algorithm: str = "sha256") -> str:
     """A hash as RECORD spells it."""
     return f"{algorithm}={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"

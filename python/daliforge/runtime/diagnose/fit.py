@@ -1,8 +1,6 @@
 """Whether a variant can run on a machine, and if not, why, in plain words."""
 
-import re
-
-from ..contract.gpu_apis import CUDA, Arch, GpuCode, arch_names
+from ..contract.gpu_apis import CUDA, GpuCode, arch_names, runs_on
 from ..contract.matrix import Matrix, Variant
 from ..contract.versions import major_of, numbers
 from ..host.known import cuda_of_driver, vendor_title
@@ -57,9 +55,9 @@ def missing_code(code: GpuCode, host: Host) -> str | None:
 
 def _missing_cuda_code(code: GpuCode, gpu: Gpu, host: Host) -> str | None:
     sm = gpu.arch
-    if not isinstance(sm, int) or any(_serves(arch, sm, ptx=False) for arch in code.cubins):
+    if not isinstance(sm, int) or any(runs_on(arch, sm) for arch in code.cubins):
         return None
-    if not any(_serves(arch, sm, ptx=True) for arch in code.ptx):
+    if not any(runs_on(arch, sm, ptx=True) for arch in code.ptx):
         return _no_code(code, gpu)
     if code.toolkit and host.cuda and numbers(host.cuda)[:2] < numbers(code.toolkit)[:2]:
         return (
@@ -67,17 +65,6 @@ def _missing_cuda_code(code: GpuCode, gpu: Gpu, host: Host) -> str | None:
             f"CUDA {host.cuda} cannot compile"
         )
     return None
-
-
-def _serves(arch: Arch, sm: int, *, ptx: bool) -> bool:
-    """A cubin serves its major from its minor up, PTX all later GPUs; `a` and `f` narrow that."""
-    found = re.fullmatch(r"([0-9]{2,3})([af]?)", str(arch))
-    if not found:
-        return False
-    built, suffix = int(found[1]), found[2]
-    if suffix == "a":
-        return built == sm
-    return built <= sm and (built // 10 == sm // 10 or (ptx and not suffix))
 
 
 def _no_code(code: GpuCode, gpu: Gpu) -> str:

@@ -1,7 +1,6 @@
 """Read one package index (PEP 503 or 691), or a folder of wheels, and nothing beyond it."""
 
 import functools
-import hashlib
 import io
 import json
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 from ..contract.errors import DaliforgeError
 from ..contract.versions import canonical
 from ..contract.wheel_name import WheelName
+from ..contract.wheel_writer import file_sha256
 from .addresses import checked_url, local_path, shown
 from .pip_session import pip_session
 from .transfer import Answer, transfer
@@ -102,17 +102,13 @@ class Index:
     def fetch(self, link: Link, folder: Path) -> tuple[Path, str]:
         """The wheel and its hash, checked against the page's. A local file stays where it is."""
         path = (self.folder and local_path(link.url)) or self._download(link, folder)
-        digest = hashlib.sha256()
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-        if link.sha256 not in (None, digest.hexdigest()):
+        sha256 = file_sha256(path)
+        if link.sha256 not in (None, sha256):
             raise DaliforgeError(
-                f"{link.filename} has sha256 {digest.hexdigest()}, but {self.url} lists "
-                f"{link.sha256}.",
+                f"{link.filename} has sha256 {sha256}, but {self.url} lists {link.sha256}.",
                 "Run again. If this happens again, the file on the index is damaged.",
             )
-        return path, digest.hexdigest()
+        return path, sha256
 
     def _listed(self, project: str, page: str) -> list[Link]:
         body = io.BytesIO()
