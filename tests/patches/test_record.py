@@ -56,6 +56,7 @@ def test_without_a_record_a_doubt_shows_both_candidates(tree, series, operation,
         operation(tree, series(TWIN), "2.4.0")
     assert f"{HEADER}:{by + 5}: looks like its result" in caught.value.cause
     assert f"{HEADER}:{by + 15}: looks like the lines that it changes" in caught.value.cause
+    assert "If it was applied some other way, revert it first" in caught.value.fix
     assert (tree / HEADER).read_text() == moved(by) + BEFORE
 
 

@@ -13,6 +13,7 @@ class Conflict(Exception):
     def __init__(self, problem: str, result_at: str = "") -> None:
         aside = f"\n{result_at}: looks like its result, but nothing records that it was applied"
         super().__init__(problem + aside * bool(result_at))
+        self.may_be_applied = bool(result_at)
 
 
 def explain_mismatch(git_output: str, name: str, file: File | None) -> str:

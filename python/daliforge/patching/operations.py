@@ -83,7 +83,7 @@ def _commit(draft: Draft, changes: Files, entries: Sequence[Entry]) -> None:
 
 def _without_conflicts(plan: Plan, dali_version: str) -> Plan:
     if plan.conflicts:
-        is_doubt = any("nothing records" in one.detail for one in plan.conflicts)
+        hint = UNRECORDED if any(one.may_be_applied for one in plan.conflicts) else ""
         raise DaliforgeError(
             "\n".join(
                 f"Patch {one.patch.name} conflicts with DALI {dali_version}:\n"
@@ -91,8 +91,6 @@ def _without_conflicts(plan: Plan, dali_version: str) -> Plan:
                 for one in plan.conflicts
             ),
             "Nothing was changed. Fix the patch, port it with `daliforge patch refresh`, or "
-            'limit it in its series.toml to the releases that need it, as in dali = "<2".'
-            + UNRECORDED
-            * is_doubt,
+            'limit it in its series.toml to the releases that need it, as in dali = "<2".' + hint,
         )
     return plan

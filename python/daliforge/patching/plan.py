@@ -39,6 +39,13 @@ class Outcome:
     patch: Patch
     status: str
     detail: str = ""
+    may_be_applied: bool = False
+    """Whether it conflicts although the tree has something like its result."""
+
+    @staticmethod
+    def of_conflict(patch: Patch, conflict: Conflict) -> "Outcome":
+        detail = encode(str(conflict)).decode(errors="replace")
+        return Outcome(patch, CONFLICTS, detail, conflict.may_be_applied)
 
 
 @dataclass
@@ -53,7 +60,7 @@ class Plan:
     """The names of the patches that were at least partly in the tree."""
     present: dict[str, Entry] = field(default_factory=dict)
     """The patches that were completely in the tree, in their current form."""
-    undecided: dict[str, str] = field(default_factory=dict)
+    undecided: dict[str, Conflict] = field(default_factory=dict)
     """The patches that may or may not be in the tree, each with the reason."""
     outcomes: list[Outcome] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
@@ -86,15 +93,15 @@ def _attempt(layout: Layout, patches: Sequence[Patch], version: str, history: Hi
         try:
             _revert(plan, patch, steps.get(patch.name, ()), record, history)
         except Conflict as conflict:
-            plan.undecided[patch.name] = str(conflict)
+            plan.undecided[patch.name] = conflict
     plan.unpatched = dict(draft.changes)
     for patch in patches:
         try:
             if patch.name in plan.undecided:
-                raise Conflict(plan.undecided[patch.name])
+                raise plan.undecided[patch.name]
             outcome = skipped[patch.name] or _apply(plan, patch, steps[patch.name])
         except Conflict as conflict:
-            outcome = Outcome(patch, CONFLICTS, encode(str(conflict)).decode(errors="replace"))
+            outcome = Outcome.of_conflict(patch, conflict)
         if patch.name in plan.reverted and outcome.status in (NOT_NEEDED, OUT_OF_SCOPE):
             outcome = replace(outcome, detail=f"{outcome.detail}, so `apply` reverts it")
         plan.outcomes.append(outcome)

@@ -16,7 +16,6 @@ from daliforge.patching.git import render_diff
 from daliforge.patching.merge import merge
 from daliforge.patching.plan import (
     APPLIES,
-    CONFLICTS,
     NOT_NEEDED,
     OUT_OF_SCOPE,
     History,
@@ -81,7 +80,7 @@ def refresh_series(
                 yield porter.apply(patch)
         except Conflict as conflict:
             porter.unsettled.update(change.path for change in applied.get(patch.name, ()))
-            yield Outcome(patch, CONFLICTS, encode(str(conflict)).decode(errors="replace"))
+            yield Outcome.of_conflict(patch, conflict)
 
 
 @dataclass(frozen=True)
