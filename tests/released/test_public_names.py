@@ -9,7 +9,8 @@ import typer
 from support import ROOT
 
 from daliforge.cli.main import _application
-from daliforge.project.reference import SECTIONS
+from daliforge.project.pins import Pin
+from daliforge.project.settings import PlatformSettings, Settings
 from daliforge.runtime import commands
 
 HERE = Path(__file__).parent
@@ -43,7 +44,12 @@ def test_the_shims_commands_and_flags(usage, ops_env):
 
 
 def test_the_settings():
-    fields = ((title, one) for title, m in SECTIONS.items() for one in m.model_fields.values())
+    sections = {
+        "[tool.daliforge]": Settings,
+        "[tool.daliforge.platforms]": PlatformSettings,
+        "[[tool.daliforge.pins]]": Pin,
+    }
+    fields = ((title, one) for title, m in sections.items() for one in m.model_fields.values())
     assert released("setting") <= {f"{title} {field.alias}" for title, field in fields}
 
 
