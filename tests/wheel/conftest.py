@@ -84,7 +84,7 @@ def compile_library(toolchain, tmp_path_factory):
         file = tmp_path_factory.mktemp("source") / "library.cc"
         file.write_text(source)
         target.parent.mkdir(parents=True, exist_ok=True)
-        run(toolchain.host.path, "-shared", "-fPIC", file, "-o", target, *flags, env=toolchain.env)
+        run(toolchain.host.path, "-shared", "-fPIC", file, "-o", target, *flags)
         return target
 
     return make
@@ -106,10 +106,9 @@ def gpu_library(toolchain, tmp_path_factory):
             "kernel.cu",
         ),
         cwd=folder,
-        env=toolchain.env,
     )
     link = ("-shared", "-Wl,--build-id", "kernel.o", "-o", "libkernel.so")
-    run(toolchain.host.path, *link, cwd=folder, env=toolchain.env)
+    run(toolchain.host.path, *link, cwd=folder)
     return folder / "libkernel.so"
 
 

@@ -17,7 +17,6 @@ from daliforge.builder.sources import Sources
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.choose import matching, running_python
 from daliforge.project.config import Project
-from daliforge.project.settings import PlatformSettings
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.support.process import Command, run
 
@@ -91,15 +90,7 @@ def _declaring_range(project: Project, text: str) -> Project:
             f"--dali {text} matches none of the known releases: {versions}.",
             "To check another release, declare it in tool.daliforge.platforms.",
         )
-    platforms_table = {
-        name: declared.get(name, PlatformSettings(dali=tuple(versions))).model_copy(
-            update={"dali": tuple(versions)}
-        )
-        for name, versions in chosen.items()
-    }
-    return replace(
-        project, settings=project.settings.model_copy(update={"platforms": platforms_table})
-    )
+    return project.with_releases(chosen)
 
 
 def _known_releases(project: Project) -> Iterator[tuple[str, str]]:

@@ -37,34 +37,28 @@ class Inputs:
 
 
 def gather(request: Request, variant: Variant, stage: Callable[[str], None], log: TextIO) -> Inputs:
-    with request.network.in_force():
-        return _gather(request, variant, stage, log)
-
-
-def _gather(
-    request: Request, variant: Variant, stage: Callable[[str], None], log: TextIO
-) -> Inputs:
     project = request.project
     lock = Lock(project.lock_path, request.locked)
     for_compiler = (variant.compiler, *variant.vendor.data.toolchain.patches)
     patches = load_series(project.patch_folders(variant.vendor.name, *for_compiler))
 
-    # The toolchain comes first: a variant whose SDK is absent downloads nothing.
-    stage("toolchain")
-    toolchain = resolve(variant, log)
-    tools = build_tools(log)
-    if variant.is_cross:
-        python = cross_interpreter(variant.python, variant.processor, log)
-    else:
-        python = interpreter(variant.python, log)
-    cuda = cuda_libraries.provide(variant, toolchain, project.settings.cuda_libraries, log)
-    libraries = provide_libraries(project.settings.libraries, lock, variant.processor, log)
+    with request.network.in_force():
+        # The toolchain comes first: a variant whose SDK is absent downloads nothing.
+        stage("toolchain")
+        toolchain = resolve(variant, log)
+        tools = build_tools(log)
+        if variant.is_cross:
+            python = cross_interpreter(variant.python, variant.processor, log)
+        else:
+            python = interpreter(variant.python, log)
+        cuda = cuda_libraries.provide(variant, toolchain, project.settings.cuda_libraries, log)
+        libraries = provide_libraries(project.settings.libraries, lock, variant.processor, log)
 
-    stage("fetch")
-    dali = fetch_dali(variant.dali, lock, variant.python, log)
-    pristine = pristine_tree(dali)
-    facts = dali_facts(pristine)
-    _check_against_pin(variant, dali.path, facts)
+        stage("fetch")
+        dali = fetch_dali(variant.dali, lock, variant.python, log)
+        pristine = pristine_tree(dali)
+        facts = dali_facts(pristine)
+        _check_against_pin(variant, dali.path, facts)
 
     stage("patch")
     tree = patched_tree(pristine, patches, variant.dali)

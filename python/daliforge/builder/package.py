@@ -11,7 +11,6 @@ from daliforge.builder.bundling import Bundle, plan_bundle, repair
 from daliforge.builder.inputs import Inputs
 from daliforge.builder.provenance import Origin, origins
 from daliforge.errors import DaliforgeError, UsageError
-from daliforge.runtime.contract.documents import decode
 from daliforge.runtime.contract.elf import build_id
 from daliforge.runtime.contract.manifest import (
     MANIFEST_FILE,
@@ -19,7 +18,6 @@ from daliforge.runtime.contract.manifest import (
     Architectures,
     LinkedDali,
     Manifest,
-    UsedToolchain,
 )
 from daliforge.support.files import file_sha256, key_of
 from daliforge.wheel import manylinux, sbom
@@ -191,7 +189,7 @@ def manifest_of(inputs: Inputs, native: Path, build: Path) -> Manifest:
             cxx_standard=variant.dali.cxx_standard,
             **inputs.facts,
         ),
-        toolchain=decode(UsedToolchain, inputs.toolchain.manifest()),
+        toolchain=inputs.toolchain.manifest(),
         architectures=Architectures(variant.arch, ptx),
         patches=tuple(AppliedPatch(**patch) for patch in inputs.tree.patches),
         overrides=dict(variant.overrides),

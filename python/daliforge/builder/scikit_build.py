@@ -120,7 +120,6 @@ def build_environment(inputs: Inputs, sources: Sources) -> dict[str, str]:
         # ccache must hash the files that were read, because `nvcc -E` leaves out host-only code.
         "CCACHE_DEPEND": "1",
         "CCACHE_DIRECT": "1",
-        **inputs.toolchain.env,
     }
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
-from daliforge.project.settings import PlatformSettings
 from daliforge.project.values import PROCESSORS, parse_arch, processor
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.project.vendors import Compiler
@@ -120,13 +119,13 @@ def buildable(
 def declaring(project: Project, platforms: Sequence[str]) -> Project:
     """The project with any undeclared `platforms` added, each with all its vendor's releases."""
     known = {
-        platform: PlatformSettings(dali=vendor.data.releases[key])
+        platform: vendor.data.releases[key]
         for vendor in project.vendors.values()
         for platform, key in vendor.platforms.items()
         if platform in platforms and vendor.data.releases[key]
     }
-    widened = {"platforms": known | project.settings.platforms}
-    return replace(project, settings=project.settings.model_copy(update=widened))
+    declared = {name: one.dali for name, one in project.settings.platforms.items()}
+    return project.with_releases(known | declared)
 
 
 def _python(text: str, project: Project) -> str:

@@ -1,7 +1,7 @@
 """Find an operator project and read its `pyproject.toml`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from daliforge.errors import UsageError
 from daliforge.project.metadata import Metadata, read_metadata
-from daliforge.project.settings import FORMAT, Settings
+from daliforge.project.settings import FORMAT, PlatformSettings, Settings
 from daliforge.project.vendors import Vendor, load_vendors
 from daliforge.support.paths import toolkit_root
 from daliforge.support.pip import OLDEST_PYTHON
@@ -42,6 +42,14 @@ class Project:
         if name not in self.vendors:
             raise UsageError(f"There is no vendor {name!r}.", suggestion(name, self.vendors))
         return self.vendors[name]
+
+    def with_releases(self, releases: Mapping[str, Sequence[str]]) -> "Project":
+        """A copy that declares only these platforms and DALI releases, and is otherwise equal."""
+        platforms = {}
+        for name, versions in releases.items():
+            own = self.settings.platforms.get(name) or PlatformSettings(dali=tuple(versions))
+            platforms[name] = own.model_copy(update={"dali": tuple(versions)})
+        return replace(self, settings=self.settings.model_copy(update={"platforms": platforms}))
 
     def patch_folders(self, *names: str) -> tuple[Path, ...]:
         """The folders whose series apply, in order, for these vendors and compilers."""

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.lock import Lock
 from daliforge.project.variants import DaliRelease
+from daliforge.runtime.contract.versions import public
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import ensure_folder, file_sha256, hold, is_complete, locked
 from daliforge.support.paths import cache_root
@@ -98,11 +97,8 @@ def _local_file(release: DaliRelease, path: Path) -> Path:
 
 
 def _is_release(path: Path, release: DaliRelease) -> bool:
-    try:
-        name, version, _, _ = parse_wheel_filename(path.name)
-    except InvalidWheelFilename:
-        return False
-    return (name, version.public) == (release.distribution, release.version)
+    name, wanted = WheelName.parse(path.name), (release.distribution, release.version)
+    return (name.project, public(name.version)) == wanted and not name.label
 
 
 def _download(release: DaliRelease, python: str, folder: Path, log: TextIO | None) -> Path:

@@ -7,24 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from daliforge.runtime.contract.documents import encode
+from daliforge.runtime.contract.manifest import ToolchainPackage, UsedToolchain
 from daliforge.support.files import file_sha256, key_of
 from daliforge.support.toml import read_toml
-
-
-@dataclass(frozen=True)
-class Package:
-    """A provisioned package, for the manifest and the SBOM."""
-
-    name: str
-    version: str
-    source: str
 
 
 @dataclass(frozen=True)
 class HostCompiler:
     path: Path
     description: str
-    packages: tuple[Package, ...] = ()
+    packages: tuple[ToolchainPackage, ...] = ()
     """Empty for a compiler that the user installed."""
     library_folders: tuple[Path, ...] = ()
     """Where a pinned compiler keeps its own shared libraries, such as libgomp."""
@@ -47,12 +40,11 @@ class Toolchain:
     root: Path
     device_compiler: Path
     host: HostCompiler
-    packages: tuple[Package, ...] = ()
+    packages: tuple[ToolchainPackage, ...] = ()
     device_flags: tuple[str, ...] = ()
     """Flags without which the device compiler does not work; CMake's own checks get them too."""
     defines: Mapping[str, str] = field(default_factory=dict)
     """CMake variables, which win over the build's own."""
-    env: Mapping[str, str] = field(default_factory=dict)
     bundled: tuple[Path, ...] = ()
     """Shared libraries to ship beside the plugin."""
 
@@ -60,17 +52,13 @@ class Toolchain:
         """A key of the compilers. Unpinned ones are hashed, since a version can be reused."""
         programs = ((self.device_compiler, self.packages), (self.host.path, self.host.packages))
         hashes = [_program_sha256(path) for path, packages in programs if not packages]
-        return key_of(self.manifest(), hashes)
+        return key_of(encode(self.manifest()), hashes)
 
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> UsedToolchain:
         """The toolchain without this machine's paths."""
         packages = {(one.name, one.version): one for one in (*self.packages, *self.host.packages)}
-        return {
-            "compiler": self.compiler,
-            "version": self.version,
-            "host_compiler": self.host.description,
-            "packages": [vars(packages[key]) for key in sorted(packages)],
-        }
+        ordered = tuple(packages[key] for key in sorted(packages))
+        return UsedToolchain(self.compiler, self.version, self.host.description, ordered)
 
 
 _program_sha256 = functools.cache(file_sha256)

@@ -13,10 +13,11 @@ from typing import Any, TextIO
 
 from daliforge.errors import DaliforgeError
 from daliforge.project.values import processor
+from daliforge.runtime.contract.manifest import ToolchainPackage
 from daliforge.support.files import ensure_folder, hold, key_of, locked
 from daliforge.support.network import network_for
 from daliforge.support.paths import cache_root
-from daliforge.toolchain.base import Package, pins
+from daliforge.toolchain.base import pins
 
 PACKAGE_LIST = "daliforge-packages.json"
 LICENSES = "daliforge-licenses"
@@ -31,7 +32,7 @@ class UnsolvableError(DaliforgeError):
 @dataclass(frozen=True)
 class Environment:
     prefix: Path
-    packages: tuple[Package, ...]
+    packages: tuple[ToolchainPackage, ...]
     """The packages that the pins name. Their dependencies do not affect a wheel."""
 
 
@@ -68,7 +69,9 @@ def environment(
 
     prefix = ensure_folder(prefix_of(folder_name, _specs(name, specs)), fill)
     versions = json.loads((prefix / PACKAGE_LIST).read_text())
-    return Environment(prefix, tuple(Package(one, at, "conda-forge") for one, at in versions))
+    return Environment(
+        prefix, tuple(ToolchainPackage(one, at, "conda-forge") for one, at in versions)
+    )
 
 
 def installed(prefix: Path) -> list[dict[str, Any]]:

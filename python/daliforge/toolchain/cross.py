@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TextIO
 
 from daliforge.project.variants import Variant
+from daliforge.runtime.contract.manifest import ToolchainPackage
 from daliforge.support.files import key_of
 from daliforge.toolchain import conda
-from daliforge.toolchain.base import Package, pins
+from daliforge.toolchain.base import pins
 from daliforge.toolchain.cuda import CudaToolkit, conda_toolkit, pin_of
 from daliforge.toolchain.cuda_libraries import unpack_libraries
 
@@ -37,7 +38,7 @@ def cross_toolkit(variant: Variant, log: TextIO | None = None) -> CudaToolkit:
     )
     replaced = [one for one in toolkit.packages if not one.name.startswith("cuda-cudart")]
     distribution, version = runtime.split("==")
-    return replace(toolkit, packages=(*replaced, Package(distribution, version, "pypi")))
+    return replace(toolkit, packages=(*replaced, ToolchainPackage(distribution, version, "pypi")))
 
 
 def cross_defines(variant: Variant) -> dict[str, str]:

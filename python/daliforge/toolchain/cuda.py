@@ -10,13 +10,14 @@ from typing import Any, TextIO
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.values import processor
 from daliforge.project.variants import Variant
+from daliforge.runtime.contract.manifest import ToolchainPackage
 from daliforge.support.files import ensure_folder, key_of
 from daliforge.support.network import OfflineError
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import unpack_wheels
 from daliforge.support.process import run
 from daliforge.toolchain import conda, debian
-from daliforge.toolchain.base import Package, pins
+from daliforge.toolchain.base import pins
 
 # nvcc reads this file from its own folder. Debian's copy is a link into /etc, so it is replaced.
 NVCC_PROFILE = """\
@@ -32,7 +33,7 @@ LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64"
 class CudaToolkit:
     root: Path
     version: str
-    packages: tuple[Package, ...] = ()
+    packages: tuple[ToolchainPackage, ...] = ()
     """Empty for a toolkit that the user installed."""
     bundled: tuple[Path, ...] = ()
 
@@ -99,8 +100,10 @@ def pinned_toolkit(major: int, log: TextIO | None = None) -> CudaToolkit:
         raise
     except DaliforgeError as error:
         raise DaliforgeError(error.cause, f"{error.fix}\n{_or_install(major)}".strip()) from error
-    packages = [Package("nvidia-cuda-toolkit", version, "debian")]
-    packages += [Package(name, at, "pypi") for name, at in (w.split("==") for w in pin["wheels"])]
+    packages = [ToolchainPackage("nvidia-cuda-toolkit", version, "debian")]
+    packages += [
+        ToolchainPackage(name, at, "pypi") for name, at in (w.split("==") for w in pin["wheels"])
+    ]
     return CudaToolkit(root, version, tuple(packages), tuple(root.glob("lib64/libcudart.so.*")))
 
 

@@ -9,11 +9,12 @@ from typing import Any, TextIO
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.values import processor
 from daliforge.project.variants import Variant
+from daliforge.runtime.contract.manifest import ToolchainPackage
 from daliforge.support.files import ensure_folder, key_of
 from daliforge.support.network import OfflineError
 from daliforge.support.paths import cache_root
 from daliforge.toolchain import conda, debian
-from daliforge.toolchain.base import Package, Toolchain, pins
+from daliforge.toolchain.base import Toolchain, pins
 from daliforge.toolchain.clang import host_flags
 from daliforge.toolchain.cuda import installed_root
 from daliforge.toolchain.gcc import host_compiler
@@ -29,7 +30,7 @@ CLANG_PLACES = ("llvm/bin/clang++", "lib/llvm/bin/clang++", "bin/amdclang++", "b
 class Rocm:
     root: Path
     clang: Path
-    packages: tuple[Package, ...] = ()
+    packages: tuple[ToolchainPackage, ...] = ()
     flags: tuple[str, ...] = ()
 
 
@@ -77,7 +78,7 @@ def pinned_rocm(major: int, log: TextIO | None = None) -> Rocm:
         clang=runtime.prefix / "bin" / pin["program"],
         packages=(
             *runtime.packages,
-            Package("libamdhip64-dev", pin["headers"]["version"], "debian"),
+            ToolchainPackage("libamdhip64-dev", pin["headers"]["version"], "debian"),
         ),
         flags=(f"--rocm-device-lib-path={runtime.prefix / 'lib' / 'amdgcn' / 'bitcode'}",),
     )

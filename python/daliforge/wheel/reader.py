@@ -48,7 +48,7 @@ class Wheel:
         label = WheelName.parse(path.name).label
         plain = path.name.replace(f"-{label}.whl", ".whl") if label else path.name
         try:
-            self.name, self.version, self.build, self.tags = parse_wheel_filename(plain)
+            self.name, self.version, _, self.tags = parse_wheel_filename(plain)
         except (InvalidWheelFilename, InvalidVersion):
             raise BadWheelError(path, "the name is not NAME-VERSION-TAGS.whl.") from None
         with self._damage_reported("the archive"):

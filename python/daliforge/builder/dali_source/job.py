@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from daliforge.patching.series import Patch, load_series, named_series
 from daliforge.project.choose import Overrides, choose, running_python
 from daliforge.project.config import Project
 from daliforge.project.lock import Lock
-from daliforge.project.settings import PlatformSettings
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.support.files import key_of
 from daliforge.support.paths import cache_root, user_path
@@ -153,10 +152,7 @@ def _variants(project: Project, options: Options) -> list[Variant]:
         raise UsageError(
             f"--dali {options.dali!r} is not a DALI release.", "Write one like 1.44.0."
         )
-    platform = platforms[f"cuda{options.cuda}"]
-    declared = project.settings.platforms.get(platform) or PlatformSettings(dali=(options.dali,))
-    only = {platform: declared.model_copy(update={"dali": (options.dali,)})}
-    project = replace(project, settings=project.settings.model_copy(update={"platforms": only}))
+    project = project.with_releases({platforms[f"cuda{options.cuda}"]: [options.dali]})
     possible = [variant.python for variant in declared_variants(project)]
     default = [] if running_python() in possible else possible[-1:]
     return choose(project, (), options.pythons or default, options.overrides)

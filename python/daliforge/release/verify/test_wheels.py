@@ -11,10 +11,9 @@ from daliforge.release.offline_deps import offline_wheels
 from daliforge.release.wheels import find_wheels, manifest_in, of_release
 from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.variant_glob import matches
-from daliforge.runtime.contract.versions import is_dali
+from daliforge.runtime.contract.versions import is_dali, numbers
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.toml import suggestion
-from daliforge.wheel.reader import Wheel
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,8 @@ def own_wheels(native: Native) -> list[Path]:
             f"{dalis[0].name} and {dalis[1].name} could both be used for {native.variant}.",
             f"Keep one in {native.path.parent}.",
         )
-    return [max(shims, key=_build_tag), native.path, *dalis]
+    newest = max(shims, key=lambda shim: numbers(WheelName.parse(shim.name).build))
+    return [newest, native.path, *dalis]
 
 
 def _beside(native: Native, name: str, version: str) -> list[Path]:
@@ -90,8 +90,3 @@ def _beside(native: Native, name: str, version: str) -> list[Path]:
     return [
         one for one, its in names.items() if its.is_for_python(python) and its.is_for_processor(cpu)
     ]
-
-
-def _build_tag(path: Path) -> tuple[()] | tuple[int, str]:
-    with Wheel(path) as wheel:
-        return wheel.build
