@@ -11,6 +11,7 @@ from daliforge.errors import DaliforgeError
 from daliforge.project.config import load_project
 from daliforge.release import offline_deps
 from daliforge.release.index.update import add_to_index
+from daliforge.source.fetch import DaliWheel
 from daliforge.support.files import file_sha256
 
 DALI = "nvidia_dali_cuda120"
@@ -24,7 +25,9 @@ def pinned(tmp_path, monkeypatch):
         for name in ("cuda12", "ppu-cuda12")
     }
     monkeypatch.setenv("DALIFORGE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(offline_deps, "_pinned_dali", lambda _, its: wheels[its.platform])
+    monkeypatch.setattr(
+        offline_deps, "linked_dali", lambda _, its: DaliWheel(wheels[its.platform], its.dali.sha256)
+    )
     return wheels
 
 

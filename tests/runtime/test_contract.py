@@ -42,7 +42,7 @@ def manifest():
 def test_released_documents_are_written_back_as_they_were_read(manifest):
     assert Manifest.from_json(manifest).as_json().items() >= manifest.items()
     report = json.loads((RELEASED / "report.json").read_text())
-    assert to_document(from_document(DeviceReport, report, 1), 1) == report
+    assert to_document(from_document(DeviceReport, report, 1), 1) == report | {"emulated": False}
     matrix = released_member("old-ops", "old_ops/_runtime/matrix.json")
     assert to_document(from_document(Matrix, matrix, 1), 1)["variants"] == matrix["variants"]
 
