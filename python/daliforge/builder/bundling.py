@@ -62,7 +62,11 @@ def plan_bundle(inputs: Inputs, native: Path, build: Path) -> Bundle:
 
 def repair(inputs: Inputs, wheel: Path, bundle: Bundle, log: TextIO) -> Path:
     """The wheel with the libraries in `<distribution>.libs/`. Its tag is left as it is."""
-    options = [f"--plat={manylinux.newest(inputs.variant.processor)}", "--only-plat"]
+    variant = inputs.variant
+    options = [f"--plat={manylinux.newest(variant.processor)}", "--only-plat"]
+    if variant.is_cross:  # auditwheel accepts only this machine's policies by name.
+        system = manylinux.system_libraries(variant.processor) - {"libc.so.6"}
+        options = ["--plat=auto", *(f"--exclude={name}" for name in sorted(system))]
     options += ["--no-update-tags", "--disable-isa-ext-check", "--zip-compression-level=0"]
     options += ["--strip"] if inputs.request.strips else []
     options += [f"--exclude={pattern}" for pattern in _provided_elsewhere(inputs)]
