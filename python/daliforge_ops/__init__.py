@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from ._arrays.device_array import DeviceArray
     from ._arrays.operators import apply, augment, center_crop, decode, mix, resize, resized_crop
 
+    # The shim exports each operator that a module does not name, and these two are internal.
+    from ._operators import draw_crop, unstuff  # noqa: F401
+
 __all__ = [
     "DeviceArray",
     "HostError",

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from nvidia.dali.data_node import DataNode
     from typing_extensions import Unpack
 
+    # The shim exports each operator that a module does not name, and these two are internal.
+    from ._operators.fn import draw_crop, unstuff  # noqa: F401
+
     class _Augment(_options.AugmentOptions, _native.DaliOptions): ...
 
     class _Mix(_options.MixOptions, _native.DaliOptions): ...

@@ -1,6 +1,7 @@
 """Filling the cache for a build without a network, and pruning it."""
 
 import functools
+import io
 import json
 import os
 import subprocess
@@ -13,6 +14,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support import daliforge, run
 from tiny import Tiny
+
+from daliforge.support.network import Network
+from daliforge.toolchain import tools
 
 HOLD = """
 import sys
@@ -113,3 +117,12 @@ def test_a_user_without_a_home_folder_can_provision(cache):
     assert run(*stranger, sys.executable, "-c", script).stdout.startswith(
         f"{cache}/toolchains/ccache"
     )
+
+
+def test_an_offline_build_does_not_put_off_the_download_of_ccache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DALIFORGE_CACHE", str(tmp_path))
+    monkeypatch.delenv(tools.CACHE_VARIABLE, raising=False)
+    with Network(offline=True).in_force():
+        tools._compiler_cache(log := io.StringIO())
+    assert "--offline forbids" in log.getvalue()
+    assert not list(tmp_path.rglob("ccache-failed"))

@@ -9,6 +9,7 @@ from typing import TextIO
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.support.files import ensure_folder, file_sha256, is_complete, key_of
+from daliforge.support.network import OfflineError
 from daliforge.support.paths import cache_root, is_checkout, toolkit_root
 from daliforge.support.pip import unpack_wheels
 from daliforge.toolchain import conda
@@ -86,8 +87,12 @@ def _compiler_cache(log: TextIO | None) -> Path | None:
         try:
             return conda.environment("ccache", log).prefix / "bin" / "ccache"
         except DaliforgeError as error:
-            failed.write_text(error.cause)
+            reason = error.cause
+            if not isinstance(error, OfflineError):  # An offline build has not tried.
+                failed.write_text(reason)
+    else:
+        reason = failed.read_text()
     found = shutil.which("ccache")
     if log:
-        print(f"{failed.read_text()}\nUsing {found or 'no compiler cache'}.", file=log)
+        print(f"{reason}\nUsing {found or 'no compiler cache'}.", file=log)
     return Path(found) if found else None
