@@ -146,7 +146,7 @@ def create_loader(
         backend: "dali-gpu" or "dali-cpu", where to decode. By default, on `device`.
         seed: Fixes the order and the augmentation; the same on every rank. By default, PyTorch's.
         num_threads, prefetch_depth, hw_decoder_load, pipelines: What the `bench` command tunes.
-        decoder: "daliforge" for our own JPEG decoder, or "dali", the default.
+        decoder: "daliforge" or "dali". By default, daliforge's on an NVIDIA GPU, else DALI's.
         skip_corrupt: Evaluation leaves corrupt files out and counts them, instead of raising.
     """
     recipe = recipe_of(SimpleNamespace(**locals()))

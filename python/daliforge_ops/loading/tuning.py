@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
+
+from .._decoding import dali_can_branch
 from .._runtime.kit.arguments import as_float, as_int
 
 VARIABLES = {
@@ -74,7 +77,7 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: Any) -> Tuni
 
     A script's worker count is only a lower limit: it was chosen for processes, not for threads.
     """
-    cores, decoder = cores_per_rank(), _decoder(given.get("decoder"))
+    cores, decoder = cores_per_rank(), _decoder(given.get("decoder"), gpu_decoding)
     # With our decoder the host is the limit, and one pipeline leaves its threads idle in between.
     two = gpu_decoding and decoder == OURS and cores >= _CORES_FOR_TWO_PIPELINES
     pipelines = _setting("pipelines", given, 2 if two else 1)
@@ -89,10 +92,12 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: Any) -> Tuni
     )
 
 
-def _decoder(given: str | None) -> str:
+def _decoder(given: str | None, gpu_decoding: bool) -> str:
+    """Ours is the default where it has been measured, which is on NVIDIA's GPUs."""
     if given is not None:
         return given
-    return os.environ.get(VARIABLES["decoder"], "").strip() or DALIS
+    default = OURS if gpu_decoding and torch.version.cuda and dali_can_branch() else DALIS
+    return os.environ.get(VARIABLES["decoder"], "").strip() or default
 
 
 def _setting(name: str, given: dict[str, Any], default: _Number) -> _Number:

@@ -80,7 +80,9 @@ def test_a_corrupt_file_is_named(tmp_path, caplog, corrupt):
 def test_the_argument_beats_the_variable_which_beats_the_default(monkeypatch):
     monkeypatch.delenv("DALIFORGE_DECODER", raising=False)
     assert choose_tuning(gpu_decoding=False).decoder == "dali"
-    assert choose_tuning(gpu_decoding=True).decoder == "dali"
+    for cuda, default in [("13.0", "daliforge"), (None, "dali")]:
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+        assert choose_tuning(gpu_decoding=True).decoder == default
     monkeypatch.setenv("DALIFORGE_DECODER", "daliforge")
     assert choose_tuning(gpu_decoding=False).decoder == "daliforge"
     assert choose_tuning(gpu_decoding=False, decoder="dali").decoder == "dali"
