@@ -1,6 +1,6 @@
 """Measures the training loader beside its peers, and prints JSON. training_data.py makes DIR.
 
-python benchmarks/training.py {loaders,decoders,model,memory,startup} DIR
+python benchmarks/training.py {loaders,dataloader,decoders,model,memory,startup} DIR
 python benchmarks/training.py pixels
 """
 
@@ -21,12 +21,14 @@ import skimage.data
 import timm
 import torch
 from PIL import Image
+from torchvision import datasets, transforms
 
 from daliforge_ops import timm as daliforge
 from daliforge_ops.bench import dataloaders, ours, stock_dali
 from daliforge_ops.bench.model import Trainer
 from daliforge_ops.bench.workload import Workload, epochs_of
-from daliforge_ops.loading.recipe import place
+from daliforge_ops.data import DataLoader
+from daliforge_ops.loading.recipe import IMAGENET_MEAN, IMAGENET_STD, place
 from daliforge_ops.loading.tuning import Tuning, choose_tuning, cores_per_rank
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -45,6 +47,16 @@ STOCK_SETTINGS = [
     Tuning(8, 3, 0.85),
     Tuning(16, 3, 0.65),
 ]
+# The recipe of PyTorch's ImageNet example.
+COMPOSE = transforms.Compose(
+    [
+        transforms.RandomResizedCrop(224),
+        transforms.RandomHorizontalFlip(),
+        transforms.ToTensor(),
+        transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD),
+    ]
+)
+LONG_EPOCH = 1 << 18
 
 
 def workload(options, batch_size):
@@ -116,6 +128,29 @@ def loaders(options):
     return time_all(work, loader_contenders(work))
 
 
+def dataloader(options):
+    """Our DataLoader and PyTorch's, with the same ImageFolder and Compose, to batches on DEVICE."""
+    work, cores = workload(options, 256), cores_per_rank()
+    dataset = datasets.ImageFolder(options.data / "train", COMPOSE)
+
+    def pytorchs(workers):
+        # Its workers pause between epochs, which a long epoch keeps out of a short timing.
+        sampler = torch.utils.data.RandomSampler(dataset, num_samples=LONG_EPOCH)
+        pinned = DEVICE.type == "cuda"
+        loader = torch.utils.data.DataLoader(
+            dataset, work.batch_size, sampler=sampler, num_workers=workers, pin_memory=pinned
+        )
+        for batch in epochs_of(loader):
+            yield [tensor.to(DEVICE, non_blocking=True) for tensor in batch]
+
+    counts = sorted({max(1, cores // 2), max(1, cores - 1), cores, cores * 3 // 2})
+    batches = epochs_of(DataLoader(dataset, work.batch_size, shuffle=True))
+    contenders = [("daliforge", vars(UNTUNED), batches, UNTUNED.pipelines)]
+    contenders += [("PyTorch", {"workers": count}, pytorchs(count), count) for count in counts]
+    del batches
+    return time_all(work, contenders)
+
+
 def decoders(options):
     """Our loaders with each decoder. Under `taskset -c 0-3`, the last is a GPU without engines."""
     work = workload(options, 256)
@@ -154,18 +189,34 @@ def memory(options):
 
 
 def startup(options):
-    """Seconds from the folder's name to the first batch. Its listing is in the page cache."""
+    """Seconds from the folder's name to the first batch. Its listing is in the page cache.
+
+    The ImageFolder and the list exist before their timings start.
+    """
     arguments = {**workload(options, 256).timm_arguments(), "num_workers": UNTUNED.num_threads}
     torch.zeros(1, device=DEVICE)
 
-    def seconds(library):
+    def seconds(make_loader):
         start = time.perf_counter()
-        dataset = library.create_dataset("", str(options.data), "train")
-        batches = iter(library.create_loader(dataset, **arguments))
+        batches = iter(make_loader())
         next(batches)
         return time.perf_counter() - start
 
-    return {"daliforge": seconds(daliforge), "timm": seconds(timm.data)}
+    def timm_style(library):
+        dataset = library.create_dataset("", str(options.data), "train")
+        return library.create_loader(dataset, **arguments)
+
+    def our_dataloader(dataset):
+        return DataLoader(dataset, arguments["batch_size"], transform=COMPOSE, shuffle=True)
+
+    folder = datasets.ImageFolder(options.data / "train")
+    return {
+        "daliforge": seconds(lambda: timm_style(daliforge)),
+        "DataLoader from the path": seconds(lambda: our_dataloader(options.data / "train")),
+        "DataLoader from an ImageFolder": seconds(lambda: our_dataloader(folder)),
+        "DataLoader from a list": seconds(lambda: our_dataloader(folder.samples)),
+        "timm": seconds(lambda: timm_style(timm.data)),
+    }
 
 
 def pixels(options):
@@ -202,7 +253,8 @@ def pixels(options):
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (loaders, decoders, model, memory, startup, pixels)}
+    functions = loaders, dataloader, decoders, model, memory, startup, pixels
+    measures = {each.__name__: each for each in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("data", type=Path, nargs="?", default=Path("data"))

@@ -37,12 +37,16 @@ class Prepared(NamedTuple):
 
 def prepare(files: Any, max_pixels: int | None = None) -> Prepared:
     prepared = Prepared(files, *_native.unstuff(files, max_pixels=max_pixels))
+    require_branching()
+    return prepared
+
+
+def require_branching() -> None:
     if not dali_can_branch():
         raise RuntimeError(
             "daliforge's decoder needs DALI 1.34 or later in a pipeline. "
             "Use DALI's own decoder with this release."
         )
-    return prepared
 
 
 def dali_can_branch() -> bool:

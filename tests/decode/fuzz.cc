@@ -44,6 +44,15 @@ static Bytes Decoded(File file, const Header &header, Crop crop, uint8_t &damage
   return {pixels.begin() + offset, pixels.end()};
 }
 
+static bool UnstuffsInPlace(File file, const Header &header) {
+  Bytes apart(UnstuffedRoom(file.size)), in_place(apart.size());
+  std::memcpy(in_place.data(), file.data, file.size);
+  const Framing expected = Unstuff(file, header, apart.data());
+  const Framing found = Unstuff({in_place.data(), file.size}, header, in_place.data());
+  return found.bounds == expected.bounds && found.complete == expected.complete &&
+         !std::memcmp(apart.data(), in_place.data(), found.bounds.back() / 8 + kScanPadding);
+}
+
 int main(int count, char **arguments) {
   generator.seed(std::stoul(arguments[1]));
   std::vector<Bytes> originals;
@@ -52,7 +61,7 @@ int main(int count, char **arguments) {
     originals.emplace_back(std::istreambuf_iterator<char>(stream),
                            std::istreambuf_iterator<char>());
   }
-  long refused = 0, flagged = 0, sound = 0;
+  long refused = 0, flagged = 0, sound = 0, intact = 0;
   for (long round = 0; round < std::stol(arguments[2]); round++) {
     Bytes changed = originals[Below(originals.size())];
     for (int changes = 1 + Below(3); changes; changes--) Corrupt(changed);
@@ -69,6 +78,10 @@ int main(int count, char **arguments) {
     const Bytes whole = Decoded(file, header, {0, 0, header.height, header.width}, damaged);
     const Bytes part = Decoded(file, header, crop, part_damaged);
     (damaged ? flagged : sound)++;
+    intact += IsScanIntact(file, header);
+    if (!UnstuffsInPlace(file, header)) {
+      return std::printf("round %ld: unstuffing in place gives another scan\n", round), 1;
+    }
     for (int y = 0; y < crop.height; y++) {
       const uint8_t *row = &whole[3 * ((top + y) * header.width + left)];
       if (std::memcmp(&part[3 * y * crop.width], row, 3 * crop.width)) {
@@ -76,5 +89,5 @@ int main(int count, char **arguments) {
       }
     }
   }
-  std::printf("%ld refused, %ld flagged, %ld sound\n", refused, flagged, sound);
+  std::printf("%ld refused, %ld flagged, %ld sound, %ld intact\n", refused, flagged, sound, intact);
 }

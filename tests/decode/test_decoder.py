@@ -43,5 +43,6 @@ def test_corrupted_files_are_clean_under_asan_and_ubsan(tmp_path):
                 (tmp_path / f"{name}.jpg").write_bytes(stored.read(name).partition(b"\n")[2])
     seed_and_rounds = os.environ.get("DALIFORGE_FUZZ", "1 1500").split()
     done = run(program, *seed_and_rounds, *sorted(tmp_path.glob("*.jpg")))
-    outcomes = re.fullmatch(r"(\d+) refused, (\d+) flagged, (\d+) sound\n", done.stdout).groups()
+    counts = r"(\d+) refused, (\d+) flagged, (\d+) sound, (\d+) intact\n"
+    outcomes = re.fullmatch(counts, done.stdout).groups()
     assert min(map(int, outcomes)) > 100

@@ -37,4 +37,24 @@ void DecodeOnCpu(File file, const Task &task) {
   DecodeOnCpu(Unstuff(file, *task.header, bytes.data()).ScanAt(bytes.data()), task);
 }
 
+bool IsScanIntact(File file, const Header &header) {
+  std::vector<uint8_t> bytes(file.size - header.scan_offset + kScanPadding);
+  const Framing framing = Unstuff(file, header, bytes.data());
+  uint8_t incomplete;
+  const Task whole{&header, {0, 0, header.height, header.width}, nullptr, &incomplete};
+  Picture picture = Plan(framing.ScanAt(bytes.data()), whole);
+  Lookup lookups[3];
+  picture.lookups = lookups;
+  BuildLookups(picture, Threads{0, 1});
+  const Walker walker = GuessingWalker(picture, lookups);
+  for (int segment = 0; !incomplete && segment < picture.segments; segment++) {
+    const uint32_t end = picture.bounds[segment + 1];
+    const uint32_t blocks =
+        Min(FirstBlockOf(picture, segment + 1), picture.end_block) - FirstBlockOf(picture, segment);
+    Cursor at{picture.bounds[segment], 0};
+    if (walker.Walk(at, end, blocks) != blocks || at.bit > end || end - at.bit >= 8) return false;
+  }
+  return !incomplete;
+}
+
 }  // namespace daliforge_ops::jpeg

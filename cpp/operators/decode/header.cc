@@ -238,7 +238,7 @@ Framing Unstuff(File file, const Header &header, uint8_t *target) {
   while (at < end) {
     const auto *found = static_cast<const uint8_t *>(std::memchr(at, 0xFF, end - at));
     const size_t plain = (found ? found : end) - at;
-    std::memcpy(target + size, at, plain);
+    std::memmove(target + size, at, plain);
     size += plain;
     for (at += plain; at < end && *at == 0xFF;) at++;
     if (at == end) break;

@@ -69,7 +69,8 @@ struct Framing {
   }
 };
 
-// Copies the scan to `target` without its stuffed bytes and restart markers.
+// Copies the scan to `target` without its stuffed bytes and restart markers. The target may be
+// the file's own first byte.
 Framing Unstuff(File file, const Header &header, uint8_t *target);
 
 }  // namespace daliforge_ops::jpeg

@@ -38,6 +38,9 @@ void Bind(Picture &picture, const Take &take) {
 void DecodeOnCpu(const Scan &scan, const Task &task);
 void DecodeOnCpu(File file, const Task &task);
 
+// Whether each restart segment holds exactly its blocks. If not, libjpeg would warn.
+bool IsScanIntact(File file, const Header &header);
+
 // A batch costs two uploads, one memset and seven launches, whatever its size.
 class GpuJob {
  public:

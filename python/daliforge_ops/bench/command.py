@@ -29,7 +29,11 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
-    add("data", metavar="DATA", help="an image folder or WebDataset shards; its train split if any")
+    add(
+        "data",
+        metavar="DATA",
+        help="an image folder, tar or TFRecord files; its train split if any",
+    )
     add("--model", help="a timm model, whose training step is set against the loaders")
     add("-b", "--batch-size", type=_number(int, 1), default=256, help="images in a batch")
     add("--img-size", type=_number(int, 1), default=224, help="side of the training crop")

@@ -35,7 +35,7 @@ def batches(work: Workload, tuning: Tuning) -> Iterator[Batch]:
 
 def _feeder(work: Workload) -> Feeder:
     plan = Plan(len(work.samples), work.batch_size, True, shuffle_seed=_fresh_seed())
-    return Feeder(work.samples, plan, Repairs(work.samples, skip_corrupt=True))
+    return Feeder(plan, Repairs(work.samples, skip_corrupt=True))
 
 
 def reading(work: Workload, tuning: Tuning) -> Iterator[object]:

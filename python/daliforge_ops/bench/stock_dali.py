@@ -3,36 +3,46 @@
 from __future__ import annotations
 
 import re
+import tarfile
+import tempfile
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import nvidia.dali as dali
 from nvidia.dali import fn, types
 from nvidia.dali.auto_aug import auto_augment, rand_augment
 
+from ..loading.class_tars import hold_classes
 from ..loading.recipe import IMAGENET_MEAN, IMAGENET_STD
+from ..loading.samples import Samples
+from ..loading.shard_index import IMAGE_KEYS
 from ..loading.tuning import Tuning
 from .workload import Workload, runs_of
+
+_MOST_COPIES = 4096
 
 
 def batches(work: Workload, tuning: Tuning) -> Iterator[object]:
     """Its batches stay in DALI's buffers: it is spared the copy to PyTorch that ours makes."""
     define = dali.pipeline_def(enable_conditionals=True)(_graph)
-    with warnings.catch_warnings(record=True):  # DALI's policies use its own deprecated names.
-        pipeline = define(
-            work,
-            tuning,
-            batch_size=work.batch_size,
-            num_threads=tuning.num_threads,
-            device_id=work.placement.device.index if work.placement.on_gpu else None,
-            prefetch_queue_depth=tuning.prefetch_depth,
-        )
-    return runs_of(pipeline)
+    with tempfile.TemporaryDirectory(prefix="daliforge-bench-") as folder:
+        with warnings.catch_warnings(record=True):  # DALI's policies use its own deprecated names.
+            pipeline = define(
+                work,
+                tuning,
+                Path(folder),
+                batch_size=work.batch_size,
+                num_threads=tuning.num_threads,
+                device_id=work.placement.device.index if work.placement.on_gpu else None,
+                prefetch_queue_depth=tuning.prefetch_depth,
+            )
+        yield from runs_of(pipeline)
 
 
-def _graph(work: Workload, tuning: Tuning) -> Any:
-    images = _decode_and_crop(_read(work), work, tuning)
+def _graph(work: Workload, tuning: Tuning, folder: Path) -> Any:
+    images = _decode_and_crop(_read(work.samples, folder), work, tuning)
     images = fn.resize(images, size=[work.size, work.size], interp_type=types.INTERP_LINEAR)
     if work.placement.on_gpu:
         images = images.gpu()
@@ -49,13 +59,20 @@ def _graph(work: Workload, tuning: Tuning) -> Any:
     )
 
 
-def _read(work: Workload) -> Any:
-    if work.samples.ranges is None:
-        return fn.readers.file(files=list(work.samples.paths), random_shuffle=True)[0]
-    shards = list(dict.fromkeys(work.samples.paths))
-    return fn.readers.webdataset(
-        paths=shards, ext=["jpg;jpeg;png;webp"], missing_component_behavior="skip"
-    )
+def _read(samples: Samples, folder: Path) -> Any:
+    """DALI's readers do not find the images of class tars or of TFRecord files unaided, so the
+    first of those are copied to `folder`."""
+    if samples.ranges is None:
+        return fn.readers.file(files=list(samples.paths), random_shuffle=True)[0]
+    shards = list(dict.fromkeys(samples.paths))
+    if tarfile.is_tarfile(shards[0]) and not hold_classes(list(map(Path, shards)), IMAGE_KEYS):
+        return fn.readers.webdataset(
+            paths=shards, ext=[";".join(IMAGE_KEYS)], missing_component_behavior="skip"
+        )
+    copies = [folder / str(index) for index in range(min(len(samples), _MOST_COPIES))]
+    for index, copy in enumerate(copies):
+        copy.write_bytes(samples.read(index))
+    return fn.readers.file(files=list(map(str, copies)), random_shuffle=True)[0]
 
 
 def _decode_and_crop(encoded: Any, work: Workload, tuning: Tuning) -> Any:

@@ -23,7 +23,7 @@ from nvidia.dali.plugin.pytorch import feed_ndarray, to_torch_type
 from nvidia.dali.tensors import TensorGPU, TensorListGPU
 
 from .errors import DatasetError
-from .graph import build_pipeline
+from .graph import build_pipeline, inspects_scans
 from .lookahead import Lookahead
 from .plan import Plan, Position
 from .recipe import Placement, Recipe
@@ -32,6 +32,8 @@ from .samples import Integers, Labels, Source, are_classes
 from .tuning import Tuning
 
 Batch = tuple[torch.Tensor, torch.Tensor]
+
+_DOUBTFUL, _DAMAGED = 1, 2  # The reader's verdicts on a file.
 
 
 class Request(NamedTuple):
@@ -52,8 +54,10 @@ class Job:
 class Feeder:
     """The pipeline's source. It remembers what it has fed until that comes out again."""
 
-    def __init__(self, samples: Source, plan: Plan, repairs: Repairs, stride: int = 1) -> None:
-        self._samples, self._plan, self._repairs, self._stride = samples, plan, repairs, stride
+    def __init__(
+        self, plan: Plan, repairs: Repairs, stride: int = 1, *, inspect: bool = False
+    ) -> None:
+        self._plan, self._repairs, self._stride, self._inspect = plan, repairs, stride, inspect
         self._position = Position(0, 0)
         self.jobs: deque[Job] = deque()
 
@@ -64,7 +68,8 @@ class Feeder:
         paths, ranges, labels = self._repairs.locate(indices)
         self.jobs.append(Job(position, indices, labels, indices != planned))
         classes = labels if are_classes(labels) else np.zeros(len(labels))  # For mixing.
-        return paths, ranges, self._plan.keys(position), classes.astype(np.int64)
+        inputs = paths, ranges, self._plan.keys(position), classes.astype(np.int64)
+        return (*inputs, self._repairs.uninspected(indices)) if self._inspect else inputs
 
     def is_next(self, position: Position) -> bool:
         return any(job.wanted and job.position == position for job in list(self.jobs)[:1])
@@ -85,10 +90,7 @@ class Engine:
         repairs = self.repairs = Repairs(
             samples, skip_corrupt=plan.training or plan.skip_corrupt, leave_out=plan.skip_corrupt
         )
-        lanes = [
-            _Lane(samples, repairs, plan, recipe, placement, tuning)
-            for _ in range(tuning.pipelines)
-        ]
+        lanes = [_Lane(repairs, plan, recipe, placement, tuning) for _ in range(tuning.pipelines)]
         self._placement = placement
         # A new thread starts on GPU 0, where every rank would otherwise open a context.
         prepare = partial(torch.cuda.set_device, placement.device) if placement.on_gpu else None
@@ -122,15 +124,9 @@ class _Lane:
     """One pipeline."""
 
     def __init__(
-        self,
-        samples: Source,
-        repairs: Repairs,
-        plan: Plan,
-        recipe: Recipe,
-        placement: Placement,
-        tuning: Tuning,
+        self, repairs: Repairs, plan: Plan, recipe: Recipe, placement: Placement, tuning: Tuning
     ) -> None:
-        self._samples, self._plan, self._recipe = samples, plan, recipe
+        self._plan, self._recipe = plan, recipe
         self._placement, self._tuning = placement, tuning
         self._repairs = repairs
         self._stream = None
@@ -159,7 +155,8 @@ class _Lane:
         return parents
 
     def _build(self) -> None:
-        self._feeder = Feeder(self._samples, self._plan, self._repairs, self._tuning.pipelines)
+        inspect = inspects_scans(self._placement, self._tuning)
+        self._feeder = Feeder(self._plan, self._repairs, self._tuning.pipelines, inspect=inspect)
         self._pipeline = build_pipeline(
             self._feeder.feed, self._plan.batch_size, self._recipe, self._placement, self._tuning
         )
@@ -197,10 +194,12 @@ class _Lane:
 
     def _accept(self, job: Job, outputs: list[Any]) -> Batch | None:
         """The batch, unless it is unwanted or has to be made again."""
-        flags = sum(self._flags(batch) for batch in (outputs[0], *outputs[3:]))
-        doubtful = job.indices[np.flatnonzero(flags)].tolist()
-        if doubtful and (job.wanted or self._plan.training):
+        verdicts = self._flags(outputs[0])
+        undecoded = sum(map(self._flags, outputs[3:]), np.zeros_like(verdicts)) > 0
+        doubtful = job.indices[(verdicts == _DOUBTFUL) | undecoded].tolist()
+        if job.wanted or self._plan.training:
             self._repairs.rewrite(doubtful)
+            self._repairs.report_damage(job.indices, (verdicts == _DAMAGED) | undecoded)
         if not job.wanted:
             return None
         if doubtful:

@@ -16,7 +16,7 @@ from .engine import Batch, Engine
 from .plan import Plan, Position
 from .recipe import Placement, Recipe
 from .samples import Source, report_left_out
-from .tuning import Tuning
+from .tuning import DALIS, Tuning
 
 STATE_FORMAT = 1
 _EVERY_RANK = -1
@@ -95,7 +95,7 @@ class Loader:
                 *(len(samples), f" of {classes} classes" if classes else ""),
                 *(plan.steps, plan.ranks, self._recipe, tuning),
             )
-        if placement.gpu_decoding and QUEUES_CAME_LATE:
+        if placement.gpu_decoding and tuning.decoder == DALIS and QUEUES_CAME_LATE:
             _log.warning(
                 "CUDA started before the loaders were imported, so decoding will wait for the "
                 "model's kernels. Import them first, or export %s=%s.",

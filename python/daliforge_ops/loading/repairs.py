@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
 from .._draws import check_size
@@ -36,6 +37,8 @@ class Repairs:
         self._remedy = "It is left out." if leave_out else "The next sample takes its place."
         self._rewritten: dict[int, str] = {}
         self._corrupt: set[int] = set()
+        self._damaged: set[int] = set()
+        self._inspected = np.zeros(len(samples), np.bool_)
 
     def substitute(self, indices: Integers) -> Integers:
         """As in timm, the next sample of the data set takes the place of a corrupt one."""
@@ -53,6 +56,19 @@ class Repairs:
             return [np.frombuffer(place or b"\0", np.uint8) for place in places], ranges, labels
         # DALI takes one array, here of NUL-padded paths, much sooner than a list.
         return np.array(places).view(np.uint8).reshape(len(places), -1), ranges, labels
+
+    def uninspected(self, indices: Integers) -> NDArray[np.uint8]:
+        """The reader's input that has it inspect each file only once."""
+        return (~self._inspected[indices]).astype(np.uint8).reshape(-1, 1)
+
+    def report_damage(self, indices: Integers, damaged: NDArray[np.bool_]) -> None:
+        """Names the files of a batch whose scan is damaged, but which are still used."""
+        self._inspected[indices] = True
+        for index in indices[damaged].tolist():
+            if index not in self._damaged and index not in self._corrupt:
+                self._damaged.add(index)
+                name = self._samples.name(index)
+                _log.warning("Corrupt JPEG data in %s. Some of its pixels may be wrong.", name)
 
     def corrupt_names(self) -> list[str]:
         return [self._samples.name(index) for index in sorted(self._corrupt.copy())]

@@ -1,12 +1,13 @@
 """Translates a torchvision transform, v1 or v2, into a `Recipe`.
 
 Only what gives torchvision's pixels and distributions is translated. The operators follow Pillow,
-and torchvision resizes and recolours tensors in other ways, so the form of the image is tracked.
+and torchvision rounds differently for a tensor, so the form of the image is tracked.
 """
 
 from __future__ import annotations
 
 import dataclasses
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ _DTYPES = {
     torch.float32: "float32",
 }
 _LEVELS = 255
+
+_log = logging.getLogger("daliforge_ops")
 
 
 def recipe_of(transforms: Sequence[Any]) -> Recipe:
@@ -70,6 +73,7 @@ class _Translation:
         self._dtype: torch.dtype | None = None  # None while it is a Pillow image.
         self._white = _LEVELS  # The value that level 255 has become.
         self._channels = 3
+        self._on_tensors: list[str] = []  # What torchvision would compute on a uint8 tensor.
 
     def add(self, transform: Any) -> None:
         if steps := steps_of(transform):
@@ -92,6 +96,13 @@ class _Translation:
         self._end_stage(output)
         for operator, arguments in self._stages:  # A value that is out of range is refused now.
             draws(operator, dict(arguments), 0, (), (1, 1))
+        if self._on_tensors:
+            _log.warning(
+                "The transform has %s after the conversion to a tensor. The loader gives the "
+                "pixels that torchvision gives for a Pillow image, which differ slightly. "
+                "Convert to a tensor later to make the two equal.",
+                " and ".join(self._on_tensors),
+            )
         random_crop = self._stages[0].arguments.get("crop") == "random"
         stages = tuple(self._stages)
         return Recipe(random_crop, {}, dtype=dtype, channels=self._channels, stages=stages)
@@ -114,13 +125,18 @@ class _Translation:
             raise refusal(following, "Put it before RandomErasing(value='random').")
         self._end_stage()
 
-    def _require_pillow(self, transform: Any) -> None:
-        if self._dtype is not None:
-            raise refusal(
-                transform,
-                "torchvision gives other pixels for a tensor than for a Pillow image, and only "
-                "Pillow's are translated. Put it before ToTensor, ToImage or PILToTensor.",
-            )
+    def _require_levels(self, transform: Any) -> None:
+        """v2 recipes usually start with ToImage, so a uint8 tensor is taken for a Pillow image."""
+        if self._dtype is None:
+            return
+        if self._dtype != torch.uint8:
+            fix = "It is not translated for floats. Put it before ToTensor or ToDtype."
+            raise refusal(transform, fix)
+        if self._erase:
+            raise refusal(transform, "Put it before RandomErasing.")
+        if not getattr(transform, "antialias", True):
+            raise refusal(transform, "Only antialias=True is translated.")
+        self._on_tensors.append(name_of(transform))
 
     def _require_tensor(self, transform: Any, *, floats: bool = False) -> None:
         if self._dtype is None or (floats and not self._dtype.is_floating_point):
@@ -129,7 +145,7 @@ class _Translation:
 
     def _add_steps(self, transform: Any, steps: Steps) -> None:
         if steps.colours:
-            self._require_pillow(transform)
+            self._require_levels(transform)
         if steps.fill and self._channels == 1 and len(set(steps.fill)) > 1:
             raise refusal(transform, "The image has one channel here, so give one level as fill.")
         # A stage flips before all else, which only a warp would notice, and has one fill colour.
@@ -156,7 +172,7 @@ class _Translation:
         self._add_resize(transform, crop="random", size=list(transform.size), **ranges)
 
     def _add_resize(self, transform: Any, **arguments: Any) -> None:
-        self._require_pillow(transform)
+        self._require_levels(transform)
         self._end_stage()
         interpolation = filter_of(transform, "bilinear", "bicubic")
         self._stages.append(Stage("resize", {**arguments, "interpolation": interpolation}))

@@ -1,6 +1,7 @@
 """The loaders with our decoder. DALIFORGE_TEST_DEVICE=cuda runs them on the GPU."""
 
 import os
+import re
 
 import jpegs
 import pytest
@@ -10,6 +11,8 @@ from jpegs import noise, saved
 from torchvision import datasets, transforms
 
 from daliforge_ops.data import DataLoader
+from daliforge_ops.loading import graph
+from daliforge_ops.loading.torchvision_recipe import recipe_of
 from daliforge_ops.loading.tuning import choose_tuning
 from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
 
@@ -106,11 +109,28 @@ def test_our_decoder_gets_two_pipelines_where_there_are_cores(monkeypatch, cores
     assert (tuning.pipelines, tuning.num_threads) == expected
 
 
-def test_a_torchvision_transform_and_one_channel_get_the_same_batches(mixed):
-    steps = transforms.Compose([transforms.RandomResizedCrop(20), transforms.ToTensor()])
-    dataset = datasets.ImageFolder(mixed, steps)
+@pytest.mark.parametrize(
+    ("first", "draws_first"),
+    [([], True), ([transforms.Grayscale()], True), ([transforms.RandomVerticalFlip()], False)],
+)
+def test_a_torchvision_transform_gets_the_same_batches(mixed, first, draws_first):
+    steps = [*first, transforms.RandomResizedCrop(20), transforms.ToTensor()]
+    dataset = datasets.ImageFolder(mixed, transforms.Compose(steps))
     assert_same_batches(*(DataLoader(dataset, 4, seed=1, **one) for one in (OURS, DALIS)))
+    assert (graph._first_crop(recipe_of(steps)) is not None) == draws_first
+
+
+def test_one_channel_gets_the_same_batches(mixed):
     gray = {"is_training": True, "mean": 0.5, "std": 0.5, "seed": 1}
     assert_same_batches(
         *(create_loader(mixed, (1, 9, 9), 4, **gray, **one) for one in (OURS, DALIS))
     )
+
+
+@pytest.mark.parametrize("decoder", [OURS, DALIS], ids=["ours", "DALI's"])
+def test_a_damaged_file_that_still_decodes_is_named_once(tmp_path, caplog, decoder):
+    files = [*jpegs.every_kind().values(), SOUND[:700] + SOUND[900:]]
+    loader = create_loader(folder_of(tmp_path, files), 16, 4, **decoder)
+    for _ in range(2):
+        assert sum(len(labels) for _, labels in loader) == len(files)
+    assert re.findall(r"Corrupt JPEG data in \S+/(\d+)/", caplog.text) == [str(len(files) - 1)]

@@ -6,12 +6,16 @@ import re
 import signal
 
 import pytest
+from check_archives import write_records
 from made_up import numbered, write_shard
 
-from daliforge_ops.bench import dataloaders
+from daliforge_ops.bench import dataloaders, stock_dali
 from daliforge_ops.bench.command import main
 from daliforge_ops.bench.report import render
 from daliforge_ops.bench.search import search_tuning, tuning_choices
+from daliforge_ops.bench.workload import Workload
+from daliforge_ops.loading.recipe import place
+from daliforge_ops.loading.sources import open_split
 from daliforge_ops.loading.tuning import Tuning
 
 QUICK = ["-b", "4", "--img-size", "32", "--seconds", "0.02", "--device", "cpu"]
@@ -46,6 +50,20 @@ def test_a_small_unlabelled_shard_with_a_bad_file_can_be_surveyed(tmp_path, caps
     report = capsys.readouterr().out
     assert "The slowest stage is" in report
     assert [line for line in report.splitlines() if "stock DALI" in line and "skipped" in line]
+
+
+@pytest.mark.parametrize("kind", ["WebDataset", "classes", "TFRecord"])
+def test_stock_dali_is_timed_on_every_kind_of_archive(tmp_path, kind):
+    if kind == "TFRecord":
+        write_records(tmp_path / "train.tfrecord", range(3))
+    elif kind == "classes":
+        write_shard(tmp_path / "all.tar", {"cat/a.JPEG": numbered(0), "dog/b.JPEG": numbered(1)})
+    else:
+        write_shard(tmp_path / "0.tar", {"a.png": numbered(0), "a.cls": b"0"})
+    samples = open_split(tmp_path, "train", target_key="")
+    work = Workload(samples, place("cpu", None), 2, 8, None, 0, 0.01)
+    (images,) = next(stock_dali.batches(work, Tuning(1, 2, 1.0)))
+    assert images.shape() == [(3, 8, 8)] * 2
 
 
 @pytest.mark.parametrize(

@@ -93,9 +93,7 @@ def test_unusual_files_give_pillows_pixels(tmp_path):
         images = [image for batch, _ in loader for image in batch.permute(0, 2, 3, 1).round()]
         for name, image in zip(names, images, strict=True):
             expected = Image.open(io.BytesIO(UNUSUAL[name])).convert("RGB")
-            difference = np.abs(image.cpu().numpy() - np.asarray(expected))
-            by_nvjpeg = image.is_cuda and UNUSUAL[name].startswith(JPEG[:2])
-            assert difference.mean() <= (2 if by_nvjpeg else 0), name
+            assert np.array_equal(image.cpu().numpy(), np.asarray(expected)), name
 
 
 def test_a_warning_of_pillows_names_its_file(tmp_path, caplog, monkeypatch):

@@ -18,6 +18,7 @@ from daliforge_ops.loading import lookahead
 from daliforge_ops.loading.loader import Loader
 from daliforge_ops.loading.plan import Plan
 from daliforge_ops.loading.recipe import Placement
+from daliforge_ops.loading.tuning import Tuning
 from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
 
 PATIENCE = 120
@@ -249,10 +250,20 @@ def test_work_queues_are_left_alone_beside_an_mps_daemon(tmp_path, monkeypatch):
     assert not _work_queues.wanted({})
 
 
-@pytest.mark.parametrize(("late", "gpu_decoding"), [(True, True), (True, False), (False, True)])
-def test_gpu_decoding_warns_of_too_few_work_queues(monkeypatch, caplog, late, gpu_decoding):
+@pytest.mark.parametrize(
+    ("late", "gpu_decoding", "decoder", "warns"),
+    [
+        (True, True, "dali", True),
+        (True, True, "daliforge", False),
+        (True, False, "dali", False),
+        (False, True, "dali", False),
+    ],
+)
+def test_nvjpeg_warns_of_too_few_work_queues(
+    monkeypatch, caplog, late, gpu_decoding, decoder, warns
+):
     monkeypatch.setattr("daliforge_ops.loading.loader.QUEUES_CAME_LATE", late)
     monkeypatch.setattr("daliforge_ops.loading.loader.Engine", lambda *_: None)
     placement = Placement(torch.device("cuda", 0), gpu_decoding)
-    Loader(None, Plan(8, 4, True), None, placement, None)
-    assert ("export CUDA_DEVICE_MAX_CONNECTIONS=32" in caplog.text) == (late and gpu_decoding)
+    Loader(None, Plan(8, 4, True), None, placement, Tuning(1, 1, 1.0, decoder=decoder))
+    assert ("export CUDA_DEVICE_MAX_CONNECTIONS=32" in caplog.text) == warns

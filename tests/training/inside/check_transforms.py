@@ -108,6 +108,15 @@ def test_the_v2_forms_of_to_tensor(ending):
     assert_equals_torchvision(v2.Compose([v2.Resize((16, 16)), v2.ToImage(), *ending]))
 
 
+def test_to_image_first_gives_pillows_pixels_and_says_so(caplog):
+    steps = [v2.Resize(36), v2.CenterCrop(32), v2.RandomHorizontalFlip(1)]
+    usual = v2.Compose([v2.ToImage(), *steps])
+    found = ours(usual, SHAPES)
+    assert "has Resize after the conversion to a tensor" in caplog.text
+    assert torch.equal(found, torch.stack([v2.Compose([*steps, v2.ToImage()])(x) for x in SHAPES]))
+    torch.testing.assert_close(found, torch.stack([usual(x) for x in SHAPES]), atol=1, rtol=0)
+
+
 def test_a_pretrained_models_own_transform():
     assert_equals_torchvision(ResNet50_Weights.IMAGENET1K_V2.transforms())
 
@@ -251,7 +260,8 @@ class Preset:
         ([Preset()], r"'Preset'.*pass its \.transforms"),
         ([v1.Resize(8, NEAREST)], "'Resize'.*nearest"),
         ([v2.Resize(8, max_size=9)], "'Resize'.*max_size"),
-        ([v2.ToImage(), v2.RandomResizedCrop(8)], "'RandomResizedCrop'.*before ToTensor, ToImage"),
+        ([v2.ToImage(), v2.Resize(8, antialias=False)], "'Resize'.*antialias=True"),
+        ([v2.ToImage(), v2.RandomErasing(), v2.RandomInvert()], "'RandomInvert'.*before RandomEr"),
         ([v1.ToTensor(), v1.ColorJitter(0.1)], "'ColorJitter'.*before ToTensor"),
         ([v1.RandomCrop(8, 2, padding_mode="reflect")], "'RandomCrop'.*constant"),
         ([v1.RandomApply([v1.RandomRotation(5)])], "'RandomRotation'"),
@@ -277,6 +287,6 @@ def test_images_that_cannot_make_a_batch_are_explained():
 def test_a_jpeg_is_decoded_as_pillow_does():
     files = [encode(image, "JPEG") for image in SHAPES]
     transform = v1.Compose(FIXED["evaluation"](v1))
-    ((images, _),) = DataLoader(files, 5, transform=transform, device="cpu")
+    ((images, _),) = DataLoader(files, 5, transform=transform, device=DEVICE)
     expected = torch.stack([transform(Image.open(io.BytesIO(file))) for file in files])
-    torch.testing.assert_close(images, expected)
+    torch.testing.assert_close(images.cpu(), expected)
