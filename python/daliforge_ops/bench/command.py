@@ -69,6 +69,7 @@ def _bench(options: argparse.Namespace) -> str:
     import numpy as np
     import torch
 
+    from ..loading.errors import DatasetError
     from ..loading.recipe import place
     from ..loading.sources import open_split
     from .report import render
@@ -76,7 +77,10 @@ def _bench(options: argparse.Namespace) -> str:
     from .workload import Workload
 
     device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
-    samples = open_split(options.data, "train", target_key="")
+    try:
+        samples = open_split(options.data, "train")
+    except DatasetError:  # The timings do not need labels, and shards may have none.
+        samples = open_split(options.data, "train", target_key="")
     if len(samples) < options.batch_size:
         samples = samples.take(np.arange(options.batch_size) % len(samples))
     work = Workload(

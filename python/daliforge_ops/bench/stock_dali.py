@@ -59,6 +59,7 @@ def _graph(work: Workload, tuning: Tuning, folder: Path) -> Any:
     )
 
 
+@dali.pipeline.do_not_convert  # type: ignore[untyped-decorator]
 def _read(samples: Samples, folder: Path) -> Any:
     """DALI's readers do not find the images of class tars or of TFRecord files unaided, so the
     first of those are copied to `folder`."""

@@ -60,7 +60,7 @@ def test_stock_dali_is_timed_on_every_kind_of_archive(tmp_path, kind):
         write_shard(tmp_path / "all.tar", {"cat/a.JPEG": numbered(0), "dog/b.JPEG": numbered(1)})
     else:
         write_shard(tmp_path / "0.tar", {"a.png": numbered(0), "a.cls": b"0"})
-    samples = open_split(tmp_path, "train", target_key="")
+    samples = open_split(tmp_path, "train")
     work = Workload(samples, place("cpu", None), 2, 8, None, 0, 0.01)
     (images,) = next(stock_dali.batches(work, Tuning(1, 2, 1.0)))
     assert images.shape() == [(3, 8, 8)] * 2
