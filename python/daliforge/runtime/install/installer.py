@@ -15,7 +15,7 @@ from ..contract.wheel_name import WheelName
 from ..diagnose.environment import Distribution
 from ..diagnose.fixes import has_pip, pip_words
 from .index_client import Index
-from .pip_session import pip_session, provide_pip
+from .pip_session import keyring_provider, pip_session, provide_pip
 
 Settings = dict[str, str]
 """Environment variables, which unlike arguments keep a password off the process list."""
@@ -136,6 +136,7 @@ class Pip(Installer):
     def _download(self, requirements: Sequence[str], settings: Settings) -> None:
         # A source package would need the index again to be built, and DALI's are only stubs.
         options = ["--only-binary=:all:", "--progress-bar=off", "--dest", str(self._downloads)]
+        settings = {"PIP_KEYRING_PROVIDER": keyring_provider(), **settings}
         self._run("download", [*options, *requirements], settings)
 
     def _install_downloaded(self, requirements: Sequence[str], settings: Settings) -> None:

@@ -4,6 +4,7 @@ pip's command line cannot list a project's files or refuse a redirect to another
 session is borrowed, as pip-tools borrows it. No other module touches pip's internals.
 """
 
+import contextlib
 import importlib
 import importlib.util
 import logging
@@ -11,7 +12,7 @@ import os
 import ssl
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,37 +20,59 @@ from ..contract.errors import DaliforgeError
 from ..diagnose.fixes import has_pip
 
 FROM_UV = {
-    "PIP_KEYRING_PROVIDER": "UV_KEYRING_PROVIDER",
-    "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
-    "PIP_CLIENT_CERT": "SSL_CLIENT_CERT",
-    "PIP_RETRIES": "UV_HTTP_RETRIES",
+    "keyring-provider": "UV_KEYRING_PROVIDER",
+    "trusted-host": "UV_INSECURE_HOST",
+    "client-cert": "SSL_CLIENT_CERT",
+    "retries": "UV_HTTP_RETRIES",
 }
 
 
 def pip_session(url: str) -> Any:
     """A `requests.Session` that reaches the index at `url` as `pip install` would."""
-    if not has_pip():
-        for pips, uvs in FROM_UV.items():
-            if value := os.environ.get(uvs):
-                os.environ.setdefault(pips, value)
-    try:
-        command = importlib.import_module("pip._internal.commands").create_command("install")
-        options, _ = command.parse_args(["--no-cache-dir", "--index-url", url])
+    with _using_pips_internals():
+        command, options = _parse("--no-cache-dir", "--index-url", url, *_flags_from_uv())
         options.no_index, options.extra_index_urls = False, []
         options.cert = options.cert or _system_certificates()
         session = command._build_session(options)
+    logging.getLogger("pip").setLevel(logging.ERROR)
+    session.auth.prompting = False
+    return session
+
+
+def keyring_provider() -> str:
+    """The provider that a pip which may not prompt must be given to still ask the keyring."""
+    with _using_pips_internals():
+        return str(_parse()[1].keyring_provider)
+
+
+def _parse(*flags: str) -> tuple[Any, Any]:
+    """pip's `install` command, and its options from `flags` and from the user's configuration."""
+    command = importlib.import_module("pip._internal.commands").create_command("install")
+    options, _ = command.parse_args(list(flags))
+    options.keyring_provider = getattr(options, "keyring_provider", "auto")  # New in pip 23.1.
+    # pip asks the keyring only if it may also prompt, or if a provider is named.
+    if not options.no_input and options.keyring_provider == "auto":
+        options.keyring_provider = "import" if importlib.util.find_spec("keyring") else "subprocess"
+    return command, options
+
+
+def _flags_from_uv() -> Iterator[str]:
+    for flag, variable in FROM_UV.items():
+        pips = f"PIP_{flag.upper().replace('-', '_')}"
+        if not has_pip() and pips not in os.environ and (value := os.environ.get(variable)):
+            values = value.split() if flag == "trusted-host" else [value]
+            yield from (f"--{flag}={one}" for one in values)
+
+
+@contextlib.contextmanager
+def _using_pips_internals() -> Iterator[None]:
+    try:
+        yield
     except (ImportError, AttributeError, TypeError) as error:
         raise DaliforgeError(
             f"This release of pip cannot be used to read the index ({error}).",
             "Install the requirement that `select` prints with pip itself.",
         ) from None
-    logging.getLogger("pip").setLevel(logging.ERROR)
-    # pip asks the keyring only if it may also prompt, or if a provider is named.
-    if not options.no_input and getattr(options, "keyring_provider", None) == "auto":
-        provider = "import" if importlib.util.find_spec("keyring") else "subprocess"
-        session.auth.keyring_provider = os.environ["PIP_KEYRING_PROVIDER"] = provider
-    session.auth.prompting = False
-    return session
 
 
 def provide_pip(fetch: Callable[[], Path]) -> None:
