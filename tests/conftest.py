@@ -85,13 +85,19 @@ def links(wheelhouse, dali_wheel):
 
 @pytest.fixture(scope="session")
 def make_env(links, tmp_path_factory):
-    def make(*requirements, pip=False):
-        env = Env.create(tmp_path_factory.mktemp("env"), links, pip=pip)
+    def make(*requirements, root=None):
+        env = Env.create(root or tmp_path_factory.mktemp("env"), links)
         if requirements:
             env.install(*requirements)
         return env
 
     return make
+
+
+@pytest.fixture
+def make_pip_env(make_env, tmp_path):
+    """pip copies what uv links, so an environment with pip lasts only as long as its test."""
+    return lambda *requirements: make_env("pip", *requirements, root=tmp_path / "pip-env")
 
 
 @pytest.fixture(scope="session")

@@ -46,8 +46,9 @@ class InnerRuns:
         ]
         if failures:
             pytest.fail("\n\n".join(failures), pytrace=False)
-        for skipped in (one for case in own for one in case.iter("skipped")):
-            pytest.skip(skipped.get("message"))
+        skips = [one for case in own for one in case.iter("skipped")]
+        if len(skips) == len(own):  # A test for each device has run if it ran on the CPU.
+            pytest.skip(skips[0].get("message"))
 
     def _run(self, env, folder, arguments):
         scratch = self._folders.mktemp("inner")

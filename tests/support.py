@@ -61,7 +61,8 @@ class Env:
         folders = [folder for folder in self.links if not folder.is_relative_to(cache_root())]
         built = {wheel.name.split("-")[0] for folder in folders for wheel in folder.glob("*.whl")}
         fresh = [f"--refresh-package={name}" for name in built]
-        uv("pip", "install", "-q", "--python", self.python, *links, *fresh, *requirements)
+        flags = ("-q", "--python", self.python, f"--excludes={ROOT}/tests/excluded_packages.txt")
+        uv("pip", "install", *flags, *links, *fresh, *requirements)
 
     def run(self, *arguments, cwd=None, **options):
         return run(self.python, *arguments, cwd=cwd or self.root, **options)

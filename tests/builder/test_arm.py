@@ -16,7 +16,12 @@ from daliforge.project.config import load_project
 from daliforge.wheel.elf import read_elf
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="cross-builds need x86-64")
-FLAGS = ("--processor=aarch64", "--arch=90")
+ONE_ARCHITECTURE = """
+[[tool.daliforge.pins]]
+platform = "cuda{}"
+dali = "2.4.0"
+arch.aarch64 = [90]
+"""
 
 
 def chosen(only, processors, overrides=None, said=None):
@@ -66,7 +71,9 @@ def test_the_setting_gives_each_processor_its_own_architectures(small_project):
 def project(demo_wheelhouse, tmp_path_factory):
     """The template, whose wheelhouse has cuda13 for both processors."""
     folder = shutil.copytree(demo_wheelhouse.parent, tmp_path_factory.mktemp("arm") / "demo-ops")
-    done = daliforge("build", "--only=cuda13", *FLAGS, cwd=folder)
+    with (folder / "pyproject.toml").open("a") as settings:
+        settings.writelines(map(ONE_ARCHITECTURE.format, (12, 13)))
+    done = daliforge("build", "--only=cuda13", "--processor=aarch64", cwd=folder)
     assert "warning" not in done.stderr
     return folder
 
@@ -101,7 +108,7 @@ def test_the_template_passes_its_tests_under_the_emulator(project, demo_wheelhou
 
 def test_both_cuda_majors_pass_the_audit_and_another_folder_gives_the_same_bytes(project, tmp_path):
     elsewhere = shutil.copytree(project, tmp_path / "我的 项目", ignore=lambda *_: ["wheelhouse"])
-    daliforge("build", *FLAGS, cwd=elsewhere, env={"CCACHE_DISABLE": "1"})
+    daliforge("build", "--processor=aarch64", cwd=elsewhere, env={"CCACHE_DISABLE": "1"})
     wheels = [arm_wheel(elsewhere / "wheelhouse", major) for major in (12, 13)]
     assert sha256(wheels[1]) == sha256(arm_wheel(project / "wheelhouse"))
     for report in json.loads(daliforge("audit", "--json", *wheels).stdout):

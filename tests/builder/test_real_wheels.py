@@ -94,7 +94,7 @@ def test_the_shim_requires_nothing_but_through_extras(wheelhouse):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_installed_toolkit_builds_the_same_wheels(origin, wheelhouse, tmp_path):
+def test_the_installed_toolkit_builds_the_same_wheels(origin, wheelhouse, shared, tmp_path):
     checkout = tmp_path / "checkout"
     for name in project_files(ROOT, ROOT):
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +107,9 @@ def test_the_installed_toolkit_builds_the_same_wheels(origin, wheelhouse, tmp_pa
         for command in (("init", "-q"), ("add", "."), (*author, "commit", "-qm", "All")):
             run("git", *command, cwd=checkout)
         requirement = f"git+{checkout.as_uri()}"
-    env = Env.create(tmp_path / "env")
+    # Both origins are installed in one place, so that the second build finds its objects in ccache.
+    shutil.rmtree(shared / "installed-toolkit", ignore_errors=True)
+    env = Env.create(shared / "installed-toolkit")
     env.install(requirement)
     shutil.rmtree(checkout)
 
@@ -132,8 +134,10 @@ def test_cold_builds_elsewhere_give_the_same_bytes(small_project, dali_wheel, tm
 
     arguments = ("build", "--python", "3.12", "--arch", "90")
     daliforge(*arguments, cwd=small_project)
-    daliforge(*arguments, cwd=elsewhere, env={"DALIFORGE_CACHE": tmp_path / "缓存 dir"})
-    shutil.rmtree(tmp_path / "缓存 dir")
+    cache = {"DALIFORGE_CACHE": tmp_path / "缓存 dir"}
+    for platforms in ("cuda11", "cuda1[23]"):  # They share no compiler, and are large together.
+        daliforge(*arguments, f"--only={platforms}", cwd=elsewhere, env=cache)
+        shutil.rmtree(tmp_path / "缓存 dir")
     here, there = (
         {wheel.name: sha256(wheel) for wheel in (project / "wheelhouse").iterdir()}
         for project in (small_project, elsewhere)

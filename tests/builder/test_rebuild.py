@@ -10,6 +10,7 @@ from support import PYTHON_TAG, run
 from tiny import DALI, dali_wheel, manifest_of, sha256
 
 from daliforge.project.choose import running_python
+from daliforge.toolchain.cuda import pinned_toolkit
 
 RULE = """\
 [[patch]]
@@ -219,7 +220,7 @@ def test_a_failed_variant_shows_its_first_error_and_the_others_go_on(tiny):
 
 
 def test_an_installed_toolkit_is_used_checked_and_marked(tiny):
-    (toolkit,) = (path for path in (tiny.cache / "toolchains").glob("cuda-13.*") if path.is_dir())
+    toolkit = pinned_toolkit(13).root
     (result,) = tiny.build("--toolkit", toolkit)
     manifest = manifest_of(result["wheel"])
     assert manifest["overrides"] == {"--toolkit": "installed"}

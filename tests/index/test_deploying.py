@@ -107,10 +107,10 @@ def test_poetry_and_uv_lock_an_application_over_three_pythons(demo_wheelhouse, t
         assert "nvidia-dali-cuda130" in text
 
 
-def test_the_manuals_dockerfiles(with_variants, make_env, compiled_pip, tmp_path):
+def test_the_manuals_dockerfiles(with_variants, make_pip_env, compiled_pip, tmp_path):
     """DALI is installed beforehand, by uv, because pip takes long to unpack it."""
     page = (ROOT / "docs/deploying.md").read_text()
-    env = make_env("nvidia-dali-cuda130==2.4.0", pip=True)
+    env = make_pip_env("nvidia-dali-cuda130==2.4.0")
     shutil.rmtree(site_packages(env) / "pip")
     (site_packages(env) / "pip").symlink_to(compiled_pip / "pip")
     (tmp_path / "node.txt").write_text(nvidia_smi("580.65.06", "13.0", "NVIDIA H100 PCIe"))

@@ -26,14 +26,15 @@ def published(servers, wheelhouse):
     return servers
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def offline(wheelhouse, tmp_path_factory):
     """An index with the shim, the newest CUDA 12 and 13 variants, and all that they need."""
     folder = tmp_path_factory.mktemp("offline")
     for wheel in [*wheelhouse.glob("*-none-any.whl"), *wheelhouse.glob("*_cuda1?-*+dali.2.4.0-*")]:
         shutil.copy(wheel, folder)
     daliforge("index", folder, "--out", folder / "index", "--with-dali", cwd=ROOT)
-    return folder / "index" / "simple"
+    yield folder / "index" / "simple"
+    shutil.rmtree(folder)
 
 
 @pytest.fixture
@@ -68,9 +69,9 @@ def without_our_wheels(env):
     return Env(env.root, env.links[1:])
 
 
-def test_pip_and_its_install_from_each_server(published, offline, make_env, hosts):
+def test_pip_and_its_install_from_each_server(published, offline, make_pip_env, hosts):
     """One environment serves both, because pip takes long to unpack DALI."""
-    env = make_env(pip=True)
+    env = make_pip_env()
     others = [path for path in offline.iterdir() if path.is_dir() and "daliforge" not in path.name]
     links = " ".join(f"{path.as_uri()}/index.html" for path in others)
     for server in published.values():
@@ -117,14 +118,14 @@ def test_install_without_pip_chooses_for_a_v100(server, published, make_env, hos
     assert running(env) == "cuda12-dali2.4.0"
 
 
-def test_a_public_package_of_the_same_name_cannot_win(wheelhouse, make_env, tmp_path):
+def test_a_public_package_of_the_same_name_cannot_win(wheelhouse, make_pip_env, tmp_path):
     public = [
         small_wheel(tmp_path / "public", "daliforge_ops_cuda12", version, "raise SystemExit(9)")
         for version in ("99", "0.1.0+dali.1.53.0")
     ]
     add_to_index(public, tmp_path / "public")
     add_to_index(sorted(wheelhouse.glob("*.whl")), tmp_path / "ours")
-    env = make_env(SHIM, "nvidia-dali-cuda120==1.53.0", pip=True)
+    env = make_pip_env(SHIM, "nvidia-dali-cuda120==1.53.0")
     requested = []
     with serving(tmp_path / "public", lambda request: requested.append(request.path)) as elsewhere:
 
@@ -183,9 +184,9 @@ def test_the_rebuild_for_the_installed_dali_is_taken(wheelhouse, make_env, tmp_p
 
 @pytest.mark.parametrize("pip", [False, True], ids=["uv", "pip"])
 def test_changing_cuda_major_offline_removes_nothing_until_all_is_downloaded(
-    pip, offline, make_env
+    pip, offline, make_env, make_pip_env
 ):
-    env = make_env(SHIM, "daliforge-ops-cuda12==0.1.0+dali.2.4.0", pip=pip)
+    env = (make_pip_env if pip else make_env)(SHIM, "daliforge-ops-cuda12==0.1.0+dali.2.4.0")
     before, missing = installed(env), {"nvimgcodec"}
 
     def withhold(request):

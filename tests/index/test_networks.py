@@ -88,6 +88,8 @@ esac
             "--dry-run", index=index, PIP_KEYRING_PROVIDER="subprocess", **path
         )
         refused = node.install(index=index, PIP_KEYRING_PROVIDER="disabled", status=1, **path)
+        if (node.packages / "pip").exists():  # pip itself fetches DALI's requirements.
+            assert "Installed nvidia" in node.install(index=index, PIP_INDEX_URL=index, **path)
     assert "HTTP 401" in refused
 
 
@@ -124,6 +126,17 @@ def test_authorities_client_certificates_and_trusted_hosts(node, tmp_path, monke
         context.verify_mode = ssl.CERT_REQUIRED
         attempt(PIP_CERT=folder, status=1)
         assert FOUND in attempt(PIP_CERT=folder, PIP_CLIENT_CERT=client)
+
+
+def test_uvs_insecure_hosts_count_where_there_is_no_pip(node):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+    with serving(node.site, tls=context) as url:
+        settings = {"index": f"{url}simple", "UV_HTTP_RETRIES": "0"}
+        assert "No trusted connection" in node.install("--dry-run", **settings, status=1)
+        assert FOUND in node.install(
+            "--dry-run", **settings, UV_INSECURE_HOST="localhost 127.0.0.1"
+        )
 
 
 @PIP

@@ -45,11 +45,11 @@ print(np.array(pipeline.run()[0][0]).tolist())
 
 
 def test_a_new_project_installs_with_pip_and_runs_beside_ours(
-    demo_wheelhouse, native_wheel, tested, make_env, tmp_path
+    demo_wheelhouse, native_wheel, tested, make_pip_env, tmp_path
 ):
     assert tested["status"] == "passed"
     daliforge("index", demo_wheelhouse, "--out", tmp_path / "index")
-    env = make_env("daliforge-ops[cuda13,test]", pip=True)
+    env = make_pip_env("daliforge-ops[cuda13,test]")
     index = (tmp_path / "index" / "simple").as_uri()
     env.run("-m", "pip", "install", "--index-url", index, "demo-ops[cuda13]")
     result = json.loads(env.run("-c", BOTH_IN_ONE_PIPELINE).stdout)

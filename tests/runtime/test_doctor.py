@@ -78,8 +78,8 @@ def test_two_dalis_that_share_files(make_env):
     assert mend(env, report) == ("cuda12-dali2.4.0", ["nvidia-dali-cuda120==2.4.0"])
 
 
-def test_a_dali_damaged_by_uninstalling_another_is_fixed_with_pip(make_env):
-    env = make_env(CUDA13, pip=True)
+def test_a_dali_damaged_by_uninstalling_another_is_fixed_with_pip(make_pip_env):
+    env = make_pip_env(CUDA13)
     env.install("--no-deps", "nvidia-dali-cuda120==2.4.0")
     uninstall(env, "nvidia-dali-cuda120")
     report = diagnosed(env, "gutted-dali", "MismatchError")

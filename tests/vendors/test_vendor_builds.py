@@ -13,6 +13,9 @@ from daliforge.patching.operations import apply_series
 from daliforge.patching.series import load_series
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
+from daliforge.source.fetch import DaliWheel
+from daliforge.source.tree import pristine_tree
+from daliforge.support.paths import cache_root
 from daliforge.toolchain.cuda import pinned_toolkit
 from daliforge.toolchain.hip import pinned_rocm
 from daliforge.wheel.audit import audit
@@ -110,12 +113,14 @@ def test_the_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(
     assert audit(native).cubins == (80,)
     calls = [line for line in (ppu_sdk / "calls").read_text().splitlines() if "mix/gpu.cu" in line]
     assert "-Xcompiler=-fno-delayed-template-parsing" in calls[-1]
-    run_operator_tests(make_env(f"{shim}[test]", native, nvidias))
+    run_operator_tests(make_env(f"{shim}[test]", native, "nvidia-dali-cuda120==1.53.0"))
 
     lock.write_text(lock.read_text().replace(sha256, "0" * 64))
     refused = daliforge("build", "--only", PPU, cwd=operators, env=env, status=1)
     assert f"has sha256 {sha256}, but {lock} expects" in refused.stderr
-    shutil.rmtree(tmp_path / "index")
+    stand_in = DaliWheel(cache_root() / "dali" / sha256 / nvidias.name, sha256)
+    for folder in (pristine_tree(stand_in), stand_in.path.parent):  # Together a gigabyte.
+        shutil.rmtree(folder)
 
 
 @pytest.mark.slow
@@ -130,7 +135,7 @@ def test_the_plugin_compiles_against_dali_1_22(tmp_path):
     macros = ["_GLIBCXX_USE_CXX11_ABI=0", "DALIFORGE_CUDA=1", "DALIFORGE_DALI_VERSION=12200"]
     options = [*(f"-isystem{folder}" for folder in includes), *(f"-D{macro}" for macro in macros)]
     sources = [ROOT / "cpp/kit/plugin.cc", *ROOT.glob("cpp/operators/*/plugin.cc")]
-    options += ["-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'cpp/include'}"]
+    options += ["-Wall", "-Wextra", "-Werror", f"-I{ROOT}/cpp/include", f"-I{ROOT}/cpp/operators"]
     run("g++", "-std=c++17", "-fsyntax-only", *options, *sources)
 
 

@@ -59,7 +59,7 @@ def test_nvidias_wheel_shrinks_and_still_takes_our_plugin(dali_wheel, demo_wheel
     assert [one for one in wheels if one.name.startswith("nvidia_dali")] == [wheel]
 
     env = Env.create(tmp_path / "env", (out,))
-    env.install("demo-ops[cuda13,test]")
+    env.install("--no-cache", "demo-ops[cuda13,test]")
     env.run("-m", "demo_ops", "test", "--report", "report.json")
     tested = json.loads((env.root / "report.json").read_text())
     assert tested["dali"]["version"] == "2.4.0+slim.sm90" and tested["tests"]["passed"]
