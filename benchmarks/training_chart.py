@@ -1,6 +1,6 @@
-"""Draws the chart of docs/training.md.
+"""Draws the chart of docs/loader-speed.md.
 
-python benchmarks/training.py loaders DIR | python benchmarks/training_chart.py docs/training.svg
+python benchmarks/training.py loaders DIR | python benchmarks/training_chart.py docs/loader-speed.svg
 """
 
 import json
