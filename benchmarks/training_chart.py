@@ -1,6 +1,6 @@
 """Draws the chart of docs/loader-speed.md.
 
-python benchmarks/training.py loaders DIR | python benchmarks/training_chart.py docs/loader-speed.svg
+python benchmarks/training.py loaders DIR | python benchmarks/training_chart.py FILE.svg
 """
 
 import json
