@@ -44,7 +44,8 @@ def pytest_collection_modifyitems(items):
         # Each area stays on one worker, so that its own session fixtures are made once.
         # The builder's files share none that are costly, and together they would end the run alone.
         area = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(item.path.stem if area == "builder" else area))
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem if area == "builder" else area))
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,7 @@ from daliforge.support.toml import read_toml
 from daliforge.toolchain import conda
 
 BACKEND = {"requires": [f"daliforge @ {ROOT.as_uri()}"], "build-backend": "daliforge.backend"}
-CLANGD = ["clang-tools==22.1.0", "clang-22==22.1.0"]
+CLANGD = ["clang-tools==22.1.0", "clang-22==22.1.0", "libclang13==22.1.0"]
 VALUE = """
 import ctypes, glob, tiny_ops
 from tiny_ops._runtime.loader import in_use

@@ -121,6 +121,8 @@ def test_the_installed_toolkit_builds_the_same_wheels(origin, wheelhouse, shared
     assert built == {name: sha256(wheelhouse / name) for name in built}
 
 
+# Its own cache takes 4 GB. The largest groups start first, while the shared cache is still small.
+@pytest.mark.xdist_group("runtime")
 def test_cold_builds_elsewhere_give_the_same_bytes(small_project, dali_wheel, tmp_path):
     """Another folder, cache and time, with spaces and Chinese characters in both paths."""
     pyproject = small_project / "pyproject.toml"
