@@ -194,6 +194,21 @@ def test_other_pythons_and_marked_names(tiny):
     assert manifest["architectures"] == {"cubins": [80], "ptx": [80]}
 
 
+def test_another_python_compiles_only_the_module_again(tiny, tmp_path):
+    libraries = (
+        "daliforge_add_kernels(kernels src/kernel.cu src/host.cc)\n"
+        "daliforge_add_module(src/module.cc LINK kernels)"
+    )
+    tiny.write("src/host.cc", "int Host() { return 0; }\n")
+    tiny.edit("CMakeLists.txt", "daliforge_add_module(src/module.cc src/kernel.cu)", libraries)
+    tiny.build()
+    other = "3.10" if running_python() != "3.10" else "3.12"
+    tiny.build("--python", other, env={"CCACHE_STATSLOG": str(tmp_path / "stats")})
+    entries = [entry.splitlines() for entry in (tmp_path / "stats").read_text().split("# ")[1:]]
+    reused = {Path(source).name: "direct_cache_hit" in counters for source, *counters in entries}
+    assert [reused[name] for name in ("kernel.cu", "host.cc", "module.cc")] == [True, True, False]
+
+
 def test_a_failed_variant_shows_its_first_error_and_the_others_go_on(tiny):
     tiny.write("patches/acme/vendor.toml", f'releases = {{ cuda13 = ["{DALI}"] }}\n')
     tiny.write("patches/acme/series.toml", RULE.replace("16", "no_such_name"))

@@ -147,13 +147,14 @@ def _path_maps(inputs: Inputs, source: Path, build: Path) -> list[str]:
     # If several of these folders contain a file, the last one's mapping applies.
     names = {
         source: ".",
+        # ccache hashes these flags where nvcc passes them on, so none may name one Python's folder.
+        inputs.python.headers.parent: "toolchains",
         inputs.toolchain.host.path.parents[1]: "host-compiler",
         inputs.toolchain.root: "toolkit",
         **dict.fromkeys(inputs.cuda, "toolkit"),
         **({inputs.libraries: "libraries"} if inputs.libraries else {}),
         inputs.tools.backend: "backend",
         **{inputs.tools.cpp / part: f"daliforge/{part}" for part in SHARED_CPP},
-        inputs.python.headers: "python",
         inputs.tree.include.parent: "dali",
         inputs.tree.include: "dali",
         build: "build",
