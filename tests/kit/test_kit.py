@@ -24,6 +24,7 @@ def package_in(env, name="kit_ops"):
 def test_every_feature_works_in_a_pipeline_and_on_arrays(kit_env, platform):
     said = kit_env(platform).run("-m", "kit_ops", "test", "--", "-v", "--tb=short").stdout
     assert "test_masked_crop.py::test_a_pipeline[cpu] PASSED" in said
+    assert "test_features.py::test_noise_is_normal_and_independent[cpu] PASSED" in said
     assert "xfailed" not in said
 
 
