@@ -14,7 +14,7 @@ from nvidia import dali
 import daliforge_ops
 from daliforge_ops import fn
 
-MODULES = ("", ".fn", ".ops", ".timm", ".convnets", "._runtime")
+MODULES = ("", ".fn", ".ops", ".data", ".timm", ".convnets", "._runtime")
 IMAGES = (np.arange(6 * 41 * 57 * 3, dtype=np.int64) ** 2 // 977 % 256).astype(np.uint8)
 IMAGES = IMAGES.reshape(6, 41, 57, 3)
 CALLS = {

@@ -14,7 +14,7 @@ from daliforge.project.settings import PlatformSettings, Settings
 from daliforge.runtime import commands
 
 HERE = Path(__file__).parent
-LINES = (HERE / "389d501" / "commands.txt").read_text().splitlines()
+LINES = [line for path in HERE.glob("*/commands.txt") for line in path.read_text().splitlines()]
 
 
 def released(kind):
@@ -63,8 +63,9 @@ def test_the_variables_cmake_functions_markers_and_fixtures():
 
 
 @pytest.mark.usefixtures("keep_bytecode")
-def test_the_operators_names_and_seeded_results(torch_env):
-    then = json.loads((HERE / "389d501" / "operators.json").read_text())
+@pytest.mark.parametrize("release", sorted(p.parent.name for p in HERE.glob("*/operators.json")))
+def test_the_operators_names_and_seeded_results(release, torch_env):
+    then = json.loads((HERE / release / "operators.json").read_text())
     now = json.loads(torch_env.run(HERE / "surface.py").stdout)
     assert set(then["names"]) <= set(now["names"])
     assert now["results"] == then["results"]
