@@ -100,7 +100,7 @@ def solve(
     channel = os.environ.get("DALIFORGE_CONDA_CHANNEL") or "conda-forge"
     with _store(what) as store:
         gateway = rattler.Gateway(cache_dir=store / "repodata")
-        subdirs = [rattler.Platform(one) for one in (subdir(cpu), "noarch")]
+        subdirs = [rattler.Subdir(one) for one in (subdir(cpu), "noarch")]
         return asyncio.run(
             rattler.solve([channel], specs, gateway, subdirs, virtual_packages=system)
         )
