@@ -172,7 +172,11 @@ DALIFORGE_INLINE void IndexChunk(const Picture &picture, const Lookup *lookups, 
   uint32_t block = chunk ? uint32_t(picture.block_sums[chunk - 1]) : 0;
   Cursor at{chunk ? picture.chunks[chunk - 1].exit.bit : 0, block % slots};
   uint64_t dc = chunk ? 0 : kAbsolute;
-  bool damaged = false;
+  // Blocks that are lost above a crop shift its own, and only the count at the scan's end shows it.
+  const Header &header = picture.header;
+  bool damaged =
+      chunk == picture.chunk_count - 1 &&
+      uint32_t(picture.block_sums[chunk]) < header.mcus_across * header.mcus_down * slots;
   for (int segment = SegmentBefore(picture, chunk * kChunkBits);; segment++) {
     const uint32_t segment_end = picture.bounds[segment + 1];
     const uint32_t end_block = Min(FirstBlockOf(picture, segment + 1), picture.end_block);

@@ -55,12 +55,8 @@ class Parser {
   explicit Parser(Header &header) : header_(header) {}
 
   const char *Read(int marker, File body) {
-    if (marker == kBaseline || marker == kExtended) return ReadFrame(body);
-    if (marker == kProgressive) return "it is a progressive JPEG";
     if (marker == kHuffmanTables) return ReadCodes(body);
-    if (marker > kBaseline && marker <= kLastFrameKind) {
-      return "it is a lossless, hierarchical or arithmetic-coded JPEG";
-    }
+    if (marker >= kBaseline && marker <= kLastFrameKind) return ReadFrame(marker, body);
     if (marker == kQuantizationTables) return ReadQuantizers(body);
     if (marker == kStartOfScan) return ReadScan(body);
     if (marker == kRestartInterval && body.size == 2) {
@@ -75,14 +71,19 @@ class Parser {
   }
 
  private:
-  const char *ReadFrame(File body) {
+  const char *ReadFrame(int kind, File body) {
     Header &h = header_;
-    if (h.components || body.size < 6 || body.size != 6 + 3 * body[5]) return kMalformed;
+    const bool is_frame = !h.components && body.size >= 6 && body.size == 6 + 3 * body[5];
+    if (is_frame) {
+      h.height = BigEndian16(&body[1]);
+      h.width = BigEndian16(&body[3]);
+    }
+    if (kind == kProgressive) return "it is a progressive JPEG";
+    if (kind > kExtended) return "it is a lossless, hierarchical or arithmetic-coded JPEG";
+    if (!is_frame) return kMalformed;
     if (body[0] != 8) return "it does not have 8 bits a sample";
     if (body[5] == 4) return "it is a CMYK JPEG";
     if (body[5] != 1 && body[5] != 3) return "it has neither one nor three components";
-    h.height = BigEndian16(&body[1]);
-    h.width = BigEndian16(&body[3]);
     if (!h.height || !h.width) return "its header gives no size";
     h.components = body[5];
     for (int c = 0; c < h.components; c++) {

@@ -12,6 +12,9 @@ using File = daliforge::Span<const uint8_t>;
 // Positions in a scan are counted in bits, in 32-bit integers.
 constexpr int64_t kMaxFileBytes = int64_t{1} << 27;
 
+// Where Pillow refuses an image as a decompression bomb.
+constexpr int64_t kDefaultMaxPixels = 178956970;
+
 // A Huffman table as a file holds it.
 struct Code {
   uint8_t counts[16];  // of the codes of each length
@@ -38,6 +41,7 @@ struct Header {
 };
 
 // Returns null, or why the decoder does not take the file, as a sentence that starts with "it".
+// Even then it sets the size, if it came as far as a frame of any kind.
 const char *ReadHeader(File file, Header &header);
 
 // That of one gray pixel, which needs no scan.

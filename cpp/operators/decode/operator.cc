@@ -10,9 +10,7 @@
 namespace daliforge_ops {
 
 using daliforge::HostInput, daliforge::kOptional, daliforge::PerSample, daliforge::Require;
-
-// Where Pillow refuses an image as a decompression bomb.
-constexpr int64_t kDefaultMaxPixels = 178956970;
+using jpeg::kDefaultMaxPixels;
 
 static jpeg::File FileOf(const HostInput<uint8_t, 1> &bytes) {
   Require(bytes.dense, "a file's bytes must be consecutive: pass a copy");
@@ -87,7 +85,9 @@ struct Decode {
 
   void Setup() {
     const char *reason = ReadHeader(FileOf(files), max_pixels, header);
-    Require(!reason || scans.given, "cannot decode the file, because %s", reason ? reason : "");
+    Require(!reason || scans.given,
+            "cannot decode the file, because %s: try Pillow, or fn.decode in a pipeline",
+            reason ? reason : "");
     Require(!scans.given || IsScanSound(), "scans and framings must be Unstuff's for these files");
     part = crop.given ? jpeg::Crop{crop[0], crop[1], crop[2], crop[3]}
                       : jpeg::Crop{0, 0, header.height, header.width};

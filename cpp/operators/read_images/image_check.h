@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "decode/header.h"
+
 namespace daliforge_ops::image_check {
 
 using namespace std::string_view_literals;
@@ -23,7 +25,12 @@ inline size_t LittleEndian32(std::string_view file, size_t at) {
          Byte(file, at + 3) << 24;
 }
 
-// An 8-bit gray or three-channel Huffman JPEG whose scan is followed by an end marker.
+inline int64_t BigEndian16(std::string_view file, size_t at) {
+  return Byte(file, at) << 8 | Byte(file, at + 1);
+}
+
+// An 8-bit gray or three-channel Huffman JPEG of a size that Pillow accepts, whose scan is followed
+// by an end marker.
 inline bool IsPlainJpeg(std::string_view file) {
   constexpr unsigned kBaseline = 0xC0, kProgressive = 0xC2, kStartOfScan = 0xDA, kFill = 0xFF;
   bool plain_frame = false;
@@ -37,9 +44,11 @@ inline bool IsPlainJpeg(std::string_view file) {
     }
     if (marker >= kBaseline && marker <= kProgressive) {
       const unsigned bits = Byte(file, at + 4), channels = Byte(file, at + 9);
-      plain_frame = bits == 8 && (channels == 1 || channels == 3);
+      plain_frame =
+          bits == 8 && (channels == 1 || channels == 3) &&
+          BigEndian16(file, at + 5) * BigEndian16(file, at + 7) <= jpeg::kDefaultMaxPixels;
     }
-    at += marker == kFill ? 1 : 2 + (Byte(file, at + 2) << 8 | Byte(file, at + 3));
+    at += marker == kFill ? 1 : 2 + BigEndian16(file, at + 2);
   }
   return false;
 }

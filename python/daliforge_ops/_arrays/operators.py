@@ -13,9 +13,11 @@ give in `daliforge_ops.fn`. Without a seed, each call draws anew.
 
 from __future__ import annotations
 
+import os
 import struct
 import sys
 from collections.abc import Iterable, Sequence
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 from .. import _operators, _options
@@ -79,7 +81,14 @@ def decode(
             f"files must be a list of files' contents, such as [path.read_bytes()], "
             f"not {type(files).__name__}"
         )
-    values = {"files": list(files), "crop": crop, "max_pixels": max_pixels}
+    contents = list(files)
+    for sample, one in enumerate(contents):
+        if isinstance(one, str | os.PathLike | Number) or hasattr(one, "getpixel"):  # Pillow's.
+            raise TypeError(
+                f"files must be a list of files' contents, such as [path.read_bytes()], "
+                f"but sample {sample} is of the type {type(one).__name__}"
+            )
+    values = {"files": contents, "crop": crop, "max_pixels": max_pixels}
     images, flags = kit.on_arrays(
         "Decode", values, device=device, stream=stream, stack_outputs=["damaged"]
     )

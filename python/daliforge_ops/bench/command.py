@@ -40,7 +40,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--aa", default="rand-m9-mstd0.5", help="timm's policy string, or 'none'")
     add("--reprob", type=_number(float, 0, 1), default=0.2, help="probability of erasing")
     add("--device", help="where batches go: cuda, cuda:N or cpu; a GPU if there is one")
-    add("--data-backend", "--data-backends", choices=("dali-gpu", "dali-cpu"), help="the decoder")
+    backends = ("dali-gpu", "dali-cpu")
+    add("--data-backend", "--data-backends", choices=backends, help="where files are decoded")
     add("--seconds", type=_number(float, 0.01), default=2.0, help="length of each timing")
     add("--json", action="store_true", help="print the measurements as JSON")
     return parser

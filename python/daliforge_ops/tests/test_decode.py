@@ -66,6 +66,12 @@ def test_damage_is_flagged_for_its_own_sample(decode, stored):
         decode(files)
 
 
+def test_blocks_that_are_lost_above_a_crop_are_flagged(decode, stored):
+    file = stored["several-groups"][0]
+    _, flags = decode([file, file[:2000] + file[4000:]], crop=(100, 0, 8, 8), flag_damaged=True)
+    assert flags.tolist() == [0, 1]
+
+
 def test_what_it_does_not_take_is_refused_with_the_reason(decode, stored):
     good = stored["444"][0]
     frame = good.index(b"\xff\xc0") + 5
@@ -78,13 +84,15 @@ def test_what_it_does_not_take_is_refused_with_the_reason(decode, stored):
     ]:
         with pytest.raises(ValueError, match=rf"{reason}.*\(sample 1\)"):
             decode([good, file])
-    with pytest.raises(ValueError, match="max_pixels is 100"):
-        decode([good], max_pixels=100)
+    for file in (good, stored["progressive"][0]):
+        with pytest.raises(ValueError, match="max_pixels is 100"):
+            decode([file], max_pixels=100)
     for crop in [(0, 0, 1, 1000), (-1, 0, 1, 1), (0, 0, 0, 1), (2**31 - 1, 0, 2, 2)]:
         with pytest.raises(ValueError, match="crop must be"):
             decode([good], crop=crop)
-    with pytest.raises(TypeError, match="must be a list"):
-        decode(good)
+    for files in (good, np.frombuffer(good, np.uint8), [cases.STORED_JPEGS], ["photo.jpg"]):
+        with pytest.raises(TypeError, match=r"must be a list .*read_bytes"):
+            decode(files)
 
 
 @pytest.mark.dali

@@ -80,6 +80,24 @@ def test_a_corrupt_file_is_named(tmp_path, caplog, corrupt):
         list(create_loader(dataset, 16, 4, **OURS))
 
 
+@pytest.mark.parametrize("decoder", [OURS, DALIS], ids=["ours", "DALI's"])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_that_pillow_finds_too_large_is_corrupt(tmp_path, monkeypatch, decoder, progressive):
+    file = saved(noise(60, 80), progressive=progressive)
+    huge = file.replace(b"\0\x3c\0\x50", (13500).to_bytes(2, "big") * 2, 1)
+    loader = create_loader(folder_of(tmp_path, [SOUND, huge]), 16, 2, **decoder)
+    monkeypatch.setattr("daliforge_ops.loading.engine.build_pipeline", None)
+    with pytest.raises(CorruptImageError, match=r"01/image\.jpg.*182250000 pixels"):
+        list(loader)
+
+
+def test_training_names_a_file_that_lacks_blocks_whatever_the_crop(tmp_path, caplog):
+    tall = saved(noise(800, 40))
+    folder = folder_of(tmp_path, [tall[:1000] + tall[1500:]] * 8)
+    list(create_loader(folder, 16, 8, is_training=True, scale=(0.02, 0.03), seed=1, **OURS))
+    assert caplog.text.count("Corrupt JPEG data in") == 8
+
+
 def test_the_argument_beats_the_variable_which_beats_the_default(monkeypatch):
     monkeypatch.delenv("DALIFORGE_DECODER", raising=False)
     assert choose_tuning(gpu_decoding=False).decoder == "dali"
