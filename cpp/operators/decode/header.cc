@@ -32,7 +32,6 @@ enum Marker {
 constexpr int kMaxBlocksInMcu = 10;
 constexpr char kMalformed[] = "its header is malformed";
 
-int BigEndian16(const uint8_t *bytes) { return bytes[0] << 8 | bytes[1]; }
 bool IsRestart(int marker) { return marker >= kFirstRestart && marker <= kLastRestart; }
 bool IsMetadata(int marker) {
   return (marker >= kJfif && marker <= kLastApplication) || marker == kComment;

@@ -9,6 +9,8 @@ namespace daliforge_ops::jpeg {
 
 using File = daliforge::Span<const uint8_t>;
 
+inline int BigEndian16(const uint8_t *bytes) { return bytes[0] << 8 | bytes[1]; }
+
 // Positions in a scan are counted in bits, in 32-bit integers.
 constexpr int64_t kMaxFileBytes = int64_t{1} << 27;
 

@@ -25,14 +25,11 @@ inline size_t LittleEndian32(std::string_view file, size_t at) {
          Byte(file, at + 3) << 24;
 }
 
-inline int64_t BigEndian16(std::string_view file, size_t at) {
-  return Byte(file, at) << 8 | Byte(file, at + 1);
-}
-
 // An 8-bit gray or three-channel Huffman JPEG of a size that Pillow accepts, whose scan is followed
 // by an end marker.
 inline bool IsPlainJpeg(std::string_view file) {
   constexpr unsigned kBaseline = 0xC0, kProgressive = 0xC2, kStartOfScan = 0xDA, kFill = 0xFF;
+  const auto *bytes = reinterpret_cast<const uint8_t *>(file.data());
   bool plain_frame = false;
   size_t at = 2;
   while (at + 10 <= file.size() && Byte(file, at) == 0xFF) {
@@ -44,11 +41,12 @@ inline bool IsPlainJpeg(std::string_view file) {
     }
     if (marker >= kBaseline && marker <= kProgressive) {
       const unsigned bits = Byte(file, at + 4), channels = Byte(file, at + 9);
+      const int64_t height = jpeg::BigEndian16(bytes + at + 5);
+      const int64_t pixels = height * jpeg::BigEndian16(bytes + at + 7);
       plain_frame =
-          bits == 8 && (channels == 1 || channels == 3) &&
-          BigEndian16(file, at + 5) * BigEndian16(file, at + 7) <= jpeg::kDefaultMaxPixels;
+          bits == 8 && (channels == 1 || channels == 3) && pixels <= jpeg::kDefaultMaxPixels;
     }
-    at += marker == kFill ? 1 : 2 + BigEndian16(file, at + 2);
+    at += marker == kFill ? 1 : 2 + jpeg::BigEndian16(bytes + at + 2);
   }
   return false;
 }

@@ -76,18 +76,13 @@ def decode(
         flag_damaged: Return (images, flags) without waiting or raising. `flags` is a uint8 array
             on the device, with 1 for each damaged file. What such a file lacks is gray.
     """
+    wanted = "files must be a list of files' contents, such as [path.read_bytes()]"
     if isinstance(files, str | bytes | bytearray | memoryview) or not isinstance(files, Iterable):
-        raise TypeError(
-            f"files must be a list of files' contents, such as [path.read_bytes()], "
-            f"not {type(files).__name__}"
-        )
+        raise TypeError(f"{wanted}, not {type(files).__name__}")
     contents = list(files)
     for sample, one in enumerate(contents):
         if isinstance(one, str | os.PathLike | Number) or hasattr(one, "getpixel"):  # Pillow's.
-            raise TypeError(
-                f"files must be a list of files' contents, such as [path.read_bytes()], "
-                f"but sample {sample} is of the type {type(one).__name__}"
-            )
+            raise TypeError(f"{wanted}, but sample {sample} is of the type {type(one).__name__}")
     values = {"files": contents, "crop": crop, "max_pixels": max_pixels}
     images, flags = kit.on_arrays(
         "Decode", values, device=device, stream=stream, stack_outputs=["damaged"]
