@@ -114,7 +114,8 @@ def test_the_argument_beats_the_variable_which_beats_the_default(monkeypatch):
 @pytest.mark.parametrize(
     ("cores", "given", "expected"),
     [
-        (4, {}, (1, 4)),
+        (3, {}, (1, 3)),
+        (4, {}, (2, 4)),
         (8, {}, (2, 4)),
         (64, {}, (2, 8)),
         (8, {"pipelines": 1}, (1, 8)),
