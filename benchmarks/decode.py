@@ -10,6 +10,7 @@ import argparse
 import io
 import itertools
 import json
+import math
 import re
 import time
 from pathlib import Path
@@ -21,7 +22,7 @@ from PIL import Image
 import daliforge_ops
 
 GPU = torch.device("cuda")
-REPEATS = 5
+FEWEST_BATCHES = 8
 
 
 def with_pillow(file):
@@ -38,20 +39,27 @@ def compare(files):
 
 
 def measure(files, batch_size):
-    batch = list(itertools.islice(itertools.cycle(files), batch_size))
-    torch.cuda.reset_peak_memory_stats()
-    decoded = sum(image.numel() for image in daliforge_ops.decode(batch, device=GPU))
-    working = torch.cuda.max_memory_allocated() / decoded - 1
+    """Every file is decoded, because one that is slow to synchronise holds up its own batch."""
+    endless = itertools.cycle(files)
+    count = max(FEWEST_BATCHES, math.ceil(len(files) / batch_size))
+    batches = [list(itertools.islice(endless, batch_size)) for _ in range(count)]
+    working = max(map(working_memory, batches))
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        for _ in range(REPEATS):
+        for batch in batches:
             daliforge_ops.decode(batch, device=GPU)
     milliseconds = {
-        name[0]: round(event.device_time_total / 1e3 / REPEATS, 3)
+        name[0]: round(event.device_time_total / 1e3 / count, 3)
         for event in profile.key_averages()
         if (name := re.search(r"(?<=jpeg::)\w+(?=Kernel)|^Memset", event.key))
     }
     rate = batch_size / sum(milliseconds.values()) * 1e3
     return {"batch": batch_size, "rate": rate, "ms": milliseconds, "working_memory": working}
+
+
+def working_memory(batch):
+    torch.cuda.reset_peak_memory_stats()
+    decoded = sum(image.numel() for image in daliforge_ops.decode(batch, device=GPU))
+    return torch.cuda.max_memory_allocated() / decoded - 1
 
 
 def twelve_megapixels(file):
