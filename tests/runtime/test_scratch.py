@@ -1,6 +1,5 @@
 """Scratch folders go with their maker, or with the next run if the maker is killed."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -30,13 +29,13 @@ def test_a_folder_goes_with_its_block_or_its_object(tmp_path):
         (folder.path / "file").touch()
         assert folder.path.parent == tmp_path
     ScratchFolder("work-")
-    assert os.listdir(tmp_path) == []
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_folder_goes_at_its_makers_exit_and_not_at_a_forks(tmp_path):
     script = "if os.fork() == 0: sys.exit()\nos.wait()\nos.stat(folder.path / 'inner' / 'file')"
     subprocess.run([sys.executable, "-c", MAKE + script], check=True)
-    assert os.listdir(tmp_path) == []
+    assert not any(tmp_path.iterdir())
 
 
 def test_the_next_run_removes_a_folder_once_its_maker_is_killed(tmp_path):
@@ -49,11 +48,11 @@ def test_the_next_run_removes_a_folder_once_its_maker_is_killed(tmp_path):
     ScratchFolder("other-").cleanup()
     assert theirs.exists()
     ScratchFolder("work-").cleanup()
-    assert os.listdir(tmp_path) == []
+    assert not any(tmp_path.iterdir())
 
 
 def test_other_folders_with_the_prefix_are_kept(tmp_path):
     (tmp_path / "work-notes").mkdir()
     with ScratchFolder("work-") as first, ScratchFolder("work-"):
         assert first.path.exists()
-    assert os.listdir(tmp_path) == ["work-notes"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "work-notes"]

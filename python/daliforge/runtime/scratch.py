@@ -40,7 +40,7 @@ def _lock(folder: Path) -> int:
     descriptor, unnamed = tempfile.mkstemp(prefix=".", dir=folder)
     with contextlib.suppress(OSError):  # On a file system without locks, nobody else removes it.
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        os.rename(unnamed, folder / _LOCK)
+        Path(unnamed).rename(folder / _LOCK)
     return descriptor
 
 
