@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import pytest
-from inner import InnerRuns
 from support import PYTHON_TAG, ROOT, Env, daliforge
 
 from daliforge.project.choose import running_python
@@ -121,11 +120,6 @@ def ops_env(shared, wheelhouse, links):
 @pytest.fixture(scope="session")
 def torch_env(ops_env):
     return ops_env("cuda13-dali2.4.0", *TRAINING)
-
-
-@pytest.fixture(scope="session")
-def inner(tmp_path_factory):
-    return InnerRuns(tmp_path_factory)
 
 
 @pytest.fixture

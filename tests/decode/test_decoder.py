@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from inner import checks_in
 from support import ROOT, run
 
 from daliforge.project.choose import choose
@@ -14,13 +13,6 @@ from daliforge.project.config import load_project
 from daliforge.toolchain.resolve import resolve
 
 HERE = Path(__file__).parent
-IN_ENV = HERE / "in_env"
-
-
-@pytest.mark.usefixtures("keep_bytecode")
-@pytest.mark.parametrize("check", checks_in(*sorted(IN_ENV.glob("check_*.py"))))
-def test_against_pillow(check, inner, request, torch_env):
-    inner.verify(request.node, torch_env, IN_ENV)
 
 
 @pytest.mark.slow

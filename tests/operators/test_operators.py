@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from inner import checks_in
 from support import ROOT, run
 
 from daliforge.builder.kit.wrappers import FOLDER, render
@@ -18,7 +17,7 @@ from daliforge.project.config import load_project
 from daliforge.toolchain.hip import pinned_rocm
 from daliforge.toolchain.resolve import resolve
 
-IN_ENV = Path(__file__).parent / "in_env"
+IN_ENV = ROOT / "tests/ops/operators"
 TARGETS = ("cuda11-dali1.34.0", "cuda12-dali1.53.0", "cuda12-dali2.4.0", "cuda13-dali2.4.0")
 
 
@@ -43,12 +42,6 @@ def test_without_avx2_the_bytes_are_the_same(ops_env):
     assert env.run("-c", ask).stdout.strip() == str(has_avx2)
     assert env.run("-c", ask, env=baseline).stdout.strip() == "False"
     env.run("-m", "daliforge_ops", "test", "--", "-q", "-k", "test_arrays", env=baseline)
-
-
-@pytest.mark.usefixtures("keep_bytecode")
-@pytest.mark.parametrize("check", checks_in(*sorted(IN_ENV.glob("check_*.py"))))
-def test_against_pillow_timm_and_pytorch(check, inner, request, torch_env):
-    inner.verify(request.node, torch_env, IN_ENV)
 
 
 @pytest.mark.usefixtures("keep_bytecode")
@@ -165,6 +158,6 @@ def test_the_cpu_path_is_clean_under_asan_and_ubsan(ops_env, make_env, tmp_path)
         "ASAN_OPTIONS": "detect_leaks=0",  # Python's own would drown ours
     }
     (arrays,) = env.root.glob("lib/*/site-packages/daliforge_ops/tests/test_arrays.py")
-    tests = [arrays, IN_ENV / "check_extremes.py", IN_ENV / "check_refusals.py"]
+    tests = [arrays, IN_ENV / "test_extremes.py", IN_ENV / "test_refusals.py"]
     options = ["-p", "sanitized", "--capture=no", "-m", "not gpu"]
     assert "sanitized module" in pytest_in(env, *options, *tests, variables=variables).stdout

@@ -4,7 +4,6 @@ import itertools
 import json
 import pickle
 
-import datasets
 import numpy as np
 import pytest
 import timm.data
@@ -39,6 +38,7 @@ def epoch(loader):
 
 
 def hugging_face(folder, decode):
+    datasets = pytest.importorskip("datasets")
     features = {"picture": datasets.Image(decode=decode), "label": datasets.ClassLabel(5)}
     pictures = [
         {"bytes": numbered(n), "path": None} if n % 2 else {"bytes": None, "path": path}

@@ -6,8 +6,8 @@ import re
 import signal
 
 import pytest
-from check_archives import write_records
 from made_up import numbered, write_shard
+from test_archives import write_records
 
 from daliforge_ops.bench import dataloaders, stock_dali
 from daliforge_ops.bench.command import main

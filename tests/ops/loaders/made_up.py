@@ -5,7 +5,6 @@ import multiprocessing
 import tarfile
 
 import numpy as np
-import pytest
 import torch
 from PIL import Image
 
@@ -79,25 +78,3 @@ def status_when_forked(work, seconds):
     status = process.exitcode
     process.kill()
     return status
-
-
-@pytest.fixture(scope="session")
-def folder(tmp_path_factory):
-    return write_numbered(tmp_path_factory.mktemp("folder"), COUNT)
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path_factory, monkeypatch):
-    path = tmp_path_factory.mktemp("cache")
-    monkeypatch.setenv("DALIFORGE_CACHE", str(path))
-    return path
-
-
-@pytest.fixture(autouse=True)
-def look_ahead_from_the_start(monkeypatch):
-    """These epochs are shorter than the time that a loader otherwise lets pass."""
-    monkeypatch.setattr("daliforge_ops.loading.lookahead._QUIET_STEPS", 0)
-
-
-def pytest_addoption(parser):
-    parser.addoption("--photographs", help="scikit-image's data folder")

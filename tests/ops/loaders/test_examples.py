@@ -4,8 +4,8 @@ import re
 import runpy
 from pathlib import Path
 
-import cv2
 import numpy as np
+import pytest
 from made_up import DEVICE, encode, textured, write
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -13,6 +13,7 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 
 def write_video(path, frames):
     """In VP9, because DALI decodes H.264 on the GPU only."""
+    cv2 = pytest.importorskip("cv2")
     path.parent.mkdir()
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"vp09"), 10, (192, 144))
     for number in range(frames):
@@ -33,6 +34,7 @@ def test_video_files_become_clips_that_train_a_model(tmp_path, capsys):
 
 
 def test_the_albumentations_recipe_and_ours_give_alike_images(tmp_path, capsys):
+    pytest.importorskip("albumentations")
     for seed in range(20):
         image = textured(seed=seed).point([*range(256), *(v // 2 for v in range(256)), *[40] * 256])
         write(tmp_path / "any" / f"{seed}.png", encode(image, "PNG"))

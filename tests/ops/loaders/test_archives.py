@@ -9,7 +9,6 @@ import pytest
 import timm.data
 import torch
 from made_up import RAW, numbered, numbers, write, write_numbered, write_shard
-from tfrecord.writer import TFRecordWriter
 
 from daliforge_ops.data import DataLoader
 from daliforge_ops.timm import DatasetError, create_dataset, create_loader
@@ -21,7 +20,7 @@ def evaluate(dataset):
 
 
 def write_records(path, numbers):
-    writer = TFRecordWriter(str(path))
+    writer = pytest.importorskip("tfrecord.writer").TFRecordWriter(str(path))
     for number in numbers:
         features = {
             "image/encoded": (numbered(number), "byte"),

@@ -251,8 +251,8 @@ def test_ranks_share_the_cores_that_the_container_has(
     assert tuning.cores_per_rank() == cores
 
 
-def test_a_pretrained_model_sees_photographs_as_through_timms_loader(tmp_path, request):
-    photographs = Path(request.config.getoption("photographs"))
+def test_a_pretrained_model_sees_photographs_as_through_timms_loader(tmp_path):
+    photographs = Path(pytest.importorskip("skimage").__file__).with_name("data")
     for path in [*photographs.glob("*.jpg"), *photographs.glob("*.png")]:
         write(tmp_path / "any" / path.name, path.read_bytes())
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()

@@ -1,9 +1,9 @@
-"""The loaders with our decoder. DALIFORGE_TEST_DEVICE=cuda runs them on the GPU."""
+"""The loaders with our decoder."""
 
-import os
 import re
 
 import jpegs
+import made_up
 import pytest
 import timm.data
 import torch
@@ -16,7 +16,7 @@ from daliforge_ops.loading.torchvision_recipe import recipe_of
 from daliforge_ops.loading.tuning import choose_tuning
 from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
 
-DEVICE = torch.device(os.environ.get("DALIFORGE_TEST_DEVICE", "cpu"))
+DEVICE = torch.device(made_up.DEVICE)
 OURS = {"decoder": "daliforge", "device": DEVICE}
 DALIS = {"decoder": "dali", "device": DEVICE, "backend": "dali-cpu"}
 SOUND = saved(noise(60, 80))

@@ -1,6 +1,4 @@
-"""The decoder against live Pillow. DALIFORGE_TEST_DEVICE=cuda runs it on the GPU."""
-
-import os
+"""The decoder against live Pillow."""
 
 import jpegs
 import numpy as np
@@ -8,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jpegs import marker, noise, pillows, saved, written
+from made_up import DEVICE
 from PIL import Image
 
 import daliforge_ops
@@ -15,7 +14,6 @@ from daliforge_ops import _operators
 from daliforge_ops.tests import cases
 from daliforge_ops.tests.cases import assert_same, to_host
 
-DEVICE = os.environ.get("DALIFORGE_TEST_DEVICE", "cpu")
 examples = settings(max_examples=200, deadline=None, derandomize=True, database=None)
 sides = st.integers(1, 70)
 seeds = st.integers(0, 2**32)

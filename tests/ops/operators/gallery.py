@@ -1,6 +1,6 @@
 """Draws the manual's picture: Pillow's and our result for each operation.
 
-python tests/operators/in_env/gallery.py docs/operators.jpg
+python tests/ops/operators/gallery.py docs/operators.jpg
 """
 
 import sys

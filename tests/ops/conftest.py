@@ -1,0 +1,15 @@
+"""`made_up.DEVICE` is the GPU wherever PyTorch sees one, and `--require-gpu` insists on that."""
+
+import os
+
+import pytest
+
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+
+
+def pytest_sessionstart(session):
+    if session.config.getoption("require_gpu"):
+        from made_up import DEVICE
+
+        if DEVICE != "cuda":
+            pytest.exit("--require-gpu was given, but PyTorch sees no GPU.", returncode=1)
