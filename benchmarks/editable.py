@@ -19,7 +19,7 @@ import tomli_w
 
 from daliforge import backend
 from daliforge.builder.inputs import gather
-from daliforge.builder.local.plan import plan
+from daliforge.builder.local.choice import choose_build
 from daliforge.builder.scikit_build import scikit_build_project
 from daliforge.scaffold.new import create_project
 from daliforge.support.process import run
@@ -39,8 +39,8 @@ def environment(folder: Path, *requirements: str | Path) -> Path:
 
 def install_peer(scratch: Path) -> tuple[list[str | Path], dict[str, str]]:
     """The command that imports its module, and the variables with which it finds CMake."""
-    planned, folder = plan(scratch, None, editable=True), scratch / "peer"
-    inputs = gather(planned.request, planned.variant, lambda _: None, sys.stderr)
+    chosen, folder = choose_build(scratch, None, editable=True), scratch / "peer"
+    inputs = gather(chosen.request, chosen.variant, lambda _: None, sys.stderr)
     document = scikit_build_project(inputs, folder)
     document["tool"]["scikit-build"]["editable"] = {"rebuild": True, "verbose": False}
     folder.mkdir()
@@ -53,7 +53,7 @@ def install_peer(scratch: Path) -> tuple[list[str | Path], dict[str, str]]:
         env=env | {"PYTHONPATH": str(inputs.tools.backend)},
     )
     python = environment(folder / "env", *folder.glob("dist/*.whl"))
-    return [python, "-c", PEER.format(module=planned.variant.module(planned.request.project))], env
+    return [python, "-c", PEER.format(module=chosen.variant.module(chosen.request.project))], env
 
 
 def main(scratch: Path) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from daliforge.builder.local import editable, sdist, wheel
-from daliforge.builder.local.plan import ConfigSettings, plan, project_here
+from daliforge.builder.local.choice import ConfigSettings, choose_build, project_here
 from daliforge.errors import DaliforgeError, from_os_error
 
 
@@ -16,7 +16,7 @@ def build_wheel(
     metadata_directory: str | None = None,
 ) -> str:
     with _errors_reported():
-        return wheel.build(plan(Path(wheel_directory), config_settings), sys.stdout).name
+        return wheel.build(choose_build(Path(wheel_directory), config_settings), sys.stdout).name
 
 
 def build_editable(
@@ -25,8 +25,8 @@ def build_editable(
     metadata_directory: str | None = None,
 ) -> str:
     with _errors_reported():
-        planned = plan(Path(wheel_directory), config_settings, editable=True)
-        return editable.build(planned, sys.stdout).name
+        chosen = choose_build(Path(wheel_directory), config_settings, editable=True)
+        return editable.build(chosen, sys.stdout).name
 
 
 def build_sdist(sdist_directory: str, config_settings: ConfigSettings | None = None) -> str:
@@ -38,16 +38,16 @@ def prepare_metadata_for_build_wheel(
     metadata_directory: str, config_settings: ConfigSettings | None = None
 ) -> str:
     with _errors_reported():
-        planned = plan(Path(metadata_directory), config_settings)
-        return wheel.write_metadata(planned, Path(metadata_directory)).name
+        chosen = choose_build(Path(metadata_directory), config_settings)
+        return wheel.write_metadata(chosen, Path(metadata_directory)).name
 
 
 def prepare_metadata_for_build_editable(
     metadata_directory: str, config_settings: ConfigSettings | None = None
 ) -> str:
     with _errors_reported():
-        planned = plan(Path(metadata_directory), config_settings, editable=True)
-        return wheel.write_metadata(planned, Path(metadata_directory)).name
+        chosen = choose_build(Path(metadata_directory), config_settings, editable=True)
+        return wheel.write_metadata(chosen, Path(metadata_directory)).name
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from support import ROOT, Env, daliforge, run, uv
 from tiny import DALI
 from vendor_support import git
 
-from daliforge.builder.local.plan import plan
+from daliforge.builder.local.choice import choose_build
 from daliforge.errors import UsageError
 from daliforge.support.toml import read_toml
 from daliforge.toolchain import conda
@@ -158,8 +158,8 @@ def test_the_variant_and_its_architectures_follow_the_machine(
     small_project, tmp_path, gpu, settings, variable, expected
 ):
     env = driver_settings(build_driver(tmp_path), **gpu) if gpu else {"CUDA_VISIBLE_DEVICES": ""}
-    ask = "from pathlib import Path; from daliforge.builder.local.plan import plan\n"
-    ask += f"it = plan(Path(), {settings}, editable=True).variant; print((it.platform, it.arch))"
+    ask = "from pathlib import Path; from daliforge.builder.local.choice import choose_build\n"
+    ask += f"it = choose_build(Path(), {settings}, editable=True).variant; print((it.platform, it.arch))"
     done = run(
         sys.executable, "-c", ask, cwd=small_project, env={**env, "DALIFORGE_VARIANT": variable}
     )
@@ -178,7 +178,7 @@ def test_the_variant_and_its_architectures_follow_the_machine(
 def test_a_wrong_setting_is_named(small_project, monkeypatch, settings, message):
     monkeypatch.chdir(small_project)
     with pytest.raises(UsageError, match=message):
-        plan(Path(), settings)
+        choose_build(Path(), settings)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from support import ROOT, daliforge, run
 from daliforge.errors import UsageError
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
-from daliforge.release.ci import plan
+from daliforge.release.ci.pipeline import make_pipeline
 from daliforge.scaffold.new import create_project
 from daliforge.toolchain import conda
 
@@ -186,9 +186,9 @@ def test_arm_wheels_are_cross_built_and_tested_on_their_own_runners(export, proj
     ],
 )
 def test_jobs_install_the_toolkit_from_its_origin(origin, is_usable, project, monkeypatch):
-    monkeypatch.setattr(plan, "toolkit_requirement", lambda: origin)
+    monkeypatch.setattr("daliforge.release.ci.pipeline.toolkit_requirement", lambda: origin)
     with contextlib.nullcontext() if is_usable else pytest.raises(UsageError, match="--install"):
-        assert plan.make_plan(load_project(project), None, None, ()).variables["TOOLKIT"] == origin
+        assert make_pipeline(load_project(project), None, None, ()).variables["TOOLKIT"] == origin
 
 
 @pytest.mark.parametrize("job", [".build", ".test", ".build-dali", "publish"])

@@ -9,7 +9,7 @@ import typer
 from daliforge.cli.matrix import current_project
 from daliforge.cli.output import OnlyOption, ProcessorOption, say
 from daliforge.release.ci import github, gitlab
-from daliforge.release.ci.plan import make_plan
+from daliforge.release.ci.pipeline import make_pipeline
 from daliforge.support.files import replacing
 from daliforge.support.paths import require_out_file
 
@@ -48,13 +48,13 @@ def command(
     """Write a pipeline that builds each target, tests it on a device and publishes."""
     if out:
         require_out_file(out)
-    plan = make_plan(
+    pipeline = make_pipeline(
         current_project(), install, repository_url, runner or (), only or (), processor or (), say
     )
-    text = (github.render if service is Service.github else gitlab.render)(plan)
+    text = (github.render if service is Service.github else gitlab.render)(pipeline)
     if out is None:
         print(text, end="")
         return
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8")
-    say(f"Wrote {out}, for the {len(plan.builds)} targets of {plan.name}.")
+    say(f"Wrote {out}, for the {len(pipeline.builds)} targets of {pipeline.name}.")

@@ -10,7 +10,7 @@ import typer
 
 from daliforge.cli.output import JsonFlag, print_json, say
 from daliforge.patching import operations
-from daliforge.patching.plan import CONFLICTS, Outcome
+from daliforge.patching.dry_run import CONFLICTS, Outcome
 from daliforge.patching.refresh import Release, refresh_series
 from daliforge.patching.series import Patch, named_series
 from daliforge.project.config import find_project

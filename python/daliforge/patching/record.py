@@ -30,7 +30,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Entry:
+class AppliedPatch:
     """One patch that was applied."""
 
     name: str
@@ -38,7 +38,7 @@ class Entry:
     changes: tuple[Change, ...]
 
     def undo(
-        self, draft: Draft, earlier: Sequence["Entry"]
+        self, draft: Draft, earlier: Sequence["AppliedPatch"]
     ) -> Literal["in", "partly in", "not in", "edited"]:
         """Revert it in `draft`, keeping later edits. Edits to its own lines prevent that."""
         result: dict[str, File | None] = {}
@@ -66,13 +66,13 @@ class Entry:
             draft.changes.update({path: file for path, (file, _) in merged.items()})
         return is_clean
 
-    def moved(self, old: str, new: str) -> "Entry":
+    def moved(self, old: str, new: str) -> "AppliedPatch":
         """A copy with its paths in the folder `new` instead of `old`."""
         changes = (replace(one, path=new + one.path.removeprefix(old)) for one in self.changes)
         return replace(self, changes=tuple(changes))
 
 
-ENTRIES = TypeAdapter(list[Entry])
+APPLIED_PATCHES = TypeAdapter(list[AppliedPatch])
 
 
 def changes_between(draft: Draft, before: Files, after: Files) -> tuple[Change, ...]:
@@ -84,7 +84,7 @@ def changes_between(draft: Draft, before: Files, after: Files) -> tuple[Change, 
     return tuple(change for change in changes if change.before != change.after)
 
 
-def read_record(draft: Draft) -> list[Entry]:
+def read_record(draft: Draft) -> list[AppliedPatch]:
     home = _home(draft.layout)
     name = f"{home}{FOLDER}/applied.json"
     if not (file := draft.original(name)):
@@ -93,7 +93,9 @@ def read_record(draft: Draft) -> list[Entry]:
     try:
         document = dict(json.loads(file.text))
         check_format(document, FORMAT, path)
-        entries = [entry.moved("", home) for entry in ENTRIES.validate_python(document["patches"])]
+        entries = [
+            entry.moved("", home) for entry in APPLIED_PATCHES.validate_python(document["patches"])
+        ]
         for change in (change for entry in entries for change in entry.changes):
             if leaves_tree(change.path) or draft.layout.real_name(change.path) != change.path:
                 raise ValueError(change.path)
@@ -105,10 +107,10 @@ def read_record(draft: Draft) -> list[Entry]:
     return entries
 
 
-def record_files(layout: Layout, entries: Sequence[Entry]) -> Files:
+def record_files(layout: Layout, entries: Sequence[AppliedPatch]) -> Files:
     """The record's files, which git ignores. With nothing to record, they are removed."""
     home = _home(layout)
-    patches = ENTRIES.dump_python([entry.moved(home, "") for entry in entries])
+    patches = APPLIED_PATCHES.dump_python([entry.moved(home, "") for entry in entries])
     texts = {
         "applied.json": json.dumps({"format": FORMAT, "patches": patches}, indent=1) + "\n",
         ".gitignore": "*\n",

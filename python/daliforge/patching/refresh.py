@@ -12,19 +12,19 @@ from daliforge.errors import UsageError
 from daliforge.patching.conflicts import Conflict
 from daliforge.patching.diff_steps import DiffStep
 from daliforge.patching.draft import Draft, File, encode, read_file, write_files
-from daliforge.patching.git import render_diff
-from daliforge.patching.merge import merge
-from daliforge.patching.plan import (
+from daliforge.patching.dry_run import (
     APPLIES,
     NOT_NEEDED,
     OUT_OF_SCOPE,
+    DryRun,
     History,
     Outcome,
-    Plan,
     left_out_file,
-    plan_series,
     steps_of,
+    try_series,
 )
+from daliforge.patching.git import render_diff
+from daliforge.patching.merge import merge
 from daliforge.patching.record import Change
 from daliforge.patching.rules import Rule
 from daliforge.patching.series import Patch
@@ -53,8 +53,8 @@ def refresh_series(
     known = {one: patch for patch in patches for one in (patch.name, patch.name.partition("/")[2])}
     for name in set(only) - set(known):
         raise UsageError(f"The series has no patch {name!r}.", suggestion(name, known))
-    before = plan_series(old.tree, patches, old.version, old.history)
-    after = plan_series(new.tree, patches, new.version, new.history)
+    before = try_series(old.tree, patches, old.version, old.history)
+    after = try_series(new.tree, patches, new.version, new.history)
     if Version(new.version) <= Version(old.version):
         raise UsageError(f"--dali {new.version} is not newer than --from {old.version}.")
     for outcome in before.conflicts:
@@ -85,7 +85,7 @@ def refresh_series(
 
 @dataclass(frozen=True)
 class _Porter:
-    old_plan: Plan
+    old_run: DryRun
     draft: Draft
     """The new release, with the patches so far."""
     old: str
@@ -107,7 +107,7 @@ class _Porter:
     def port(self, patch: Patch, changes: Sequence[Change]) -> Outcome:
         for path in self.unsettled & {change.path for change in changes}:
             raise Conflict(f"{path}: resolve the conflict of an earlier patch first")
-        steps = [one for one in steps_of(patch, self.old_plan.draft) if isinstance(one, DiffStep)]
+        steps = [one for one in steps_of(patch, self.old_run.draft) if isinstance(one, DiffStep)]
         stem = successor_name(patch.name.partition("/")[2], self.new)
         folder = patch.series.with_name(f"{stem}.conflicts")
         merged = self._merged(patch, steps, {change.path: change for change in changes}, folder)

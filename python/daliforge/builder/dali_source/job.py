@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from daliforge.errors import UsageError
-from daliforge.patching.plan import History
+from daliforge.patching.dry_run import History
 from daliforge.patching.series import Patch, load_series, named_series
 from daliforge.project.choose import Overrides, choose, running_python
 from daliforge.project.config import Project

@@ -11,8 +11,8 @@ from daliforge.builder.dali_source.job import Job, upstream
 from daliforge.builder.dali_source.toolkit import missing_files
 from daliforge.builder.dali_source.tools import text_of
 from daliforge.builder.first_error import first_error
+from daliforge.patching.dry_run import CONFLICTS
 from daliforge.patching.operations import check_series
-from daliforge.patching.plan import CONFLICTS
 from daliforge.support.process import CommandError, run
 
 

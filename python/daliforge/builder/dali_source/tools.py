@@ -9,7 +9,7 @@ from pathlib import Path
 from daliforge.builder.dali_source.job import Job, upstream
 from daliforge.builder.dali_source.runner import Runner
 from daliforge.errors import DaliforgeError
-from daliforge.patching.plan import plan_series
+from daliforge.patching.dry_run import try_series
 from daliforge.support.files import ensure_folder, key_of
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import pip
@@ -59,7 +59,7 @@ def _requirements(job: Job, dali: Path) -> list[str]:
 
     The requirements that CMake fills in are libraries that DALI opens only when it runs.
     """
-    draft = plan_series(dali, job.series, job.variant.dali.version, job.history).draft
+    draft = try_series(dali, job.series, job.variant.dali.version, job.history).draft
     template = draft.read(SETUP)
     try:
         setup = ast.parse(re.sub(r"@\w+@", "", template.text if template else ""))

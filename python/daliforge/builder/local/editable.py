@@ -10,12 +10,12 @@ from daliforge.builder import kit
 from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import Inputs, gather
 from daliforge.builder.local import hook, wheel
+from daliforge.builder.local.choice import LocalBuild, say
 from daliforge.builder.local.hook import rebuild
-from daliforge.builder.local.plan import Plan, say
 from daliforge.builder.package import keep_to_own_folder, manifest_of, native_files
 from daliforge.builder.scikit_build import SCRUBBED, compile_wheel, workspace
 from daliforge.builder.shim import shim_warnings, write_runtime
-from daliforge.builder.sources import survey
+from daliforge.builder.sources import require_cmake_lists
 from daliforge.errors import UsageError
 from daliforge.support.cache import keep_for_editable_install
 from daliforge.support.paths import UNFIT_FOR_CMAKE
@@ -24,8 +24,8 @@ from daliforge.toolchain.clang import host_flags
 from daliforge.wheel.archive import unpack_wheel
 
 
-def build(plan: Plan, log: TextIO) -> Path:
-    request, variant = plan.request, plan.variant
+def build(chosen: LocalBuild, log: TextIO) -> Path:
+    request, variant = chosen.request, chosen.variant
     project = request.project
     if found := UNFIT_FOR_CMAKE.search(str(project.root)):
         raise UsageError(
@@ -34,13 +34,13 @@ def build(plan: Plan, log: TextIO) -> Path:
             "Move the project, or install it without -e.",
         )
     say(f"Building {variant.id} for {', '.join(map(str, variant.arch))}")
-    sources = survey(project)
+    require_cmake_lists(project)
     inputs = gather(request, variant, say, log)
     name = "-".join([variant.id, request.build_type.lower(), *request.sanitize])
     with workspace(project.root / "build" / name) as work:
         (work.folder / ".gitignore").write_text("*\n")
         with compile_errors_explained(inputs, work.folder):
-            raw = compile_wheel(inputs, sources, work, log)
+            raw = compile_wheel(inputs, work, log)
         installed = unpack_wheel(raw, raw.with_name("installed"))
         native = installed / variant.module(project)
         for warning in (*shim_warnings(project), *keep_to_own_folder(installed, native)):
@@ -50,8 +50,8 @@ def build(plan: Plan, log: TextIO) -> Path:
         shutil.rmtree(raw.parent)
         keep_for_editable_install(work.folder)
     with tempfile.TemporaryDirectory(prefix="daliforge-") as folder:
-        _write_files(plan, inputs, settings, Path(folder))
-        return wheel.pack(plan, Path(folder))
+        _write_files(chosen, inputs, settings, Path(folder))
+        return wheel.pack(chosen, Path(folder))
 
 
 def _settings(inputs: Inputs, work: Path, native: Path) -> rebuild.Settings:
@@ -77,10 +77,12 @@ def _settings(inputs: Inputs, work: Path, native: Path) -> rebuild.Settings:
     )
 
 
-def _write_files(plan: Plan, inputs: Inputs, settings: rebuild.Settings, root: Path) -> None:
-    project = plan.request.project
+def _write_files(
+    chosen: LocalBuild, inputs: Inputs, settings: rebuild.Settings, root: Path
+) -> None:
+    project = chosen.request.project
     # The hook adds this folder to the package's path. Only the wrappers go into the source folder.
-    write_runtime(plan.request, root.joinpath(*project.package.split(".")))
+    write_runtime(chosen.request, root.joinpath(*project.package.split(".")))
     name = f"_{project.identifier}_editable"
     for package, target in ((hook, root / name), (kit, root / name / "kit")):
         shutil.copytree(package.__path__[0], target, ignore=shutil.ignore_patterns("__pycache__"))
@@ -90,7 +92,7 @@ def _write_files(plan: Plan, inputs: Inputs, settings: rebuild.Settings, root: P
     above = str(project.package_dir).removesuffix("/" + project.package.replace(".", "/"))
     lines += [above] if above != str(project.package_dir) and above.isascii() else []
     (root / f"{name}.pth").write_text("\n".join(lines) + "\n")
-    with (wheel.write_metadata(plan, root) / "entry_points.txt").open("a+") as file:
+    with (wheel.write_metadata(chosen, root) / "entry_points.txt").open("a+") as file:
         file.seek(0)
         head, section, rest = file.read().partition("[pytest11]\n")
         file.truncate(0)

@@ -1,10 +1,10 @@
-"""The plan as a GitHub Actions workflow."""
+"""The pipeline as a GitHub Actions workflow."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from daliforge.release.ci import scripts
-from daliforge.release.ci.plan import DALI_HOURS, Job, Plan
+from daliforge.release.ci.pipeline import DALI_HOURS, Job, Pipeline
 from daliforge.release.ci.yaml_text import to_yaml
 
 Step = dict[str, Any]
@@ -18,23 +18,24 @@ GIVE_BACK = {
 }
 
 
-def render(plan: Plan) -> str:
-    variables = {name: _text(value) for name, value in plan.variables.items()}
+def render(pipeline: Pipeline) -> str:
+    variables = {name: _text(value) for name, value in pipeline.variables.items()}
     variables.setdefault("REPOSITORY_URL", "${{ vars.REPOSITORY_URL }}")
     jobs: dict[str, Any] = {}
     # `needs` waits for a whole matrix, so each platform has its own.
-    for platform in dict.fromkeys(job.platform for job in plan.builds):
+    for platform in dict.fromkeys(job.platform for job in pipeline.builds):
         builds, tests = (
-            [job for job in kind if job.platform == platform] for kind in (plan.builds, plan.tests)
+            [job for job in kind if job.platform == platform]
+            for kind in (pipeline.builds, pipeline.tests)
         )
         jobs[f"build-{platform}"] = _build(builds)
         jobs[f"test-{platform}"] = {"needs": f"build-{platform}", **_test(tests)}
-    jobs["publish"] = _publish(plan, tuple(name for name in jobs if name.startswith("test-")))
-    if plan.dali_builds:
-        jobs["build-dali"] = _build_dali(plan)
+    jobs["publish"] = _publish(pipeline, tuple(name for name in jobs if name.startswith("test-")))
+    if pipeline.dali_builds:
+        jobs["build-dali"] = _build_dali(pipeline)
     from_source = {"description": "Also build DALI from source", "type": "boolean"}
     document = {
-        "name": plan.name,
+        "name": pipeline.name,
         # Not pull_request: a fork's code must not reach the self-hosted runners.
         "on": {"push": {}, "workflow_dispatch": {"inputs": {"build-dali": from_source}}},
         "permissions": {"contents": "read"},
@@ -71,13 +72,13 @@ def _test(jobs: Sequence[Job]) -> dict[str, Any]:
     return _matrix("test", jobs, steps)
 
 
-def _publish(plan: Plan, needs: tuple[str, ...]) -> dict[str, Any]:
+def _publish(pipeline: Pipeline, needs: tuple[str, ...]) -> dict[str, Any]:
     secrets = {name: f"${{{{ secrets.{name} }}}}" for name in ("TWINE_USERNAME", "TWINE_PASSWORD")}
     return {
         "needs": needs,
         "if": "github.ref_type == 'tag'",
         # Labels stand in a matrix, where actionlint needs no list of the self-hosted ones.
-        "strategy": {"matrix": {"runner": [_runner(plan.publisher)]}},
+        "strategy": {"matrix": {"runner": [_runner(pipeline.publisher)]}},
         "name": "publish",
         "runs-on": "${{ matrix.runner }}",
         "steps": [
@@ -92,10 +93,10 @@ def _publish(plan: Plan, needs: tuple[str, ...]) -> dict[str, Any]:
     }
 
 
-def _build_dali(plan: Plan) -> dict[str, Any]:
+def _build_dali(pipeline: Pipeline) -> dict[str, Any]:
     steps = [CHECKOUT, _run("Build DALI", scripts.BUILD_DALI), _upload("dali", "dali-wheels")]
     conditions = {"if": "inputs.build-dali", "timeout-minutes": DALI_HOURS * 60}
-    return {**conditions, **_matrix("build-dali", plan.dali_builds, steps)}
+    return {**conditions, **_matrix("build-dali", pipeline.dali_builds, steps)}
 
 
 def _matrix(title: str, jobs: Sequence[Job], steps: list[Step]) -> dict[str, Any]:

@@ -1,9 +1,9 @@
-"""The plan as a GitLab CI pipeline."""
+"""The pipeline as a file for GitLab CI."""
 
 from typing import Any
 
 from daliforge.release.ci import scripts
-from daliforge.release.ci.plan import DALI_HOURS, Job, Plan
+from daliforge.release.ci.pipeline import DALI_HOURS, Job, Pipeline
 from daliforge.release.ci.yaml_text import to_yaml
 
 # A DALI wheel is larger than an artifact may be by default, so it goes to the package registry.
@@ -14,20 +14,20 @@ STORE_DALI = (
 )
 
 
-def render(plan: Plan) -> str:
+def render(pipeline: Pipeline) -> str:
     # With all history and tags, from which a project may take its version.
-    variables = {**plan.variables, "GIT_DEPTH": "0"}
+    variables = {**pipeline.variables, "GIT_DEPTH": "0"}
     document: dict[str, Any] = {
         "stages": ("build", "test", "publish"),
         "variables": {name: {"value": value, "expand": False} for name, value in variables.items()},
         "default": {"before_script": list(scripts.SET_UP)},
         **_templates(),
     }
-    for job in plan.builds:
+    for job in pipeline.builds:
         document[f"build {job.name}"] = _job(".build", job)
-    for job in plan.tests:
+    for job in pipeline.tests:
         document[f"test {job.name}"] = {**_job(".test", job), "needs": (f"build {job.name}",)}
-    for job in plan.dali_builds:
+    for job in pipeline.dali_builds:
         document[f"build-dali {job.name}"] = _job(".build-dali", job)
     document["publish"] = {
         # Without `needs`, it waits for every test, and gets all wheels and reports.
@@ -35,7 +35,7 @@ def render(plan: Plan) -> str:
         "rules": [{"if": "$CI_COMMIT_TAG"}],
         "variables": {"TAG": "$CI_COMMIT_TAG"},
         "script": list(scripts.PUBLISH),
-        **_placement(plan.publisher),
+        **_placement(pipeline.publisher),
     }
     return to_yaml(document, "daliforge ci gitlab")
 

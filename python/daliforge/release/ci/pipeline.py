@@ -37,7 +37,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Pipeline:
     """Each build or test job covers all the Pythons of one target, so that kernels compile once."""
 
     name: str
@@ -48,7 +48,7 @@ class Plan:
     publisher: Job
 
 
-def make_plan(
+def make_pipeline(
     project: Project,
     toolkit: str | None,
     repository_url: str | None,
@@ -56,7 +56,7 @@ def make_plan(
     only: Sequence[str] = (),
     processors: Sequence[str] = (),
     say: Callable[[str], None] = lambda _: None,
-) -> Plan:
+) -> Pipeline:
     """`runners` are `ROLE=LABEL[,LABEL]`. A role is `cpu`, a vendor or a platform."""
     cpus = processors_of(processors, project.settings.processors or [BUILDERS])
     declared = [one for cpu in cpus for one in matching(declared_variants(project, cpu), only)]
@@ -89,7 +89,7 @@ def make_plan(
             dali_builds.append(Job(title, values, builder, platform, image, bool(image)))
     publisher = Job("publish", {}, labels.get("cpu", ()), image=IMAGE)
     name = project.metadata.name
-    return Plan(name, variables, tuple(builds), tuple(tests), tuple(dali_builds), publisher)
+    return Pipeline(name, variables, tuple(builds), tuple(tests), tuple(dali_builds), publisher)
 
 
 def _checked_toolkit(given: str | None) -> str:

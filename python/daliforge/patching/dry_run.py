@@ -16,7 +16,7 @@ from daliforge.patching.conflicts import Conflict
 from daliforge.patching.diff_steps import DiffStep, diff_steps
 from daliforge.patching.draft import Draft, Files, encode
 from daliforge.patching.layout import Layout
-from daliforge.patching.record import FOLDER, Entry, changes_between, read_record
+from daliforge.patching.record import FOLDER, AppliedPatch, changes_between, read_record
 from daliforge.patching.rules import Rule, RuleStep
 from daliforge.patching.series import Patch
 from daliforge.patching.unrecorded import undo_by_result
@@ -49,21 +49,23 @@ class Outcome:
 
 
 @dataclass
-class Plan:
+class DryRun:
+    """What applying a series would do to a tree."""
+
     draft: Draft
     """The tree with the whole series."""
-    others: list[Entry]
+    others: list[AppliedPatch]
     """The recorded patches that belong to other series."""
     unpatched: Files = field(default_factory=dict)
     """How the tree without the series differs from the one on disk."""
     reverted: set[str] = field(default_factory=set)
     """The names of the patches that were at least partly in the tree."""
-    present: dict[str, Entry] = field(default_factory=dict)
+    present: dict[str, AppliedPatch] = field(default_factory=dict)
     """The patches that were completely in the tree, in their current form."""
     undecided: dict[str, Conflict] = field(default_factory=dict)
     """The patches that may or may not be in the tree, each with the reason."""
     outcomes: list[Outcome] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[AppliedPatch] = field(default_factory=list)
     """The record of `draft`."""
 
     @property
@@ -71,47 +73,47 @@ class Plan:
         return [outcome for outcome in self.outcomes if outcome.status == CONFLICTS]
 
 
-def plan_series(tree: Path, patches: Sequence[Patch], dali_version: str, history: History) -> Plan:
+def try_series(tree: Path, patches: Sequence[Patch], dali_version: str, history: History) -> DryRun:
     if not re.fullmatch(r"\d+\.\d+(\.\d+)?", dali_version, re.ASCII):
         raise UsageError(f"{dali_version!r} is not a DALI release.", "Write one like 1.44.0.")
     layout = Layout.of(tree)
-    plan = _attempt(layout, patches, dali_version, history)
+    run = _attempt(layout, patches, dali_version, history)
     # If a patch undoes part of an earlier one, a tree with neither can seem to have it.
-    if plan.conflicts and plan.reverted and not plan.undecided and history != "pristine":
+    if run.conflicts and run.reverted and not run.undecided and history != "pristine":
         other = _attempt(layout, patches, dali_version, "pristine")
-        return plan if other.conflicts else other
-    return plan
+        return run if other.conflicts else other
+    return run
 
 
-def _attempt(layout: Layout, patches: Sequence[Patch], version: str, history: History) -> Plan:
+def _attempt(layout: Layout, patches: Sequence[Patch], version: str, history: History) -> DryRun:
     draft = Draft(layout)
     record, names = read_record(draft), {patch.name for patch in patches}
-    plan = Plan(draft, [entry for entry in record if entry.name not in names])
+    run = DryRun(draft, [entry for entry in record if entry.name not in names])
     skipped = {patch.name: _skip(patch, layout, version) for patch in patches}
     steps = {patch.name: steps_of(patch, draft) for patch in patches if not skipped[patch.name]}
     for patch in reversed(patches):
         try:
-            _revert(plan, patch, steps.get(patch.name, ()), record, history)
+            _revert(run, patch, steps.get(patch.name, ()), record, history)
         except Conflict as conflict:
-            plan.undecided[patch.name] = conflict
-    plan.unpatched = dict(draft.changes)
+            run.undecided[patch.name] = conflict
+    run.unpatched = dict(draft.changes)
     for patch in patches:
         try:
-            if patch.name in plan.undecided:
-                raise plan.undecided[patch.name]
-            outcome = skipped[patch.name] or _apply(plan, patch, steps[patch.name])
+            if patch.name in run.undecided:
+                raise run.undecided[patch.name]
+            outcome = skipped[patch.name] or _apply(run, patch, steps[patch.name])
         except Conflict as conflict:
             outcome = Outcome.of_conflict(patch, conflict)
-        if patch.name in plan.reverted and outcome.status in (NOT_NEEDED, OUT_OF_SCOPE):
+        if patch.name in run.reverted and outcome.status in (NOT_NEEDED, OUT_OF_SCOPE):
             outcome = replace(outcome, detail=f"{outcome.detail}, so `apply` reverts it")
-        plan.outcomes.append(outcome)
-    return plan
+        run.outcomes.append(outcome)
+    return run
 
 
 def _revert(
-    plan: Plan, patch: Patch, steps: Sequence[Step], record: list[Entry], history: History
+    run: DryRun, patch: Patch, steps: Sequence[Step], record: list[AppliedPatch], history: History
 ) -> None:
-    draft, before = plan.draft, dict(plan.draft.changes)
+    draft, before = run.draft, dict(run.draft.changes)
     entry = next((entry for entry in record if entry.name == patch.name), None)
     state = entry and entry.undo(draft, record[: record.index(entry)])
     is_current = entry is None or entry.sha256 == patch.sha256
@@ -128,15 +130,15 @@ def _revert(
                 f"delete the tree's {FOLDER} folder."
             )
     if state in ("in", "partly in"):
-        plan.reverted.add(patch.name)
+        run.reverted.add(patch.name)
     if state == "in" and is_current:
         changes = changes_between(draft, draft.changes, before)
-        plan.present[patch.name] = Entry(patch.name, patch.sha256, changes)
+        run.present[patch.name] = AppliedPatch(patch.name, patch.sha256, changes)
 
 
-def _apply(plan: Plan, patch: Patch, steps: Sequence[Step]) -> Outcome:
-    draft, before = plan.draft, dict(plan.draft.changes)
-    entry = plan.present.get(patch.name)
+def _apply(run: DryRun, patch: Patch, steps: Sequence[Step]) -> Outcome:
+    draft, before = run.draft, dict(run.draft.changes)
+    entry = run.present.get(patch.name)
     left_out = [name for step in steps if (name := left_out_file(step))]
     if not (was_in := bool(entry and entry.redo(draft))):
         for step in [step for step in steps if not left_out_file(step)]:
@@ -152,7 +154,7 @@ def _apply(plan: Plan, patch: Patch, steps: Sequence[Step]) -> Outcome:
         is_rule = isinstance(patch.change, Rule)
         reason = "this release does not have the line" if is_rule else "it changes nothing here"
         return Outcome(patch, NOT_NEEDED, reason)
-    plan.entries.append(Entry(patch.name, patch.sha256, changes))
+    run.entries.append(AppliedPatch(patch.name, patch.sha256, changes))
     return Outcome(patch, ALREADY_APPLIED if was_in else APPLIES, detail)
 
 

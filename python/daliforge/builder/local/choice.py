@@ -32,7 +32,9 @@ SANITIZERS = ("address", "undefined")
 
 
 @dataclass(frozen=True)
-class Plan:
+class LocalBuild:
+    """The one variant that a frontend gets, and how it is built."""
+
     request: Request
     variant: Variant
 
@@ -56,7 +58,7 @@ def project_here() -> Project:
     return project
 
 
-def plan(out: Path, config: ConfigSettings | None, *, editable: bool = False) -> Plan:
+def choose_build(out: Path, config: ConfigSettings | None, *, editable: bool = False) -> LocalBuild:
     settings = _checked(config or {})
     build_type = [_one_of(BUILD_TYPES, word, "build-type") for word in settings["build-type"]]
     sanitize = sorted({_one_of(SANITIZERS, word, "sanitize") for word in settings["sanitize"]})
@@ -75,7 +77,7 @@ def plan(out: Path, config: ConfigSettings | None, *, editable: bool = False) ->
     variant = _variant(request.project, matrix, host, glob)
     if editable:
         variant = replace(variant, arch=_local_architectures(variant, host))
-    return Plan(request, variant)
+    return LocalBuild(request, variant)
 
 
 def _checked(config: ConfigSettings) -> dict[str, list[str]]:
