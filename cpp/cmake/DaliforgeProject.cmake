@@ -81,6 +81,10 @@ function(_daliforge_finish directory)
         "$<HOST_LINK:$<$<NOT:$<LINK_LANGUAGE:C>>:-static-libstdc++>>"
         "$<HOST_LINK:LINKER:--exclude-libs=libstdc++.a>")
     endif()
+    if(type MATCHES "^(SHARED|MODULE)_LIBRARY$")
+      # One assembly file without a note would make the stack executable, which glibc 2.41 refuses.
+      set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS "$<HOST_LINK:LINKER:-znoexecstack>")
+    endif()
     if(type STREQUAL "SHARED_LIBRARY" AND NOT DALIFORGE_EDITABLE)
       set_property(TARGET ${target} PROPERTY SKIP_BUILD_RPATH ON)
       set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS
