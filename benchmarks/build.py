@@ -24,7 +24,6 @@ import tomli_w
 from daliforge.builder.inputs import Inputs, gather
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import build_environment, scikit_build_project
-from daliforge.builder.sources import survey
 from daliforge.project.choose import choose
 from daliforge.project.config import find_project
 from daliforge.support.paths import cache_root
@@ -49,12 +48,11 @@ def timed(name: str, times: dict[str, float]) -> Iterator[None]:
 
 def pip_wheel(inputs: Inputs, folder: Path) -> None:
     inputs = replace(inputs, tools=replace(inputs.tools, launcher=None))
-    sources = survey(inputs.request.project)
     folder.mkdir()
     (folder / "pyproject.toml").write_text(tomli_w.dumps(scikit_build_project(inputs, folder)))
     pip = [sys.executable, "-m", "pip", "--python", inputs.python.executable, "wheel"]
     options = ["--no-deps", "--no-build-isolation", "--no-cache-dir", "-w", folder / "dist"]
-    run([*pip, *options, folder], env=build_environment(inputs, sources))
+    run([*pip, *options, folder], env=build_environment(inputs))
 
 
 def main(root: Path, scratch: Path) -> None:

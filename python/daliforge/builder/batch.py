@@ -12,7 +12,7 @@ from typing import Literal
 from daliforge.builder.native import build_native
 from daliforge.builder.request import Request
 from daliforge.builder.shim import build_shim, shim_warnings
-from daliforge.builder.sources import Sources, survey
+from daliforge.builder.sources import source_stamp
 from daliforge.builder.stale_wheels import stale_wheels
 from daliforge.errors import DaliforgeError, MissingSdkError, from_os_error
 from daliforge.patching.misplaced import refuse_unread_patches, stale_patches
@@ -65,7 +65,7 @@ def build_all(
     refuse_unread_patches(request.project)
     for warning in stale_patches(request.project):
         progress.warn(warning)
-    sources = survey(request.project)
+    stamp = source_stamp(request.project)
     sweep_drafts(request.out)
     started = time.monotonic()
     shim = Result(SHIM, "built", wheel=build_shim(request), seconds=time.monotonic() - started)
@@ -78,7 +78,7 @@ def build_all(
     def build_target(group: list[Variant]) -> list[Result]:
         results = []
         for variant in group:
-            results.append(_build_one(request, variant, sources, progress, skip_missing_sdk))
+            results.append(_build_one(request, variant, stamp, progress, skip_missing_sdk))
             progress.done(results[-1])
         return results
 
@@ -90,14 +90,14 @@ def build_all(
         pool.shutdown(wait=False, cancel_futures=True)
     results = [result for group in groups for result in group]
     made = [result.wheel for result in results if result.wheel]
-    for wheel, warning in stale_wheels(request, sources, made):
+    for wheel, warning in stale_wheels(request, stamp, made):
         if wheel not in (result.stale for result in results):
             progress.warn(f"{wheel} {warning}")
     return [*results, shim]
 
 
 def _build_one(
-    request: Request, variant: Variant, sources: Sources, progress: Progress, skip_missing_sdk: bool
+    request: Request, variant: Variant, stamp: str, progress: Progress, skip_missing_sdk: bool
 ) -> Result:
     started = time.monotonic()
     project = request.project
@@ -117,7 +117,7 @@ def _build_one(
         folder.mkdir(parents=True, exist_ok=True)
         with path.open("w", encoding="utf-8", errors="replace") as log:
             try:
-                built = build_native(request, variant, sources, stage, log)
+                built = build_native(request, variant, stamp, stage, log)
             except (DaliforgeError, OSError) as error:
                 print(f"error: {error}", file=log)
                 raise

@@ -12,13 +12,19 @@ from packaging.version import Version
 from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import gather
 from daliforge.builder.request import Request
-from daliforge.builder.scikit_build import build_environment, configure, work_folder, workspace
-from daliforge.builder.sources import Sources
+from daliforge.builder.scikit_build import (
+    build_environment,
+    configure,
+    ninja_command,
+    run_build,
+    work_folder,
+    workspace,
+)
 from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.choose import matching, running_python
 from daliforge.project.config import Project
 from daliforge.project.variants import Variant, declared_variants
-from daliforge.support.process import Command, run
+from daliforge.support.process import run
 
 
 @dataclass(frozen=True)
@@ -43,10 +49,10 @@ def variants_to_check(project: Project, releases: str | None, only: Sequence[str
     ]
 
 
-def check_variant(request: Request, variant: Variant, sources: Sources, *, named: bool) -> Outcome:
+def check_variant(request: Request, variant: Variant, *, named: bool) -> Outcome:
     """Compile one variant. A missing SDK is a failure only if the variant was asked for by name."""
     try:
-        _compile(request, variant, sources)
+        _compile(request, variant)
     except DaliforgeError as error:
         skipped = isinstance(error, MissingSdkError) and not named
         return Outcome(
@@ -55,17 +61,15 @@ def check_variant(request: Request, variant: Variant, sources: Sources, *, named
     return Outcome(variant.platform, variant.dali.version, "passed")
 
 
-def _compile(request: Request, variant: Variant, sources: Sources) -> None:
+def _compile(request: Request, variant: Variant) -> None:
     log = io.StringIO()
     inputs = gather(request, variant, lambda _: None, log)
     with workspace(work_folder(inputs)) as work, compile_errors_explained(inputs, work.folder):
-        ninja, env = inputs.tools.ninja, build_environment(inputs, sources)
-        configure(inputs, sources, work, log)
-        steps = json.loads(run([ninja, "-t", "compdb"], cwd=work.build))
-        if objects := [step["output"] for step in steps if step["output"].endswith(".o")]:
-            jobs = env.get("CMAKE_BUILD_PARALLEL_LEVEL")
-            command: Command = [ninja, *(["-j", jobs] if jobs else []), *objects]
-            run(command, cwd=work.build, env=env, pass_fds=[work.lock])
+        configure(inputs, work, log)
+        steps = json.loads(run([inputs.tools.ninja, "-t", "compdb"], cwd=work.build))
+        if objects := [work.build / one["output"] for one in steps if one["output"].endswith(".o")]:
+            command = ninja_command(inputs, work.build, objects)
+            run_build(inputs, command, work, build_environment(inputs), log)
 
 
 def _declaring_range(project: Project, text: str) -> Project:

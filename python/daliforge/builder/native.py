@@ -13,7 +13,6 @@ from daliforge.builder.inputs import gather
 from daliforge.builder.package import check, finish, stage_files
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import compile_wheel, work_folder, workspace
-from daliforge.builder.sources import Sources
 from daliforge.project.variants import Variant
 from daliforge.support.files import file_sha256, replacing
 
@@ -50,13 +49,13 @@ class Record:
 
 
 def build_native(
-    request: Request, variant: Variant, sources: Sources, stage: Callable[[str], None], log: TextIO
+    request: Request, variant: Variant, stamp: str, stage: Callable[[str], None], log: TextIO
 ) -> Built:
     inputs = gather(request, variant, stage, log)
     with workspace(work_folder(inputs), lambda: stage("waiting for another build")) as work:
         stage("compile")
         with compile_errors_explained(inputs, work.folder):
-            raw = compile_wheel(inputs, sources, work, log)
+            raw = compile_wheel(inputs, work, log)
         stage("wheel")
         staged = stage_files(inputs, raw, work.build)
         folder = work.folder / variant.python_tag
@@ -70,7 +69,7 @@ def build_native(
             stage("audit")
             check(inputs, wheel)
             is_new = True
-        record = Record(staged.key, wheel.name, file_sha256(wheel), warnings, sources.stamp)
+        record = Record(staged.key, wheel.name, file_sha256(wheel), warnings, stamp)
         with replacing(folder / RECORD) as draft:
             draft.write_text(json.dumps(asdict(record)))
         return Built(deliver(wheel, request.out), is_new, [*staged.warnings, *warnings])

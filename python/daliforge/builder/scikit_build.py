@@ -2,8 +2,9 @@
 
 import fcntl
 import os
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +15,10 @@ import tomli_w
 from daliforge.builder import detection
 from daliforge.builder.cmake import all_defines, as_arguments
 from daliforge.builder.inputs import Inputs
-from daliforge.builder.sources import Sources
+from daliforge.builder.local.hook import headers
 from daliforge.support.files import hold, key_of
 from daliforge.support.paths import UNFIT_FOR_CMAKE, cache_root
-from daliforge.support.process import Command, run
+from daliforge.support.process import Command, CommandError, run
 
 BUILD_WHEEL = "import scikit_build_core.build as backend; backend.build_wheel('dist')"
 
@@ -31,6 +32,7 @@ SCRUBBED_PREFIXES = ("CMAKE_", "SKBUILD_", "NVCC_")
 KEPT = ("CMAKE_BUILD_PARALLEL_LEVEL",)
 # What FetchContent downloaded, and its own record of that, in the build folder.
 DOWNLOADS = ("_deps/*-src", "_deps/*-subbuild", "CMakeFiles/fc-*")
+DIRECT_HIT = re.compile(r"^# (.+)\n(?:\w+\n)*?direct_cache_hit$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def scikit_build_project(inputs: Inputs, work: Path) -> dict[str, Any]:
     }
 
 
-def build_environment(inputs: Inputs, sources: Sources) -> dict[str, str]:
+def build_environment(inputs: Inputs) -> dict[str, str]:
     tools, root = inputs.tools, inputs.request.project.root
     env = {name: value for name, value in os.environ.items() if not _scrubbed(name)}
     if "CCACHE_DIR" not in env:
@@ -116,33 +118,76 @@ def build_environment(inputs: Inputs, sources: Sources) -> dict[str, str]:
         # With relative paths, and the compiler's pins in place of its mtime, machines can share a
         # cache.
         "CCACHE_BASEDIR": str(root if holds_cache else cache_root()),
-        "CCACHE_COMPILERCHECK": "string:" + key_of(inputs.toolchain.identity(), sources.headers),
+        "CCACHE_COMPILERCHECK": "string:" + inputs.toolchain.identity(),
         # ccache must hash the files that were read, because `nvcc -E` leaves out host-only code.
         "CCACHE_DEPEND": "1",
         "CCACHE_DIRECT": "1",
     }
 
 
-def compile_wheel(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO) -> Path:
+def compile_wheel(inputs: Inputs, work: Workspace, log: TextIO) -> Path:
     """The backend's raw wheel."""
-    env = _start_clean(inputs, sources, work, log)
+    env = _start_clean(inputs, work, log)
     document = tomli_w.dumps(scikit_build_project(inputs, work.folder))
     (work.folder / "pyproject.toml").write_text(document, encoding="utf-8")
     # -S keeps the interpreter's own packages, and their CMake hooks, out of the build.
     command = [str(inputs.python.executable), "-S", "-c", BUILD_WHEEL]
-    run(command, log=log, cwd=work.folder, env=env, pass_fds=[work.lock])
+    run_build(inputs, command, work, env, log)
     return next((work.folder / "dist").glob("*.whl"))
 
 
-def configure(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO) -> None:
+def run_build(
+    inputs: Inputs, command: Command, work: Workspace, env: dict[str, str], log: TextIO
+) -> None:
+    """Run `command`, and again if ccache gave it objects that a new header makes out of date."""
+    ninja, build = inputs.tools.ninja, work.build
+    build.mkdir(exist_ok=True)
+    results = Path(env.get("CCACHE_STATSLOG") or build / "ccache.log")
+    start, started = results.stat().st_size if results.exists() else 0, headers.mark(build)
+    records = Path(build if inputs.request.editable else env["CCACHE_DIR"], headers.RECORDS)
+    again: list[Path] = []
+
+    def outdated() -> list[Path]:
+        text = os.fsdecode(results.read_bytes()[start:]) if results.exists() else ""
+        hits = {Path(name).name for name in DIRECT_HIT.findall(text)}
+        return headers.outdated(
+            ninja, build, records, started, lambda one, made: one.name in hits and made not in again
+        )
+
+    def attempt(words: Command, **variables: str) -> None:
+        run(words, log=log, cwd=work.folder, env=env | variables, pass_fds=[work.lock])
+
+    while True:
+        try:
+            attempt(command, CCACHE_STATSLOG=str(results))
+        except CommandError:  # An outdated object may be the cause.
+            if not (build / "build.ninja").exists() or not (stale := outdated()):
+                raise
+        else:
+            if not (stale := outdated()):
+                return
+        print("Compiling again what a new header may have changed.", file=log)
+        for path in stale:
+            path.unlink()
+        attempt(ninja_command(inputs, build, stale), CCACHE_RECACHE="1")
+        again += stale
+
+
+def ninja_command(inputs: Inputs, build: Path, targets: Sequence[Path]) -> Command:
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL")
+    names = [path.relative_to(build) for path in targets]
+    return [inputs.tools.ninja, "-C", build, *(["-j", jobs] if jobs else []), *names]
+
+
+def configure(inputs: Inputs, work: Workspace, log: TextIO) -> None:
     """Run only CMake's configure step, in which FetchContent downloads the dependencies."""
-    env, source = _start_clean(inputs, sources, work, log), source_folder(inputs, work.folder)
+    env, source = _start_clean(inputs, work, log), source_folder(inputs, work.folder)
     command: Command = [inputs.tools.cmake, "-GNinja", "-S", source, "-B", work.build]
     defines = as_arguments(all_defines(inputs, source, work.build))
     run([*command, *defines], log=log, env=env, pass_fds=[work.lock])
 
 
-def _start_clean(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO) -> dict[str, str]:
+def _start_clean(inputs: Inputs, work: Workspace, log: TextIO) -> dict[str, str]:
     """Empty the build folder, and return the build's environment."""
     patterns = DOWNLOADS if inputs.request.network.offline else ()
     _delete(work.build, {path for pattern in patterns for path in work.build.glob(pattern)})
@@ -151,7 +196,7 @@ def _start_clean(inputs: Inputs, sources: Sources, work: Workspace, log: TextIO)
         source.symlink_to(inputs.request.project.root)
     if ignored := sorted(filter(_scrubbed, os.environ)):
         print(f"Ignoring {', '.join(ignored)}; flags belong in [tool.daliforge].", file=log)
-    env = build_environment(inputs, sources)
+    env = build_environment(inputs)
     detection.seed(work.build, inputs, env, log)
     return env
 

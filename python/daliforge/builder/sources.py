@@ -6,7 +6,6 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -26,25 +25,21 @@ CODE_SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", "
 Ignores = tuple[tuple[Path, GitIgnoreSpec], ...]
 
 
-@dataclass(frozen=True)
-class Sources:
-    headers: str
-    """A hash of the headers' names, since ccache misses a new header that shadows an old one."""
-    stamp: str
+def require_cmake_lists(project: Project) -> None:
+    if not (project.root / "CMakeLists.txt").is_file():
+        raise UsageError(
+            f"{project.root} has no CMakeLists.txt.", "`daliforge new` writes an example."
+        )
+
+
+def source_stamp(project: Project) -> str:
     """A hash of the code and the flags, used only to warn about wheels from earlier builds."""
-
-
-def survey(project: Project) -> Sources:
+    require_cmake_lists(project)
     root, settings = project.root, project.settings
-    if not (root / "CMakeLists.txt").is_file():
-        raise UsageError(f"{root} has no CMakeLists.txt.", "`daliforge new` writes an example.")
     names = project_files(root, root)
     code = [name for name in names if name.endswith((*CODE_SUFFIXES, "CMakeLists.txt"))]
     flags = (settings.cxx_flags, settings.device_flags, settings.cmake_defines, settings.libraries)
-    return Sources(
-        headers=key_of([n for n in names if Path(n).suffix in ("", *HEADER_SUFFIXES)]),
-        stamp=key_of({name: file_sha256(root / name) for name in code}, flags),
-    )
+    return key_of({name: file_sha256(root / name) for name in code}, flags)
 
 
 def project_files(root: Path, folder: Path) -> list[str]:

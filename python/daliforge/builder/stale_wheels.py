@@ -6,16 +6,13 @@ from pathlib import Path
 
 from daliforge.builder.native import Record
 from daliforge.builder.request import Request
-from daliforge.builder.sources import Sources
 from daliforge.project.values import PROCESSORS
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import file_sha256
 from daliforge.support.paths import cache_root
 
 
-def stale_wheels(
-    request: Request, sources: Sources, made: Sequence[Path]
-) -> Iterator[tuple[Path, str]]:
+def stale_wheels(request: Request, stamp: str, made: Sequence[Path]) -> Iterator[tuple[Path, str]]:
     """Each such wheel, other than those just `made`, with a warning that follows its name."""
     name = request.project.metadata.name.replace("-", "_")
     new = {_without_platform(wheel.name): wheel for wheel in made}
@@ -23,7 +20,7 @@ def stale_wheels(
         own = _without_platform(wheel.name)
         if rival := new.get(own) or new.get(re.sub(r"\.override\.\w+", "", own)):
             yield wheel, f"is another build, and pip may prefer it to {rival.name}. Delete it."
-        elif _is_outdated(wheel, sources.stamp):
+        elif _is_outdated(wheel, stamp):
             yield (
                 wheel,
                 "was built from earlier sources than the shim. Build it again, or delete it.",

@@ -8,7 +8,7 @@ import typer
 
 from daliforge.builder.check import Outcome, check_variant, variants_to_check
 from daliforge.builder.request import Request
-from daliforge.builder.sources import survey
+from daliforge.builder.sources import require_cmake_lists
 from daliforge.cli.matrix import current_project
 from daliforge.cli.output import JsonFlag, OnlyOption, print_json, print_table, say
 from daliforge.support.paths import require_cache
@@ -28,10 +28,11 @@ def command(
     project = current_project()
     variants = variants_to_check(project, dali, only or ())
     require_cache()
-    request, sources, outcomes = Request(project, out=Path()), survey(project), []
+    require_cmake_lists(project)
+    request, outcomes = Request(project, out=Path()), []
     for variant in variants:
         say(f"[{variant.target}] compiling")
-        outcomes.append(check_variant(request, variant, sources, named=bool(only)))
+        outcomes.append(check_variant(request, variant, named=bool(only)))
     if json:
         print_json([{**vars(one), "error": one.error and str(one.error)} for one in outcomes])
     else:

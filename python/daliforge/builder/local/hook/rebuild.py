@@ -12,7 +12,7 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import clangd
+from . import clangd, headers
 
 SETTINGS_FILE = "settings.json"
 REINSTALL = "Install the project again, with `pip install -e .` or `uv sync --reinstall`."
@@ -68,14 +68,38 @@ def rebuild(settings: Settings) -> None:
     with (work / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
-            jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL")
-            _run(settings, lock.fileno(), settings.ninja, *(["-j", jobs] if jobs else []))
+            _compile(settings, lock.fileno())
             prefix = work / "installing"
             shutil.rmtree(prefix, ignore_errors=True)
             _run(settings, lock.fileno(), settings.cmake, "--install", ".", "--prefix", str(prefix))
             publish(settings, prefix / settings.native)
         finally:  # A forked child of another thread may hold the file open.
             fcntl.flock(lock, fcntl.LOCK_UN)
+
+
+def _compile(settings: Settings, lock: int) -> None:
+    """Run Ninja until no object is left that a new header makes out of date."""
+    build, jobs = Path(settings.work, "build"), os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL")
+    started = headers.mark(build)
+
+    def reused(_: Path, made: Path) -> bool:
+        return made.stat().st_mtime_ns < started
+
+    def outdated() -> list[Path]:
+        records = build / headers.RECORDS
+        return headers.outdated(Path(settings.ninja), build, records, started, reused)
+
+    while True:
+        try:
+            _run(settings, lock, settings.ninja, *(["-j", jobs] if jobs else []))
+        except ImportError:  # An outdated object may be the cause.
+            if not (stale := outdated()):
+                raise
+        else:
+            if not (stale := outdated()):
+                return
+        for path in stale:
+            path.unlink()
 
 
 def publish(settings: Settings, installed: Path) -> None:
