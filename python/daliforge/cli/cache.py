@@ -90,7 +90,7 @@ def prune(
     print(f"{'Would free' if dry_run else 'Freed'} {_size(freed)}.")
 
 
-def _document(entry: cache.Entry) -> dict[str, object]:
+def _document(entry: cache.CacheFolder) -> dict[str, object]:
     return {**vars(entry), "name": entry.name, "path": str(entry.path)}
 
 

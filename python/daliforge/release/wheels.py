@@ -26,7 +26,7 @@ SEPARATE = "Keep NVIDIA's, each vendor's and each slimmed DALI in an index of it
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedWheel:
     """A wheel as an index lists it."""
 
     filename: str
@@ -51,7 +51,7 @@ class Entry:
 @dataclass(frozen=True)
 class LocalWheel:
     path: Path
-    entry: Entry
+    entry: ListedWheel
     metadata: bytes
     manifest: Manifest | None
 
@@ -86,7 +86,7 @@ def read_wheel(path: Path) -> LocalWheel:
                 "Leave it out, and release the wheels that `daliforge build` writes.",
             )
         metadata = b"".join(wheel.blocks(f"{wheel.dist_info}/METADATA"))
-        entry = Entry(
+        entry = ListedWheel(
             filename=path.name,
             sha256=file_sha256(path),
             size=path.stat().st_size,

@@ -29,7 +29,7 @@ EDITABLE = "editable"
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheFolder:
     path: Path
     size: int
     """Bytes on disk. A file that several entries share counts in the first."""
@@ -42,7 +42,7 @@ class Entry:
         return self.path.relative_to(cache_root()).as_posix()
 
 
-def entries() -> list[Entry]:
+def entries() -> list[CacheFolder]:
     root = cache_root()
     folders = [path for kind in FOLDERS_OF_ENTRIES for path in sorted(root.glob(f"{kind}/*"))]
     folders += [root / name for name in SINGLE_ENTRIES]
@@ -54,16 +54,18 @@ def entries() -> list[Entry]:
                 mark = _mark(path)
                 used = (mark if mark.exists() else path).stat().st_mtime
                 reason = needed.get(path) or _irreplaceable(path)
-                found.append(Entry(path, _size(path, seen), (time.time() - used) / 86400, reason))
+                found.append(
+                    CacheFolder(path, _size(path, seen), (time.time() - used) / 86400, reason)
+                )
     return found
 
 
-def is_in_use(entry: Entry) -> bool:
+def is_in_use(entry: CacheFolder) -> bool:
     with _exclusively(entry) as free:
         return not free
 
 
-def delete(entry: Entry) -> bool:
+def delete(entry: CacheFolder) -> bool:
     """Delete `entry` unless a running command holds it. A later command creates it again."""
     with _exclusively(entry) as free:
         if free:
@@ -102,7 +104,7 @@ def _mark(path: Path) -> Path:
 
 
 @contextmanager
-def _exclusively(entry: Entry) -> Iterator[bool]:
+def _exclusively(entry: CacheFolder) -> Iterator[bool]:
     mark = _mark(entry.path)
     is_new = not mark.exists()
     descriptor = os.open(mark, os.O_RDONLY | os.O_CREAT, 0o666)

@@ -10,17 +10,20 @@ from daliforge.toolchain.cuda import pinned_root
 
 
 @dataclass(frozen=True)
-class Entry:
+class PinnedToolchain:
     name: str
     source: str
     installed: bool
     path: Path
 
 
-def inventory() -> list[Entry]:
+def inventory() -> list[PinnedToolchain]:
     places = {
         f"cuda-{pin['release']}": ("debian", pinned_root(int(major)))
         for major, pin in pins()["nvcc"].items()
     }
     places |= {name: ("conda-forge", conda.prefix_of(name)) for name in pins()["conda"]}
-    return [Entry(name, source, is_complete(path), path) for name, (source, path) in places.items()]
+    return [
+        PinnedToolchain(name, source, is_complete(path), path)
+        for name, (source, path) in places.items()
+    ]

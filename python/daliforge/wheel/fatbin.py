@@ -35,7 +35,7 @@ class UnknownFormatError(FatbinError):
 
 
 @dataclass(frozen=True)
-class Entry:
+class Payload:
     kind: int
     arch: Arch
     isa_major: int
@@ -48,7 +48,7 @@ class Container:
     start: int
     body: int
     end: int
-    entries: tuple[Entry, ...]
+    entries: tuple[Payload, ...]
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ def containers(data: Buffer, start: int, end: int) -> Iterator[Container]:
         at = stop
 
 
-def keep_entries(data: bytearray | mmap.mmap, container: Container, keep: Iterable[Entry]) -> None:
+def keep_entries(
+    data: bytearray | mmap.mmap, container: Container, keep: Iterable[Payload]
+) -> None:
     """Move `keep` to the container's front and zero the rest. No address in the file changes."""
     kept = b"".join(data[one.start : one.end] for one in container.entries if one in keep)
     data[container.body : container.end] = kept.ljust(container.end - container.body, b"\0")
@@ -130,13 +132,13 @@ def _bundle(data: Buffer, start: int, end: int) -> tuple[list[bytes], int]:
     return names, stop
 
 
-def _entries(data: Buffer, at: int, end: int) -> Iterator[Entry]:
+def _entries(data: Buffer, at: int, end: int) -> Iterator[Payload]:
     while at < end:
         kind, header, payload, isa_major, sm, flags = _unpack(ENTRY, data, at, end)
         if header < ENTRY.size or at + header + payload > end:
             raise FatbinError(f"the fatbin entry at byte {at} runs past the end of its container")
         suffix = next((text for text, flag in SUFFIX_FLAGS.items() if flags & flag), "")
-        yield Entry(kind, f"{sm}{suffix}" if suffix else sm, isa_major, at, at + header + payload)
+        yield Payload(kind, f"{sm}{suffix}" if suffix else sm, isa_major, at, at + header + payload)
         at += header + payload
 
 

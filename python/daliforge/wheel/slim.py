@@ -25,9 +25,9 @@ from daliforge.wheel.elf import is_elf, mapped, read_elf
 from daliforge.wheel.fatbin import (
     CUBIN,
     PTX,
-    Entry,
     FatbinError,
     GpuCode,
+    Payload,
     containers,
     in_order,
     keep_entries,
@@ -85,7 +85,7 @@ def source_of(wheel: Wheel) -> dict[str, str]:
         raise BadWheelError(wheel.path, f"{SLIM_MARKER} is damaged.") from None
 
 
-def entries_for(entries: Sequence[Entry], gpu: int) -> list[Entry]:
+def entries_for(entries: Sequence[Payload], gpu: int) -> list[Payload]:
     """What the driver would choose: the newest cubin that runs, else the newest PTX."""
     usable = [one for one in entries if runs_on(one.arch, gpu, ptx=one.kind == PTX)]
     cubins, ptx = ([one for one in usable if one.kind == kind] for kind in (CUBIN, PTX))

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from daliforge.errors import UsageError
 from daliforge.release.index.permissions import writing
-from daliforge.release.wheels import Entry
+from daliforge.release.wheels import ListedWheel
 from daliforge.runtime.install.index_client import parse_page, yank_reason
 from daliforge.support.toml import check_format
 from daliforge.wheel.variants import listings
@@ -24,12 +24,14 @@ GENERATOR = '<meta name="generator" content="daliforge">'
 
 
 class Page(NamedTuple):
-    entries: list[Entry]
-    removed: list[Entry]
+    entries: list[ListedWheel]
+    removed: list[ListedWheel]
     """Files that were deleted. Their names stay reserved for the same content."""
 
 
-def write_project(folder: Path, entries: Iterable[Entry], removed: Sequence[Entry] = ()) -> None:
+def write_project(
+    folder: Path, entries: Iterable[ListedWheel], removed: Sequence[ListedWheel] = ()
+) -> None:
     ordered = sorted(entries, key=lambda entry: entry.filename)
     files, anchors = list(map(_file, ordered)), list(map(_anchor, ordered))
     wheels = (folder / entry.filename for entry in ordered)
@@ -91,7 +93,7 @@ def check_ours(folder: Path) -> None:
         raise UsageError(f"daliforge did not write {page}.", "Choose another folder for --out.")
 
 
-def _file(entry: Entry) -> dict[str, Any]:
+def _file(entry: ListedWheel) -> dict[str, Any]:
     file = {
         "filename": entry.filename,
         "url": quote(entry.filename),
@@ -105,12 +107,12 @@ def _file(entry: Entry) -> dict[str, Any]:
     return {key: value for key, value in file.items() if value is not None}
 
 
-def _entries(files: Iterable[dict[str, Any]]) -> list[Entry]:
+def _entries(files: Iterable[dict[str, Any]]) -> list[ListedWheel]:
     return [_entry(file) for file in files if not file["filename"].endswith("-variants.json")]
 
 
-def _entry(file: dict[str, Any]) -> Entry:
-    return Entry(
+def _entry(file: dict[str, Any]) -> ListedWheel:
+    return ListedWheel(
         filename=file["filename"],
         sha256=file["hashes"]["sha256"],
         size=file["size"],
@@ -121,7 +123,7 @@ def _entry(file: dict[str, Any]) -> Entry:
     )
 
 
-def _anchor(entry: Entry) -> str:
+def _anchor(entry: ListedWheel) -> str:
     attributes = {
         "href": f"{quote(entry.filename)}#sha256={entry.sha256}",
         "data-requires-python": entry.requires_python,

@@ -14,7 +14,7 @@ from daliforge.errors import DaliforgeError, UsageError
 from daliforge.release.index import pages
 from daliforge.release.index.permissions import copy_permissions, is_private, writing
 from daliforge.release.wheels import (
-    Entry,
+    ListedWheel,
     LocalWheel,
     changed_bytes,
     check_no_namesakes,
@@ -115,7 +115,7 @@ def check_out(out: Path) -> None:
 
 def add_to_index(
     wheels: Sequence[Path], out: Path, say: Callable[[str], None] = lambda _: None
-) -> list[Entry]:
+) -> list[ListedWheel]:
     """Add `wheels` to the index that installers read at `out/simple`. Return those that are new."""
     check_out(out)
     check_no_namesakes(wheels)

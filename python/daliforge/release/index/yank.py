@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from daliforge.errors import UsageError
 from daliforge.release.index import pages
-from daliforge.release.wheels import Entry, manifest_in
+from daliforge.release.wheels import ListedWheel, manifest_in
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.runtime.install.addresses import local_path
 from daliforge.support.files import locked
@@ -53,7 +53,7 @@ def _simple_folder(index: str) -> Path:
     )
 
 
-def _chosen(simple: Path, wanted: str) -> list[Entry]:
+def _chosen(simple: Path, wanted: str) -> list[ListedWheel]:
     if wanted.endswith(".whl"):
         filename = Path(wanted).name
         project = WheelName.parse(filename).project
@@ -84,7 +84,7 @@ def _release(text: str) -> Requirement:
     return requirement
 
 
-def _matching(entries: list[Entry], requirement: Requirement) -> list[Entry]:
+def _matching(entries: list[ListedWheel], requirement: Requirement) -> list[ListedWheel]:
     return [one for one in entries if requirement.specifier.contains(one.version, prereleases=True)]
 
 
