@@ -4,8 +4,10 @@ import argparse
 import importlib
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from threading import current_thread, main_thread
 from types import MappingProxyType
 
 from .contract.errors import DaliforgeError
@@ -113,6 +115,9 @@ def _install(argv: list[str]) -> int:
     parser.add_argument(
         "--index-url", metavar="URL", help="the index or folder that has this project's wheels"
     )
+    parser.add_argument(
+        "--upgrade", action="store_true", help="move to the index's latest shim, with its variant"
+    )
     parser.add_argument("--dry-run", action="store_true", help="say what would be done")
     parser.add_argument(
         "--break-other-projects",
@@ -121,14 +126,17 @@ def _install(argv: list[str]) -> int:
     )
     options, matrix = parser.parse_args(argv), read_matrix()
     machine = _machine(matrix, options.host)  # Python and DALI are still the local ones.
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # They must unwind as Ctrl-C does.
+        if signal.getsignal(stop) == signal.SIG_DFL and current_thread() is main_thread():
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     summary = install(
-        matrix,
         machine.host,
         explicit_choice(matrix, options.variant),
         options.index_url,
         dry_run=options.dry_run,
         say=_say,
         torch=machine.torch,
+        upgrade=options.upgrade,
         break_other_projects=options.break_other_projects,
     )
     print(summary)

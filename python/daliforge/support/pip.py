@@ -6,12 +6,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
+from daliforge.runtime.install.settings import (
+    pip_install_settings,
+    uv_default_index,
+    uv_first_indexes,
+)
 from daliforge.support.network import network_for
 from daliforge.support.paths import cache_root, user_path
 from daliforge.support.process import run
 
 OLDEST_PYTHON = "3.10"
 NEWEST_GLIBC_MINOR = 43
+ROUTES = {"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_NO_INDEX", "PIP_FIND_LINKS", "PIP_PROXY"}
+ROUTES |= {"PIP_TRUSTED_HOST", "PIP_CERT", "PIP_CLIENT_CERT", "PIP_KEYRING_PROVIDER"}
+ROUTES |= {"PIP_RETRIES", "PIP_TIMEOUT"}
+"""pip's settings that say where its indexes are, and how to reach them."""
 
 
 def pip(
@@ -26,8 +35,12 @@ def pip(
     env = dict(os.environ)
     if not user_path("~").is_absolute():  # pip cannot start, as under `docker run --user 1234`.
         env["HOME"] = str(cache_root())
-    if from_uv := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
+    if from_uv := uv_default_index():
         env.setdefault("PIP_INDEX_URL", from_uv)
+    # `pip download` does not read the [install] section of pip's files.
+    env |= {name: value for name, value in pip_install_settings(env).items() if name in ROUTES}
+    if first := uv_first_indexes():
+        env["PIP_EXTRA_INDEX_URL"] = " ".join([*first, env.get("PIP_EXTRA_INDEX_URL", "")])
     if index:
         # In the environment, a password in the URL stays out of the log and the process list.
         # pip ignores empty variables, so a blank overrides the lists in its configuration files.

@@ -4,9 +4,7 @@ import functools
 import json
 import os
 import re
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +17,8 @@ from ..contract.wheel_name import WheelName
 from ..diagnose.dali_checks import other_build
 from ..diagnose.environment import SLIM_MARKER, Environment, Native
 from ..diagnose.fit import host_problem, missing_code
-from ..diagnose.libraries import requirements
 from ..host.model import Host
+from .archives import is_installed, member, opened
 from .index_client import Index, Link
 from .installer import connect
 
@@ -36,6 +34,8 @@ class Downloader(NamedTuple):
     environment: Environment
     scratch: Path
     say: Callable[[str], None]
+    shim: Path | None = None
+    """The wheel that `matrix` is from, if that is to replace the installed shim."""
 
     def native(self, variant: Variant, index: Index) -> tuple[Path, Manifest] | None:
         """Of the builds that fit the host, one that was linked to the installed DALI is best."""
@@ -87,7 +87,7 @@ class Downloader(NamedTuple):
         if numbers(build) > numbers(WheelName.parse(wheel.name).build) and not withdrawn:
             self.say(f"The installed build, {build}, is later than {wheel.name}.")
             return None
-        return None if _is_installed(wheel, native.folder.parent) else found
+        return None if is_installed(wheel, native.folder.parent) else found
 
     def _of_variant(self, variant: Variant, index: Index) -> list[Link]:
         return [
@@ -142,8 +142,8 @@ class Downloader(NamedTuple):
 
     def _why_unusable(self, wheel: Path, linked: LinkedDali) -> str | None:
         """Why a wheel without the locked hash is not a slimmed copy that serves this host."""
-        with _opened(wheel) as archive:
-            marker = json.loads(_member(archive, rf"[^/]+\.dist-info/{SLIM_MARKER}") or "{}")
+        with opened(wheel) as archive:
+            marker = json.loads(member(archive, rf"[^/]+\.dist-info/{SLIM_MARKER}") or "{}")
             if marker.get("source", {}).get("sha256") != linked.sha256:
                 return "is not the build that the plugin was linked to, nor slimmed from it"
             return missing_code(GpuCode(tuple(marker["cubins"]), tuple(marker["ptx"])), self.host)
@@ -164,41 +164,9 @@ class Downloader(NamedTuple):
         return name.is_for_python(environment.python) and any(map(runs, name.platform.split(".")))
 
 
-def requirements_of(wheel: Path) -> list[str]:
-    with _opened(wheel) as archive:
-        return requirements(_member(archive, r"[^/]+\.dist-info/METADATA") or "")
-
-
-def _is_installed(wheel: Path, site: Path) -> bool:
-    """Whether `site` has every file of `wheel`, byte for byte. Installers rewrite only RECORD."""
-    with _opened(wheel) as archive:
-        names = (name for name in archive.namelist() if not name.endswith(("/RECORD", "/")))
-        return all(
-            (site / name).is_file() and (site / name).read_bytes() == archive.read(name)
-            for name in names
-        )
-
-
 def _read_manifest(wheel: Path, variant: Variant, matrix: Matrix) -> Manifest:
-    with _opened(wheel) as archive:
-        manifest = Manifest.from_json(json.loads(_member(archive, rf"\w+/{MANIFEST_FILE}") or "{}"))
+    with opened(wheel) as archive:
+        manifest = Manifest.from_json(json.loads(member(archive, rf"\w+/{MANIFEST_FILE}") or "{}"))
         if (manifest.package, manifest.variant) != (matrix.package, variant.id):
             raise ValueError(f"it is not {variant.id} of {matrix.name}")
     return manifest
-
-
-@contextmanager
-def _opened(wheel: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            yield archive
-    except (zipfile.BadZipFile, ValueError, KeyError, TypeError) as error:
-        raise DaliforgeError(
-            f"{wheel.name} is damaged, or is not what its name says ({error}).",
-            "Check what is on the index.",
-        ) from None
-
-
-def _member(archive: zipfile.ZipFile, pattern: str) -> str | None:
-    names = (name for name in archive.namelist() if re.fullmatch(pattern, name))
-    return next((archive.read(name).decode(errors="replace") for name in names), None)

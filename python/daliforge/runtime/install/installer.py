@@ -1,6 +1,8 @@
 """Drive this environment's pip, or uv if it has none, so that downloading comes before changing."""
 
 import abc
+import functools
+import importlib
 import os
 import shutil
 import subprocess
@@ -10,15 +12,18 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..contract.errors import DaliforgeError
-from ..contract.versions import canonical
+from ..contract.versions import numbers
 from ..contract.wheel_name import WheelName
 from ..diagnose.environment import Distribution
 from ..diagnose.fixes import has_pip, pip_words
+from .archives import paths_in
 from .index_client import Index
-from .pip_session import keyring_provider, pip_session, provide_pip
+from .pip_session import pip_session, provide_pip
+from .settings import Settings, pip_install_settings
+from .undo import copies
 
-Settings = dict[str, str]
-"""Environment variables, which unlike arguments keep a password off the process list."""
+WHEELS_ONLY = "--only-binary=:all:"
+"""A source package would need the index again to be built, and DALI's are only stubs."""
 
 
 class Installer(abc.ABC):
@@ -28,7 +33,9 @@ class Installer(abc.ABC):
 
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
-        self.settings: Settings = {}
+        # The installer's own temporary files then go with `scratch`, even if it is killed.
+        self.settings: Settings = {"TMPDIR": str(scratch)}
+        self._downloads = scratch / "requirements"
         self._staged: list[tuple[Sequence[str], Settings]] = []
 
     def stage(self, requirements: Sequence[str], home: Index | None, *, afresh: bool) -> None:
@@ -48,32 +55,53 @@ class Installer(abc.ABC):
             else:
                 self._staged.append((requirements, settings))
                 return
-        raise DaliforgeError("\n".join(failures), "Nothing was changed.")
+        raise self._refusal("\n".join(failures))
 
     def uninstall(self, names: Sequence[str]) -> dict[str, Path]:
         """Return the copies that stayed. Installers skip one outside the environment."""
         for name in names:
             _remove_unfinished(name)
-        copies = {name: found for name in names for found in _copies(name)[:1]}
-        if copies:
-            self._run("uninstall", list(copies))
-        return {name: copy.parent for name, copy in copies.items() if (copy / "METADATA").exists()}
+        found = {name: copy for name in names for copy in copies(name)[:1]}
+        if found:
+            self._run("uninstall", list(found))
+        return {name: copy.parent for name, copy in found.items() if (copy / "METADATA").exists()}
+
+    def rehearse(self, wheels: Sequence[Path]) -> None:
+        """Raise what `install_wheels` would for the user's settings, such as a constraint."""
+        for unused in set(self.scratch.glob("*.whl")) - set(wheels):
+            unused.unlink()
+        try:
+            if wheels:
+                self._pretend(self._exactly(wheels))
+        except DaliforgeError as error:
+            raise self._refusal(error.cause) from None
 
     def install_wheels(self, wheels: Sequence[Path]) -> None:
-        """Install exactly these files. Those in `scratch` go by name, for `pip freeze`."""
+        for wheel in wheels:
+            _remove_unfinished(WheelName.parse(wheel.name).project)
+        if wheels:
+            arguments = ["--force-reinstall", *self._exactly(wheels)]
+            self._run("install", arguments, self._only_scratch())
+
+    def _exactly(self, wheels: Sequence[Path]) -> list[str]:
+        """The arguments for these files alone. Those in `scratch` go by name, for `pip freeze`."""
         names = [
             "===".join(WheelName.parse(wheel.name)[:2])
             if wheel.parent == self.scratch
             else str(wheel)
             for wheel in wheels
         ]
-        for unused in set(self.scratch.glob("*.whl")) - set(wheels):
-            unused.unlink()
-        for wheel in wheels:
-            _remove_unfinished(WheelName.parse(wheel.name).project)
-        if wheels:
-            options = ["--no-index", "--no-deps", "--force-reinstall"]
-            self._run("install", [*options, *names], self._only_scratch())
+        return ["--no-index", "--no-deps", WHEELS_ONLY, *names]
+
+    def _pretend(self, arguments: Sequence[str]) -> None:
+        self._run("install", ["--dry-run", "--force-reinstall", *arguments], self._only_scratch())
+
+    def _refusal(self, cause: str) -> DaliforgeError:
+        return DaliforgeError(
+            cause,
+            f"Nothing was changed. If one of {self.name}'s settings forbids this, such as a "
+            f"constraint ({self.name.upper()}_CONSTRAINT) or require-hashes, change that setting.",
+        )
 
     def install_staged(self) -> None:
         for requirements, settings in self._staged:
@@ -87,21 +115,32 @@ class Installer(abc.ABC):
         return True
 
     def _run(self, verb: str, arguments: Sequence[str], settings: Mapping[str, str] = {}) -> None:
-        done = subprocess.run(
+        with subprocess.Popen(
             [*self._words(verb), *arguments],
             env={**os.environ, **self.settings, **settings},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            close_fds=False,  # It shares the lock on the environment.
             encoding="utf-8",
             errors="replace",
-        )
-        if done.returncode:
-            tail = "\n".join(done.stdout.strip().splitlines()[-8:])
+        ) as process:
+            try:
+                # pip asks the keyring only if it may also prompt, so its prompts get blank answers.
+                output = process.communicate("\n" * 100)[0]
+            finally:  # It must not still be writing when its work is undone.
+                process.kill()
+                process.wait()
+        if process.returncode:
+            tail = "\n".join(output.strip().splitlines()[-12:])
             raise DaliforgeError(f"{self.name} {verb} failed:\n{tail}")
 
     def _words(self, verb: str) -> list[str]:
         return pip_words(verb)
+
+    @abc.abstractmethod
+    def staged_paths(self) -> list[str]:
+        """The files that `install_staged` may write, relative to site-packages."""
 
     @abc.abstractmethod
     def _only(self, index: Index) -> Settings: ...
@@ -121,8 +160,17 @@ class Pip(Installer):
 
     def __init__(self, scratch: Path) -> None:
         super().__init__(scratch)
-        self.settings = {"PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-        self._downloads = scratch / "requirements"
+        self.settings |= {**pip_settings(), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+
+    def staged_paths(self) -> list[str]:
+        return [path for wheel in self._downloads.glob("*.whl") for path in paths_in(wheel)]
+
+    def _pretend(self, arguments: Sequence[str]) -> None:
+        if numbers(importlib.import_module("pip").__version__) >= (22, 2):
+            super()._pretend(arguments)
+        else:  # It has no --dry-run, but resolves a download in the same way.
+            options = ["--dest", str(self.scratch / "rehearsal")]
+            self._run("download", [*options, *arguments], self._only_scratch())
 
     def _only(self, index: Index) -> Settings:
         if _is_flat(index):
@@ -134,15 +182,12 @@ class Pip(Installer):
         return {"PIP_FIND_LINKS": self.scratch.as_uri()}
 
     def _download(self, requirements: Sequence[str], settings: Settings) -> None:
-        # A source package would need the index again to be built, and DALI's are only stubs.
-        options = ["--only-binary=:all:", "--progress-bar=off", "--dest", str(self._downloads)]
-        settings = {"PIP_KEYRING_PROVIDER": keyring_provider(), **settings}
+        options = [WHEELS_ONLY, "--progress-bar=off", "--dest", str(self._downloads)]
         self._run("download", [*options, *requirements], settings)
 
     def _install_downloaded(self, requirements: Sequence[str], settings: Settings) -> None:
-        self._run(
-            "install", ["--no-index", *requirements], {"PIP_FIND_LINKS": self._downloads.as_uri()}
-        )
+        arguments = ["--no-index", WHEELS_ONLY, *requirements]
+        self._run("install", arguments, {"PIP_FIND_LINKS": self._downloads.as_uri()})
 
 
 class Uv(Installer):
@@ -152,13 +197,16 @@ class Uv(Installer):
         super().__init__(scratch)
         self._program = program
         if os.environ.get("UV_NO_CACHE", "").lower() not in ("", "0", "false", "no"):
-            self.settings = {"UV_NO_CACHE": "0", "UV_CACHE_DIR": str(scratch / "cache")}
+            self.settings |= {"UV_NO_CACHE": "0", "UV_CACHE_DIR": str(scratch / "cache")}
 
     def fetch_pip(self, index: Index) -> Path:
         """A folder with pip in it, for a Python that does not bundle one."""
         self.stage(["pip"], index, afresh=True)
         self._staged.pop()
-        return self.scratch / "requirements"
+        return self._downloads.rename(self.scratch / "pip")
+
+    def staged_paths(self) -> list[str]:
+        return [str(path.relative_to(self._downloads)) for path in self._downloads.rglob("*")]
 
     def _words(self, verb: str) -> list[str]:
         return [self._program, *pip_words(verb)[1:]]
@@ -173,11 +221,11 @@ class Uv(Installer):
 
     def _download(self, requirements: Sequence[str], settings: Settings) -> None:
         """uv has no download command. Installing to a spare folder fills its cache."""
-        options = ["--only-binary=:all:", "--target", str(self.scratch / "requirements")]
+        options = [WHEELS_ONLY, "--target", str(self._downloads)]
         self._run("install", [*options, *requirements], settings)
 
     def _install_downloaded(self, requirements: Sequence[str], settings: Settings) -> None:
-        arguments = ["--only-binary=:all:", *requirements]
+        arguments = [WHEELS_ONLY, *requirements]
         try:
             self._run("install", ["--offline", *arguments], settings)
         except DaliforgeError:  # A server may forbid caching its pages.
@@ -202,26 +250,16 @@ def connect(scratch: Path, url: str) -> Any:
     return pip_session(url)
 
 
-def pip_setting(name: str) -> str | None:
-    """A value in pip's configuration files."""
-    if not has_pip():
-        return None
-    command = [sys.executable, "-m", "pip", "config", "list"]
-    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
-    values = {key: value[1:-1] for key, _, value in (line.partition("=") for line in lines)}
-    return values.get(f"install.{name}") or values.get(f"global.{name}")
-
-
-def _copies(name: str) -> list[Path]:
-    """The `.dist-info` folders of a distribution, in the order of Python's path."""
-    folders = (one for entry in sys.path for one in Path(entry).glob("*.dist-info"))
-    return [one for one in folders if canonical(one.name.partition("-")[0]) == canonical(name)]
+@functools.cache
+def pip_settings() -> Settings:
+    return pip_install_settings() if has_pip() else {}
 
 
 def _remove_unfinished(name: str) -> None:
     """pip refuses to replace a distribution whose installer was killed before its RECORD."""
-    for copy in _copies(name):
-        if copy.is_relative_to(sys.prefix) and Distribution(name, "", copy).is_unfinished:
+    for copy in copies(name):
+        is_ours = copy.suffix == ".dist-info" and copy.is_relative_to(sys.prefix)
+        if is_ours and Distribution(name, "", copy).is_unfinished:
             shutil.rmtree(copy)
 
 

@@ -14,11 +14,13 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ..contract.errors import DaliforgeError
 from ..diagnose.fixes import has_pip
 
+OLDEST_PIP, NEWEST_PIP = "21.3", "26.3.1"
+"""The releases that are tested. Later ones are used for as long as they work."""
 FROM_UV = {
     "keyring-provider": "UV_KEYRING_PROVIDER",
     "trusted-host": "UV_INSECURE_HOST",
@@ -27,33 +29,28 @@ FROM_UV = {
 }
 
 
+class NoLoginError(Exception):
+    """A server wants a login that pip could get only by asking the user."""
+
+
 def pip_session(url: str) -> Any:
     """A `requests.Session` that reaches the index at `url` as `pip install` would."""
     with _using_pips_internals():
-        command, options = _parse("--no-cache-dir", "--index-url", url, *_flags_from_uv())
+        command = importlib.import_module("pip._internal.commands").create_command("install")
+        flags = [flag for flag in _flags_from_uv() if command.parser.has_option(flag.split("=")[0])]
+        options, _ = command.parse_args(["--no-cache-dir", "--index-url", url, *flags])
         options.no_index, options.extra_index_urls = False, []
         options.cert = options.cert or _system_certificates()
         session = command._build_session(options)
+        session.most_retries = session.get_adapter(url).max_retries.total
+        # pip asks the keyring only if it may also prompt, so the prompt itself is taken away.
+        session.auth._prompt_for_password = _no_login
     logging.getLogger("pip").setLevel(logging.ERROR)
-    session.auth.prompting = False
     return session
 
 
-def keyring_provider() -> str:
-    """The provider that a pip which may not prompt must be given to still ask the keyring."""
-    with _using_pips_internals():
-        return str(_parse()[1].keyring_provider)
-
-
-def _parse(*flags: str) -> tuple[Any, Any]:
-    """pip's `install` command, and its options from `flags` and from the user's configuration."""
-    command = importlib.import_module("pip._internal.commands").create_command("install")
-    options, _ = command.parse_args(list(flags))
-    options.keyring_provider = getattr(options, "keyring_provider", "auto")  # New in pip 23.1.
-    # pip asks the keyring only if it may also prompt, or if a provider is named.
-    if not options.no_input and options.keyring_provider == "auto":
-        options.keyring_provider = "import" if importlib.util.find_spec("keyring") else "subprocess"
-    return command, options
+def _no_login(*_: object) -> NoReturn:
+    raise NoLoginError
 
 
 def _flags_from_uv() -> Iterator[str]:
@@ -69,9 +66,11 @@ def _using_pips_internals() -> Iterator[None]:
     try:
         yield
     except (ImportError, AttributeError, TypeError) as error:
+        version = getattr(sys.modules.get("pip"), "__version__", "")
         raise DaliforgeError(
-            f"This release of pip cannot be used to read the index ({error}).",
-            "Install the requirement that `select` prints with pip itself.",
+            f"pip {version} lacks the HTTP session through which an index is read ({error}).",
+            f"Use a pip from {OLDEST_PIP} to {NEWEST_PIP}, or a folder of wheels as the index, or "
+            "give pip the requirement that `select` prints.",
         ) from None
 
 

@@ -7,6 +7,7 @@ from urllib.parse import urljoin, urlsplit
 
 from ..contract.errors import DaliforgeError
 from .addresses import is_same_server, shown
+from .pip_session import NoLoginError
 
 ACCEPT = "text/html, application/vnd.pypi.simple.v1+html, application/vnd.pypi.simple.v1+json;q=0.5"
 MOST_REDIRECTS = 10
@@ -30,12 +31,14 @@ def transfer(session: Any, url: str, target: IO[bytes], *, home: str | None = No
     """
     if urlsplit(url).scheme not in ("http", "https"):
         raise DaliforgeError(f"The link to {shown(url)} is not to an http or https address.")
-    retries, attempt = session.get_adapter(url).max_retries.total, 0
+    retries, attempt = session.most_retries, 0
     while True:
         try:
             answer = _attempt(session, url, target, home)
             if answer.status not in (429, 502, 504) or attempt >= retries:
                 return answer
+        except NoLoginError:
+            return Answer(401, url)
         except _TruncatedError as error:
             if attempt >= retries:
                 raise _dropped(url, str(error)) from None

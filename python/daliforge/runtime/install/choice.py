@@ -1,4 +1,4 @@
-"""What `install` will do: which variant, from which wheel, and whether DALI stays."""
+"""Which variant `install` takes, from which wheel, and whether DALI stays."""
 
 import importlib.metadata
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ NO_INDEX = UsageError(
 )
 
 
-class Plan(NamedTuple):
+class ChosenVariant(NamedTuple):
     variant: Variant
     manifest: Manifest | None
     """None only in a dry run without an index."""
@@ -61,30 +61,30 @@ def _dali_to_keep(
     return None if host.vendor and is_known and not runs else dali
 
 
-def make_plan(
+def choose_variant(
     downloader: Downloader,
     ranked: Sequence[Variant],
     index: Index | None,
     *,
     chosen: bool,
     dry_run: bool,
-) -> Plan:
+) -> ChosenVariant:
     """The best variant that is installed or on the index, and that suits the DALI to be kept.
 
     `chosen` says that the user named the variant, which allows replacing DALI.
     """
-    matrix, host, environment, _, say = downloader
+    matrix, host, environment, _, say, _ = downloader
     dali, kept = environment.dali, _dali_to_keep(matrix, host, environment, ranked, chosen)
     allowed = [variant for variant in ranked if not kept or kept.is_release_of(variant)]
     for variant in allowed:
         native = _installed(downloader, variant)
         wheel, manifest = None, native.manifest if native else None
-        if native and index and not _is_local_build(matrix):
+        if native and index and not is_local_build(matrix):
             wheel, manifest = _rebuild(downloader, native, index) or (None, manifest)
         if manifest is None and index is None:
             if not dry_run:
                 raise NO_INDEX
-            return Plan(variant, None, None, keeps_dali=kept is not None)
+            return ChosenVariant(variant, None, None, keeps_dali=kept is not None)
         if manifest is None and index and (found := downloader.native(variant, index)):
             wheel, manifest = found
         if manifest is None:
@@ -92,21 +92,21 @@ def make_plan(
         serves = dali is not None and _can_keep(dali, variant, manifest, matrix, host)
         if kept and not serves:
             cause = dali_checks.other_build(kept, manifest) or f"{variant.id} cannot use its DALI."
-            raise DaliforgeError(cause, _how_to_replace(matrix, variant, kept))
+            raise DaliforgeError(cause, _how_to_replace(downloader, variant, kept))
         if variant is not allowed[0]:
             yanked = index and downloader.is_yanked(allowed[0], index)
             lacks = "has yanked" if yanked else "lacks"
             say(f"The index {lacks} {allowed[0].id}; the next variant that fits is {variant.id}.")
-        return Plan(variant, manifest, wheel, keeps_dali=serves)
+        return ChosenVariant(variant, manifest, wheel, keeps_dali=serves)
     raise _nothing_found(downloader, ranked, allowed, index, kept)
 
 
-def broken_projects(plan: Plan, matrix: Matrix, dali: Dali | None) -> list[str]:
-    """The other operator projects whose DALI the plan would change."""
-    if dali is None or not plan.brings_dali:
+def broken_projects(choice: ChosenVariant, matrix: Matrix, dali: Dali | None) -> list[str]:
+    """The other operator projects whose DALI the choice would change."""
+    if dali is None or not choice.brings_dali:
         return []
-    is_same = dali.is_release_of(plan.variant) and (
-        plan.manifest is None or dali.build_id in (None, plan.manifest.dali.build_id)
+    is_same = dali.is_release_of(choice.variant) and (
+        choice.manifest is None or dali.build_id in (None, choice.manifest.dali.build_id)
     )
     return [] if is_same else projects_using(dali, matrix.package)
 
@@ -129,11 +129,11 @@ def _installed(downloader: Downloader, variant: Variant) -> Native | None:
     for native in environment.natives:
         is_it = (native.variant.id, native.variant.version) == (variant.id, variant.version)
         if is_it and not any(native_faults(InstallState(matrix, environment, host, native))):
-            return native if native.metadata("RECORD") or _is_local_build(matrix) else None
+            return native if native.metadata("RECORD") or is_local_build(matrix) else None
     return None
 
 
-def _is_local_build(matrix: Matrix) -> bool:
+def is_local_build(matrix: Matrix) -> bool:
     """`pip install .` puts a variant in the shim's own wheel. No index has a rebuild of that."""
     shim = next(iter(importlib.metadata.distributions(name=matrix.name)), None)
     return shim is not None and "-none-any" not in (shim.read_text("WHEEL") or "-none-any")
@@ -152,10 +152,11 @@ def _can_keep(dali: Dali, variant: Variant, manifest: Manifest, matrix: Matrix, 
     )
 
 
-def _how_to_replace(matrix: Matrix, variant: Variant, kept: Dali | None) -> str:
+def _how_to_replace(downloader: Downloader, variant: Variant, kept: Dali | None) -> str:
     if kept and kept.is_condas:
         return CONDAS_DALI
-    command = shim_command(matrix.package, "install", "--variant", variant.id)
+    upgrade = ["--upgrade"] if downloader.shim else []
+    command = shim_command(downloader.matrix.package, "install", *upgrade, "--variant", variant.id)
     return f"An installed DALI is kept. Build a variant for it, or replace it:\n  {command}"
 
 
@@ -171,7 +172,7 @@ def _nothing_found(
         cause = (
             f"{matrix.name} has no variant for the installed {kept.distribution} {kept.version}."
         )
-        return DaliforgeError(cause, _how_to_replace(matrix, ranked[0], kept))
+        return DaliforgeError(cause, _how_to_replace(downloader, ranked[0], kept))
     if index is None:
         return NO_INDEX
     projects = dict.fromkeys([matrix.name, *(one.distribution for one in ranked)])
@@ -197,5 +198,5 @@ def _nothing_found(
     return DaliforgeError(
         f"{index.url} has none of the variants of {matrix.name} {matrix.version} that fit: "
         f"{', '.join(variant.id for variant in allowed)}.",
-        _how_to_replace(matrix, others[0], kept) if others else build,
+        _how_to_replace(downloader, others[0], kept) if others else build,
     )
