@@ -84,6 +84,26 @@ def test_each_release_gets_its_own_diff_and_comments_stay(
         assert (root / HEADER).read_text() == wanted
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'patch = [{ why = "A", diff = "0.patch" }]',
+        'patch = [\n  { why = "A", diff = "0.patch", dali = ">=1" },  # Ours\n]\n',
+        '[[ "patch" ]]\n"dali" = """>=1"""\nwhy = "A"\ndiff = "0.patch"',
+        '[[patch]]\nwhy = """\n[a]\ndali = "2"\n"""\ndiff = "0.patch"\n# The end',
+    ],
+)
+def test_a_series_is_edited_however_it_is_written(series, folder, refresh, text):
+    series(FIVE)
+    (folder / "series.toml").write_text(text, "utf-16")
+    (was,) = load_series([folder])
+    assert statuses(refresh()) == ["refreshed"]
+    old, new = load_series([folder])
+    assert [(one.covers("2.3.0"), one.covers("2.4.0")) for one in (old, new)] == [(1, 0), (0, 1)]
+    assert old.why == new.why == was.why
+    assert (folder / "series.toml").read_text("utf-16").count("#") == text.count("#")
+
+
 def test_a_conflict_is_shown_and_its_resolution_is_taken(newer, series, folder, refresh):
     later = FIVE.replace(b"+five", b"+V").replace(b"-line 5", b"-five")
     series(FIVE, later)
@@ -166,10 +186,7 @@ def test_mistakes_are_explained_and_write_nothing(newer, series, folder, refresh
     series(FIVE)
     with pytest.raises(UsageError, match="has no patch 'nine'"):
         refresh("nine")
-    (folder / "series.toml").write_text('patch = [{ why = "A", diff = "0.patch" }]\n')
     before = snapshot(folder)
-    with pytest.raises(UsageError, match="Cannot edit the entry of mine/0"):
-        refresh()
     (newer / HEADER).unlink()
     assert "DALI 2.4.0 has no such file" in refresh()[0].detail
     assert snapshot(folder) == before

@@ -5,18 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import tomlkit
+from tomlkit.items import Table
 
 from daliforge.errors import UsageError
 from daliforge.patching.series import Patch
+from daliforge.runtime.contract.text import decode_text
 from daliforge.support.files import replacing
-from daliforge.support.toml import read_toml
-
-# An entry starts at its header, and ends with its last line that is neither blank nor a comment.
-ENTRY = re.compile(
-    r"^[ \t]*\[\[ *patch *\]\].*\n(?:(?:[ \t]*(?:#.*)?\r?\n)*[ \t]*[^\s\[#].*\n)*", re.M
-)
-RANGE = re.compile(r"""^([ \t]*dali[ \t]*=[ \t]*)("[^"]*"|'[^']*')""", re.M)
 
 
 def successor_name(name: str, version: str) -> str:
@@ -39,29 +34,28 @@ def add_successor(patch: Patch, version: str, diff: bytes) -> Path:
 
 def end_range(patch: Patch, version: str, successor: dict[str, Any] | None = None) -> None:
     """Limit `patch` to the releases before `version`."""
-    wanted, raw = read_toml(patch.series), patch.series.read_bytes()
-    encoding, entries = json.detect_encoding(raw), wanted["patch"]
+    raw = patch.series.read_bytes()
+    text = decode_text(raw)
+    document: Any = tomlkit.parse(text.replace("\r\n", "\n").removesuffix("\n") + "\n")
+    entries = document["patch"]
     names = [entry.get("name") or Path(entry.get("diff", "")).stem for entry in entries]
     at = names.index(patch.name.partition("/")[2])
-    text = raw.decode(encoding).removesuffix("\n") + "\n"
-    line_end = "\r\n" if "\r\n" in text else "\n"
-    found = [*ENTRY.finditer(text)][at : at + 1]
-    block = found[0][0] if found else ""
+    entry = entries[at]
+    # tomlkit counts the comments above the next table as the end of this one.
+    below: list[Any] = []
+    while isinstance(entry, Table) and entry.value.body[-1][0] is None:
+        below.insert(0, entry.value.body.pop()[1])
     if patch.covers(version):
-        releases = entries[at]["dali"] = _narrowed(patch, f"<{version}")
-        block, count = RANGE.subn(lambda old: f'{old[1]}"{releases}"', block)
-        block += "" if count else f'dali = "{releases}"{line_end}'
+        entry["dali"] = _narrowed(patch, f"<{version}")
     if successor:
         entries.insert(at + 1, successor)
-        block += f"\n[[patch]]\n{tomli_w.dumps(successor)}".replace("\n", line_end)
+        entry = entries[at + 1]
+        entry.trivia.indent = "\n" if isinstance(entry, Table) else ""
+    for line in below:
+        entry.add(line)
+    edited = document.as_string().replace("\n", "\r\n" if "\r\n" in text else "\n")
     with replacing(patch.series) as draft:
-        edited = text[: found[0].start()] + block + text[found[0].end() :] if found else ""
-        draft.write_bytes(edited.encode(encoding))
-        if read_toml(draft) != wanted:
-            raise UsageError(
-                f"Cannot edit the entry of {patch.name} in {patch.series}.",
-                "Write it as a [[patch]] table, with one key on each line.",
-            )
+        draft.write_bytes(edited.encode(json.detect_encoding(raw)))
 
 
 def _narrowed(patch: Patch, bound: str) -> str:
