@@ -130,7 +130,7 @@ jobs:
         - name: cuda12-dali2.4.0
           target: cuda12-dali2.4.0
           processor: x86_64
-          pythons: 3.10 3.11 3.12 3.13
+          pythons: 3.10 3.11 3.12 3.13 3.14
           runner: [ubuntu-latest]
     runs-on: ${{ matrix.runner }}
     env:
@@ -232,7 +232,7 @@ jobs:
         - name: cuda13-dali2.4.0
           target: cuda13-dali2.4.0
           processor: x86_64
-          pythons: 3.10 3.11 3.12 3.13
+          pythons: 3.10 3.11 3.12 3.13 3.14
           runner: [ubuntu-latest]
     runs-on: ${{ matrix.runner }}
     env:
@@ -626,7 +626,7 @@ jobs:
         - name: rocm6-dali2.4.0
           target: rocm6-dali2.4.0
           processor: x86_64
-          pythons: 3.10 3.11 3.12 3.13
+          pythons: 3.10 3.11 3.12 3.13 3.14
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
     runs-on: ${{ matrix.runner }}
@@ -781,7 +781,7 @@ jobs:
           vendor: nvidia
           dali: 2.4.0
           cuda: '12'
-          pythons: 3.10 3.11 3.12 3.13
+          pythons: 3.10 3.11 3.12 3.13 3.14
           packages: autoconf automake libtool nasm pkg-config
           runner: [ubuntu-latest]
           image: python:3.12-bookworm
@@ -797,7 +797,7 @@ jobs:
           vendor: nvidia
           dali: 2.4.0
           cuda: '13'
-          pythons: 3.10 3.11 3.12 3.13
+          pythons: 3.10 3.11 3.12 3.13 3.14
           packages: autoconf automake libtool nasm pkg-config
           runner: [ubuntu-latest]
           image: python:3.12-bookworm

@@ -84,7 +84,7 @@ build cuda12-dali2.4.0:
   variables:
     TARGET: cuda12-dali2.4.0
     PROCESSOR: x86_64
-    PYTHONS: 3.10 3.11 3.12 3.13
+    PYTHONS: 3.10 3.11 3.12 3.13 3.14
 
 build cuda13-dali1.53.0:
   extends: .build
@@ -100,7 +100,7 @@ build cuda13-dali2.4.0:
   variables:
     TARGET: cuda13-dali2.4.0
     PROCESSOR: x86_64
-    PYTHONS: 3.10 3.11 3.12 3.13
+    PYTHONS: 3.10 3.11 3.12 3.13 3.14
 
 build ppu-cuda11-dali1.22.0:
   extends: .build
@@ -148,7 +148,7 @@ build rocm6-dali2.4.0:
   variables:
     TARGET: rocm6-dali2.4.0
     PROCESSOR: x86_64
-    PYTHONS: 3.10 3.11 3.12 3.13
+    PYTHONS: 3.10 3.11 3.12 3.13 3.14
 
 test cuda11-dali1.34.0:
   extends: .test
@@ -265,7 +265,7 @@ build-dali cuda12-dali2.4.0:
     VENDOR: nvidia
     DALI: 2.4.0
     CUDA: '12'
-    PYTHONS: 3.10 3.11 3.12 3.13
+    PYTHONS: 3.10 3.11 3.12 3.13 3.14
     PACKAGES: autoconf automake libtool nasm pkg-config
 
 build-dali cuda13-dali1.53.0:
@@ -285,7 +285,7 @@ build-dali cuda13-dali2.4.0:
     VENDOR: nvidia
     DALI: 2.4.0
     CUDA: '13'
-    PYTHONS: 3.10 3.11 3.12 3.13
+    PYTHONS: 3.10 3.11 3.12 3.13 3.14
     PACKAGES: autoconf automake libtool nasm pkg-config
 
 build-dali ppu-cuda11-dali1.22.0:

@@ -1,6 +1,5 @@
 """An operator project is an ordinary Python project, for pip, uv, build and pytest."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -17,7 +16,6 @@ from vendor_support import git
 
 from daliforge.builder.local.choice import choose_build
 from daliforge.errors import UsageError
-from daliforge.support.toml import read_toml
 from daliforge.toolchain import conda
 
 BACKEND = {"requires": [f"daliforge @ {ROOT.as_uri()}"], "build-backend": "daliforge.backend"}
@@ -159,7 +157,8 @@ def test_the_variant_and_its_architectures_follow_the_machine(
 ):
     env = driver_settings(build_driver(tmp_path), **gpu) if gpu else {"CUDA_VISIBLE_DEVICES": ""}
     ask = "from pathlib import Path; from daliforge.builder.local.choice import choose_build\n"
-    ask += f"it = choose_build(Path(), {settings}, editable=True).variant; print((it.platform, it.arch))"
+    ask += f"it = choose_build(Path(), {settings}, editable=True).variant\n"
+    ask += "print((it.platform, it.arch))"
     done = run(
         sys.executable, "-c", ask, cwd=small_project, env={**env, "DALIFORGE_VARIANT": variable}
     )
@@ -181,23 +180,8 @@ def test_a_wrong_setting_is_named(small_project, monkeypatch, settings, message)
         choose_build(Path(), settings)
 
 
-@pytest.mark.parametrize(
-    ("origin", "requirement"),
-    [
-        (None, "daliforge>=0.1.0"),
-        ({"url": 'file:///a%20b/my_ops"', "dir_info": {}}, 'daliforge @ file:///a%20b/my_ops"'),
-        (
-            {"url": "https://git.example/d", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
-            "daliforge @ git+https://git.example/d@abc",
-        ),
-    ],
-)
-def test_a_new_project_requires_the_toolkit_from_where_it_came(tmp_path, origin, requirement):
-    info = tmp_path / "site" / "daliforge-0.1.0.dist-info"
-    info.mkdir(parents=True)
-    (info / "METADATA").write_text("Name: daliforge\nVersion: 0.1.0\n")
-    if origin:
-        (info / "direct_url.json").write_text(json.dumps(origin))
-    daliforge("new", "demo-ops", cwd=tmp_path, env={"PYTHONPATH": info.parent})
-    document = read_toml(tmp_path / "demo-ops" / "pyproject.toml")
-    assert document["build-system"]["requires"] == [requirement]
+def test_a_free_threaded_python_is_refused_before_anything_is_built(small_project, monkeypatch):
+    monkeypatch.chdir(small_project)
+    monkeypatch.setattr(sys, "abiflags", "t")
+    with pytest.raises(UsageError, match="This Python is free-threaded"):
+        choose_build(Path(), {})

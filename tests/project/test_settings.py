@@ -72,6 +72,12 @@ def test_outside_any_project_the_toolkits_own_is_used(tmp_path):
         ("tool.daliforge", "tools.daliforge", "Did you mean [tool.daliforge]?"),
         ("tool.daliforge", "daliforge", "Did you mean [tool.daliforge]?"),
         ('"3.10"', "3.10", 'python[0]: write it in quotes, like "3.12" (found 3.1)'),
+        ('"3.10"', '"3.14t"', "python[0]: daliforge does not build for free-threaded Pythons"),
+        ('"3.10"', '"3.12.1"', "write a major and a minor version, like \"3.12\" (found '3.12.1')"),
+        ('"1.34.0"', '"1.34"', 'write a version of three numbers, like "2.4.0"'),
+        ("package =", 'import-name = "a-b"\npackage =', "write a name that Python can import"),
+        ("package =", 'format = "1"\npackage =', "format: write the number without quotes"),
+        ("package =", "cmake-defines.A = [1]\npackage =", "cmake-defines.A: write text in quotes"),
         ('["1.34.0"]', '"1.34.0"', "should be a list"),
         ('{ dali = ["1.34.0"] }', '["1.34.0"]', "should be a table"),
         ('["1.34.0"]', '["1.34.0"], arch = ["ampere"]', "an architecture looks like"),
@@ -86,7 +92,7 @@ def test_outside_any_project_the_toolkits_own_is_used(tmp_path):
         ("package =", "package\u00a0=", "Line 6 has a no-break space"),
         ('"my_ops"', "\u201cmy_ops\u201d", "Line 6 has typographic quotes"),
         ("[project]", "```toml\n[project]", "Line 1 has a Markdown fence"),
-        ('"3.10"', '"3.8"', "shims need 3.10"),
+        ('"3.10"', '"3.8"', "shims need Python 3.10"),
         (
             "[project]",
             '[tool.setuptools.dynamic]\n[project]\ndynamic = ["dependencies"]',
@@ -129,6 +135,22 @@ def test_files_saved_on_windows_are_read(write, encoding):
     assert len(declared_variants(project)) == 11
 
 
+def test_another_encoding_is_refused_with_its_line(write):
+    with pytest.raises(UsageError, match=r"Line 12 of .* is not UTF-8"):
+        load_project(write(GOOD + "# J\xf6rg\n", "cp1252"))
+
+
+def test_without_the_setting_each_release_gets_all_its_pythons(write):
+    text = re.sub("python = .*", "", GOOD) + 'ppu-cuda12 = { dali = ["1.44.0", "1.53.0"] }'
+    assert {one.target: one.python for one in declared_variants(load_project(write(text)))} == {
+        "cuda11-dali1.34.0": "3.12",
+        "cuda12-dali1.53.0": "3.13",
+        "cuda12-dali2.4.0": "3.15",
+        "ppu-cuda12-dali1.44.0": "3.13",
+        "ppu-cuda12-dali1.53.0": "3.13",
+    }
+
+
 def test_a_projects_pin_adds_a_release_or_changes_one_key(write):
     pins = """
         [[tool.daliforge.pins]]
@@ -167,7 +189,10 @@ def test_choosing_variants(write, only, pythons, expected):
     [
         (["cuda12-dali2.4"], [], Overrides(), "Did you mean 'cuda12-dali2.4.0'?"),
         (["cuda11"], ["3.13"], Overrides(), "allow 3.10, 3.11, 3.12"),
-        ([], ["3.9"], Overrides(), "Add it to tool.daliforge.python"),
+        ([], ["3.14"], Overrides(), "Add it to tool.daliforge.python"),
+        ([], ["3.9"], Overrides(), "shims need Python 3.10 or later"),
+        ([], ["3.14t"], Overrides(), "does not build for free-threaded Pythons"),
+        ([], ["pypy"], Overrides(), "write a major and a minor version"),
         ([], [], Overrides(arch="gfx942"), "applies to none"),
         ([], [], Overrides(arch="9"), "an architecture looks like"),
         ([], [], Overrides(compiler="clan"), "Did you mean 'clang'?"),
@@ -195,6 +220,15 @@ def test_the_lock_keeps_its_first_value_and_entries_that_it_does_not_know(tmp_pa
         Lock(path).get(keys)
 
 
+def test_a_new_entry_leaves_the_locks_other_lines_as_they_were(tmp_path):
+    path = tmp_path / "daliforge.lock"
+    Lock(path).table(("b", "1.0"), lambda: {"sha": {"x y": "a"}, "arch": [80, "90a"], "abi": 1})
+    lines = '\n[b."1.0"]\nabi = 1\narch = [\n    80,\n    "90a",\n]\n\n[b."1.0".sha]\n"x y" = "a"\n'
+    assert path.read_text().endswith(f"\nformat = 1\n{lines}")
+    Lock(path).record(("a", "key"), "value")
+    assert path.read_text().endswith(f'\nformat = 1\n\n[a]\nkey = "value"\n{lines}')
+
+
 def with_file(root, name, text=""):
     (root / name).parent.mkdir(parents=True, exist_ok=True)
     (root / name).write_text(text)
@@ -205,7 +239,8 @@ def with_file(root, name, text=""):
     ("text", "message"),
     [
         ('prefix = ""', "the platform cuda12 already belongs to NVIDIA"),
-        ('prefix = "Acme "', 'prefix: write it in quotes, like "acme-"'),
+        ('prefix = "Acme "', "prefix: write lower-case words, each followed by a dash, like"),
+        ('min-driver.cuda = "525"', "min-driver.cuda: write a GPU API and its major version"),
         ('detect.pci = "1abc:0001"', 'like "10de"'),
         ('min-driver.cuda12 = "R525"', 'like "525.60.13"'),
         ('toolchain.root = "$SDK/cuda"', 'like "{sdk}/cuda"'),

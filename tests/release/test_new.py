@@ -11,6 +11,7 @@ from support import ROOT, daliforge, run
 
 from daliforge.errors import UsageError
 from daliforge.project.config import load_project
+from daliforge.project.variants import declared_variants
 from daliforge.scaffold.new import create_project
 from daliforge.support.files import file_sha256
 from daliforge.toolchain.cuda import pinned_toolkit
@@ -96,6 +97,12 @@ def test_a_name_that_cannot_work_is_refused(tmp_path, name):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_new_project_declares_every_python_of_its_dali(tmp_path):
+    create_project(tmp_path, "demo-ops")
+    project = load_project(tmp_path)
+    assert {one.dali.pin.python for one in declared_variants(project)} == {project.settings.python}
+
+
 def test_nothing_is_overwritten(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     (tmp_path / "pyproject.toml").write_text("mine")
@@ -117,7 +124,6 @@ def test_no_name_of_dalis_own_is_accepted(demo_env, tmp_path):
             create_project(tmp_path / name)
 
 
-@pytest.mark.slow
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["gamma", "register"])
 def test_a_name_that_c_uses_compiles(tmp_path, name):

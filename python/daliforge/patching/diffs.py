@@ -1,12 +1,12 @@
 """Normalise a saved diff, refuse what git would silently skip, and split it by file."""
 
-import json
 import re
 from dataclasses import dataclass
 
 from daliforge.errors import UsageError
 from daliforge.patching.git import git
 from daliforge.patching.layout import leaves_tree
+from daliforge.runtime.contract.text import decode_text
 
 NAMES = r"--- .*\n\+\+\+ .*\n@@ -"
 PART = re.compile(rf"^diff --git .*\n(?:(?!diff )[a-z].*\n)*(?:{NAMES})?|^{NAMES}", re.M)
@@ -44,7 +44,7 @@ class FileDiff:
 def read_diff(raw: bytes, origin: str) -> tuple[tuple[FileDiff, ...], list[str]]:
     """The changes in order, and the lines where `diff -r` names a file but shows no change."""
     try:
-        text = raw.decode(json.detect_encoding(raw), "surrogateescape")
+        text = decode_text(raw, "surrogateescape")
     except UnicodeDecodeError as error:
         raise UsageError(f"{origin} is not text: {error}.", "Save it as UTF-8.") from None
     if re.search(r"^(\+\+\+|diff --git) .*\r$", text, re.M):

@@ -16,7 +16,7 @@ from daliforge.patching.diffs import FileDiff, read_diff
 from daliforge.patching.layout import leaves_tree
 from daliforge.patching.rules import WILDCARD, Edit, Rule
 from daliforge.project.config import Project
-from daliforge.project.values import text_like
+from daliforge.project.values import like
 from daliforge.support.paths import toolkit_root
 from daliforge.support.toml import Table, check_format, parse, read_toml, suggestion
 
@@ -31,7 +31,7 @@ def _listed(value: object) -> object:
 
 Globs = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Counts = Annotated[tuple[Annotated[int, Field(ge=0, strict=True)], ...], BeforeValidator(_listed)]
-PatchName = Annotated[str, BeforeValidator(text_like(r"[\w][\w.+-]*", "cutlass-guard"))]
+PatchName = Annotated[str, like(r"\w[\w.+-]*", "ASCII words without spaces", "cutlass-guard")]
 
 
 class EditEntry(Table):

@@ -11,7 +11,7 @@ from typing import Any
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
-from daliforge.project.values import PROCESSORS, parse_arch, processor
+from daliforge.project.values import PROCESSORS, parse_arch, processor, shim_python
 from daliforge.project.variants import Variant, declared_variants
 from daliforge.project.vendors import Compiler
 from daliforge.runtime.contract.gpu_apis import APIS, api_of_arch, arch_order
@@ -129,7 +129,10 @@ def declaring(project: Project, platforms: Sequence[str]) -> Project:
 
 
 def _python(text: str, project: Project) -> str:
-    version = re.sub(r"^(?:cp|python)?3\.?(\d+)(?:\.\d+)?$", r"3.\1", text.strip())
+    try:
+        version = shim_python(re.sub(r"^(?:cp|python)?3\.?(\d+)(?:\.\d+)?", r"3.\1", text.strip()))
+    except ValueError as error:
+        raise UsageError(f"--python {text}: {error}.") from None
     if version not in project.settings.python:
         raise UsageError(
             f"--python {text} is not one of the project's Python versions: "

@@ -5,14 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from packaging.version import Version
-
 from daliforge.errors import UsageError
 from daliforge.project.metadata import Metadata, read_metadata
 from daliforge.project.settings import FORMAT, PlatformSettings, Settings
 from daliforge.project.vendors import Vendor, load_vendors
 from daliforge.support.paths import toolkit_root
-from daliforge.support.pip import OLDEST_PYTHON
 from daliforge.support.toml import check_format, nearest, parse, read_toml, suggestion
 
 
@@ -84,13 +81,6 @@ def load_project(root: Path, lock_folder: Path | None = None) -> Project:
     check_format(table, FORMAT, path)
     _refuse_misplaced(table, path)
     settings = parse(Settings, table, path, "tool.daliforge")
-    for python in settings.python:
-        if Version(python) < Version(OLDEST_PYTHON):
-            raise UsageError(
-                f"{path}: tool.daliforge.python has {python}, but shims need {OLDEST_PYTHON} or "
-                "later.",
-                "Remove it.",
-            )
     package = root / settings.package
     name = settings.import_name or package.name
     if package == root:

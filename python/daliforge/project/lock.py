@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import tomlkit
 
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.support.files import key_of, locked, replacing
@@ -54,7 +54,7 @@ class Lock:
             entry = self.peek(keys)
             if not (isinstance(entry, dict) and is_current(entry)):
                 self._require_unfrozen(keys)
-                entry = _sorted(make())
+                entry = _laid_out(make()).unwrap()
                 with self._guard("write"):
                     self._write(keys, entry)
         return dict(entry)
@@ -75,7 +75,7 @@ class Lock:
         document = {"format": FORMAT, **self._read()}
         self._table(document, keys)[keys[-1]] = value
         with replacing(self.path) as draft:
-            draft.write_text(HEADER + tomli_w.dumps(_sorted(document)), encoding="utf-8")
+            draft.write_text(HEADER + tomlkit.dumps(_laid_out(document)), encoding="utf-8")
 
     def _read(self) -> dict[str, Any]:
         document = read_toml(self.path) if self.path.exists() else {}
@@ -90,8 +90,8 @@ class Lock:
         return document
 
 
-def _sorted(table: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _sorted(value) if isinstance(value, dict) else value
-        for key, value in sorted(table.items())
-    }
+def _laid_out(value: Any) -> Any:
+    """Sorted keys, and a line for each item of a list, so that the file's diffs stay small."""
+    if isinstance(value, dict):
+        return tomlkit.item({key: _laid_out(one) for key, one in sorted(value.items())})
+    return tomlkit.item(list(value)).multiline(True) if isinstance(value, list | tuple) else value

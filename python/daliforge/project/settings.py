@@ -7,12 +7,13 @@ from pydantic import Field
 from daliforge.project.pins import Pin
 from daliforge.project.values import (
     Arch,
+    CmakeValue,
     CondaSpec,
     CudaLibraryName,
     DaliVersion,
     ImportName,
     Processor,
-    PythonVersion,
+    ShimPython,
 )
 from daliforge.project.vendors import Compiler
 from daliforge.support.toml import Table
@@ -52,8 +53,8 @@ class Settings(Table):
         description="The package's full name, such as `acme.ops` in a namespace package. Default: "
         "its folder's name.",
     )
-    python: tuple[PythonVersion, ...] = Field(
-        default=("3.10", "3.11", "3.12", "3.13"),
+    python: tuple[ShimPython, ...] = Field(
+        default=("3.10", "3.11", "3.12", "3.13", "3.14", "3.15"),
         min_length=1,
         description="The Pythons to build for, less those that a DALI release lacks.",
     )
@@ -81,9 +82,7 @@ class Settings(Table):
     )
     cxx_flags: tuple[str, ...] = Field(default=(), description="Extra flags for C++ sources.")
     device_flags: tuple[str, ...] = Field(default=(), description="Extra flags for `.cu` sources.")
-    cmake_defines: dict[str, str | bool | int] = Field(
-        default={}, description="Extra CMake variables."
-    )
+    cmake_defines: dict[str, CmakeValue] = Field(default={}, description="Extra CMake variables.")
     pins: tuple[Pin, ...] = Field(
         default=(), description="Hashes or local wheels of DALI releases."
     )

@@ -2,12 +2,13 @@
 
 import platform
 import re
-from collections.abc import Callable
 from typing import Annotated, Literal, get_args
 
+from packaging.version import Version
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from daliforge.runtime.contract.gpu_apis import APIS, api_of_arch
+from daliforge.support.pip import OLDEST_PYTHON
 
 Processor = Literal["x86_64", "aarch64"]
 PROCESSORS: tuple[Processor, ...] = get_args(Processor)
@@ -20,15 +21,31 @@ def processor() -> str:
     return platform.machine()
 
 
-def text_like(pattern: str, example: str) -> Callable[[object], str]:
-    """A validator for quoted text that matches `pattern`."""
+def _matching(value: object, pattern: str, form: str, example: str) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f'write it in quotes, like "{example}"')
+    if not re.fullmatch(pattern, value, re.ASCII):
+        raise ValueError(f'write {form}, like "{example}"')
+    return value
 
-    def check(value: object) -> str:
-        if not isinstance(value, str) or not re.fullmatch(pattern, value, re.ASCII):
-            raise ValueError(f'write it in quotes, like "{example}"')
-        return value
 
-    return check
+def like(pattern: str, form: str, example: str) -> BeforeValidator:
+    """A validator for quoted text that matches `pattern`, which `form` puts into words."""
+    return BeforeValidator(lambda value: _matching(value, pattern, form, example))
+
+
+def _python(value: object) -> str:
+    if re.fullmatch(r"3\.[\d.]+t", str(value)):
+        raise ValueError("daliforge does not build for free-threaded Pythons; leave out the t")
+    return _matching(value, r"3\.[1-9]\d?", "a major and a minor version", "3.12")
+
+
+def shim_python(value: object) -> str:
+    """A Python that wheels can be built for."""
+    version = _python(value)
+    if Version(version) < Version(OLDEST_PYTHON):
+        raise ValueError(f"shims need Python {OLDEST_PYTHON} or later; remove this one")
+    return version
 
 
 def parse_arch(value: object) -> int | str:
@@ -49,23 +66,39 @@ def _regex(text: str) -> str:
     return text
 
 
+def _cmake_value(value: object) -> str | int:
+    if not isinstance(value, str | int):
+        raise ValueError('write text in quotes, like "a;b", a whole number, true or false')
+    return value
+
+
 NAME_PATTERN = r"[a-z][a-z0-9]*(-[a-z0-9]+)*"
 
 Regex = Annotated[str, Field(min_length=1), AfterValidator(_regex)]
-LibraryName = Annotated[str, BeforeValidator(text_like(r"lib[\w.+-]+", "libacme"))]
 Arch = Annotated[int | str, PlainValidator(parse_arch)]
-PythonVersion = Annotated[str, BeforeValidator(text_like(r"3\.[1-9]\d?", "3.12"))]
-ImportName = Annotated[str, BeforeValidator(text_like(r"(?!\d)\w+(\.(?!\d)\w+)*", "acme.ops"))]
-CondaSpec = Annotated[
-    str, BeforeValidator(text_like(r"\w[\w.-]*([ <>=!~][^{}]*)?", "yaml-cpp >=0.8"))
+PythonVersion = Annotated[str, BeforeValidator(_python)]
+ShimPython = Annotated[str, BeforeValidator(shim_python)]
+CmakeValue = Annotated[str | bool | int, PlainValidator(_cmake_value)]
+LibraryName = Annotated[str, like(r"lib[\w.+-]+", "a file's name that starts with lib", "libacme")]
+ImportName = Annotated[
+    str, like(r"(?!\d)\w+(\.(?!\d)\w+)*", "a name that Python can import, in ASCII", "acme.ops")
 ]
-DaliVersion = Annotated[str, BeforeValidator(text_like(r"\d+\.\d+\.\d+", "2.4.0"))]
-Sha256 = Annotated[str, BeforeValidator(text_like(r"[0-9a-f]{64}", "<64 lower-case hex digits>"))]
-Commit = Annotated[str, BeforeValidator(text_like(r"[0-9a-f]{40}", "<40 lower-case hex digits>"))]
-Name = Annotated[str, BeforeValidator(text_like(NAME_PATTERN, "my-name"))]
-ApiMajor = Annotated[str, BeforeValidator(text_like(rf"({'|'.join(APIS)})[1-9]\d?", "cuda12"))]
-Glibc = Annotated[str, BeforeValidator(text_like(r"\d+\.\d+", "2.28"))]
-Driver = Annotated[str, BeforeValidator(text_like(r"\d+(\.\d+)*", "525.60.13"))]
-PciVendor = Annotated[str, BeforeValidator(text_like(r"(0x)?[0-9a-fA-F]{4}", "10de"))]
-Prefix = Annotated[str, BeforeValidator(text_like(r"([a-z][a-z0-9]*-)*", "acme-"))]
-ToolkitRoot = Annotated[str, BeforeValidator(text_like(r"(\{sdk\}|/).*", "{sdk}/cuda"))]
+CondaSpec = Annotated[
+    str, like(r"\w[\w.-]*([ <>=!~][^{}]*)?", "a package's name and any versions", "yaml-cpp >=0.8")
+]
+DaliVersion = Annotated[str, like(r"\d+\.\d+\.\d+", "a version of three numbers", "2.4.0")]
+Sha256 = Annotated[str, like(r"[0-9a-f]{64}", "only its 64 lower-case hex digits", "8be1bf91...")]
+Commit = Annotated[str, like(r"[0-9a-f]{40}", "all its 40 lower-case hex digits", "498ac2b7...")]
+Name = Annotated[str, like(NAME_PATTERN, "lower-case words joined by dashes", "my-name")]
+ApiMajor = Annotated[
+    str, like(rf"({'|'.join(APIS)})[1-9]\d?", "a GPU API and its major version", "cuda12")
+]
+Glibc = Annotated[str, like(r"\d+\.\d+", "a version of two numbers", "2.28")]
+Driver = Annotated[str, like(r"\d+(\.\d+)*", "only numbers and dots", "525.60.13")]
+PciVendor = Annotated[str, like(r"(0x)?[0-9a-fA-F]{4}", "four hex digits", "10de")]
+Prefix = Annotated[
+    str, like(r"([a-z][a-z0-9]*-)*", "lower-case words, each followed by a dash", "acme-")
+]
+ToolkitRoot = Annotated[
+    str, like(r"(\{sdk\}|/).*", "a path that starts with / or {sdk}", "{sdk}/cuda")
+]

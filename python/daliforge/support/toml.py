@@ -1,7 +1,6 @@
 """Read TOML that users write into frozen models, with errors that name the setting."""
 
 import difflib
-import json
 import re
 import sys
 import typing
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from daliforge.errors import UsageError
+from daliforge.runtime.contract.text import decode_text
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -43,15 +43,13 @@ T = TypeVar("T", bound=Table)
 def read_toml(path: Path) -> dict[str, Any]:
     """Parse `path`, also as Windows editors save it (a BOM, UTF-16)."""
     try:
-        raw = path.read_bytes()
-        text = raw.decode(json.detect_encoding(raw))
+        text = decode_text(path.read_bytes())
         document: dict[str, Any] = tomllib.loads(text)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
-        raise UsageError(
-            f"{path} is not UTF-8 (byte {error.start}).", "Save it as UTF-8."
-        ) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"Line {line} of {path} is not UTF-8.", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.", _paste_damage(text)) from None
     return document
@@ -100,7 +98,7 @@ def parse(model: type[T], data: object, path: Path, prefix: str = "") -> T:
 def _describe(model: type[Table], prefix: str, problem: Mapping[str, Any]) -> str:
     location = problem["loc"]
     key = prefix + "".join(f"[{at}]" if isinstance(at, int) else f".{at}" for at in location)
-    key = key.lstrip(".")
+    key = key.lstrip(".").removesuffix(".[key]")
     if problem["type"] == "extra_forbidden":
         known = _keys(_table_at(model, location[:-1]))
         return f"unknown setting {key}. {suggestion(str(location[-1]), known)}"
@@ -110,7 +108,15 @@ def _describe(model: type[Table], prefix: str, problem: Mapping[str, Any]) -> st
     message = message.replace("a valid tuple", "a list, in [ ]")
     if problem["type"] in ("model_type", "dict_type"):
         message = "Input should be a table, in { }"
-    found = "" if isinstance(problem["input"], dict) else f" (found {problem['input']!r})"
+    given = problem["input"]
+    choices = re.findall(r"[\w']+", problem.get("ctx", {}).get("expected", ""))
+    if isinstance(given, str) and given.isdigit() and given in choices:
+        message = "write the number without quotes"
+    elif problem["type"] == "int_type":
+        message = "write a whole number, without quotes"
+    elif problem["type"] == "string_type":
+        message = "write one text, in quotes"
+    found = "" if isinstance(given, dict) else f" (found {given!r})"
     return f"{key}: {message}{found}."
 
 

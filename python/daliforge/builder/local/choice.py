@@ -59,6 +59,11 @@ def project_here() -> Project:
 
 
 def choose_build(out: Path, config: ConfigSettings | None, *, editable: bool = False) -> LocalBuild:
+    if "t" in sys.abiflags:
+        raise UsageError(
+            "This Python is free-threaded, and daliforge does not build for those.",
+            f"Use an ordinary Python {running_python()}.",
+        )
     settings = _checked(config or {})
     build_type = [_one_of(BUILD_TYPES, word, "build-type") for word in settings["build-type"]]
     sanitize = sorted({_one_of(SANITIZERS, word, "sanitize") for word in settings["sanitize"]})

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..contract.documents import LaterFormatError, decode, from_document
 from ..contract.errors import UsageError
 from ..contract.matrix import Vendor
+from ..contract.text import decode_text
 from ..diagnose.environment import Dali, Environment
 from .model import DOCTOR_FORMAT, TROUBLE_KEYS, Host, Problem
 from .text import parse_text, tidied, torch_runtime
@@ -45,7 +46,7 @@ def read_host_file(name: str, vendors: Mapping[str, Vendor]) -> Machine:
 def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
     if len(raw) > LARGEST:
         raise UsageError(f"{name} is larger than {LARGEST >> 20} MiB.", FIX)
-    decoded = raw.decode(json.detect_encoding(raw), errors="replace")
+    decoded = decode_text(raw, "replace")
     text = tidied(unicodedata.normalize("NFKC", decoded))  # Chat programs add wide characters.
     if machines := set(_reports(re.sub(r"(?m)^[ >]+", "", text), name)):
         if len(machines) > 1:
