@@ -13,6 +13,7 @@ from pathspec import GitIgnoreSpec
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.patching.layout import HEADER_SUFFIXES
 from daliforge.project.config import Project
+from daliforge.runtime.contract.text import decode_text
 from daliforge.support.files import file_sha256, key_of
 from daliforge.support.paths import cache_root
 
@@ -108,7 +109,7 @@ def _is_ignored(path: Path, ignores: Ignores) -> bool:
 
 def _patterns(path: Path) -> Iterator[str]:
     """As in git, a line that is not a valid pattern matches nothing."""
-    for line in path.read_text("utf-8-sig", "replace").splitlines():
+    for line in decode_text(path.read_bytes(), "replace").splitlines():
         with suppress(ValueError, re.error):
             GitIgnoreSpec.from_lines([line])
             yield line
