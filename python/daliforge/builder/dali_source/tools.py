@@ -10,6 +10,7 @@ from daliforge.builder.dali_source.job import Job, upstream
 from daliforge.builder.dali_source.runner import Runner
 from daliforge.errors import DaliforgeError
 from daliforge.patching.dry_run import try_series
+from daliforge.runtime.contract.text import decode_text
 from daliforge.support.files import ensure_folder, key_of
 from daliforge.support.paths import cache_root
 from daliforge.support.pip import pip
@@ -51,7 +52,7 @@ def provide_tools(job: Job, dali: Path, runner: Runner) -> str:
 
 
 def text_of(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+    return decode_text(path.read_bytes(), "replace") if path.is_file() else ""
 
 
 def _requirements(job: Job, dali: Path) -> list[str]:
