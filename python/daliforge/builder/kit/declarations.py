@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...runtime.contract.text import decode_text
 from .tokens import Token, closing, items, literal, tokens_of
 
 MACROS = ("DALIFORGE_OPERATOR", "DALIFORGE_ARRAY_FUNCTION")
@@ -91,7 +92,7 @@ def operators_of(files: Iterable[Path]) -> list[Operator]:
 
 
 def operators_in(path: Path) -> list[Operator]:
-    source = path.read_text("utf-8-sig", "replace")
+    source = re.sub(r"\r\n?", "\n", decode_text(path.read_bytes(), "replace"))
     if not any(macro in source for macro in MACROS):
         return []
     tokens = list(tokens_of(source))

@@ -17,6 +17,7 @@ from daliforge.builder.scikit_build import SCRUBBED, compile_wheel, workspace
 from daliforge.builder.shim import shim_warnings, write_runtime
 from daliforge.builder.sources import require_cmake_lists
 from daliforge.errors import UsageError
+from daliforge.runtime import contract
 from daliforge.support.cache import keep_for_editable_install
 from daliforge.support.paths import UNFIT_FOR_CMAKE
 from daliforge.support.process import run
@@ -84,7 +85,8 @@ def _write_files(
     # The hook adds this folder to the package's path. Only the wrappers go into the source folder.
     write_runtime(chosen.request, root.joinpath(*project.package.split(".")))
     name = f"_{project.identifier}_editable"
-    for package, target in ((hook, root / name), (kit, root / name / "kit")):
+    for package, place in ((hook, ""), (kit, "builder/kit"), (contract, "runtime/contract")):
+        target = root / name / place
         shutil.copytree(package.__path__[0], target, ignore=shutil.ignore_patterns("__pycache__"))
     (root / name / rebuild.SETTINGS_FILE).write_text(json.dumps(settings._asdict()))
     lines = [f"import {name}; {name}.install({project.package!a}, {_preloaded(inputs)!a})"]

@@ -15,7 +15,7 @@ from .rebuild import Settings
 if TYPE_CHECKING:
     from daliforge.builder.kit import declarations, wrappers
 else:  # The install copies that package into this one.
-    from .kit import declarations, wrappers
+    from .builder.kit import declarations, wrappers
 
 
 def refresh(settings: Settings) -> bool:
