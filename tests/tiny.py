@@ -13,7 +13,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 from support import daliforge, run
 
 from daliforge.support.paths import cache_root
@@ -130,7 +130,7 @@ class Tiny:
         project = {"name": "tiny-ops", "version": "1.0"}
         document = {"project": project, "tool": {"daliforge": self.settings}}
         document |= {"build-system": build_system} if build_system else {}
-        self.write("pyproject.toml", tomli_w.dumps(document))
+        self.write("pyproject.toml", tomlkit.dumps(document))
 
     def run(self, *arguments, env=None, status=0):
         done = daliforge(*arguments, cwd=self.root, env=self.env | (env or {}), status=status)
