@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 
 from daliforge import backend
 from daliforge.builder.inputs import gather
@@ -44,7 +44,7 @@ def install_peer(scratch: Path) -> tuple[list[str | Path], dict[str, str]]:
     document = scikit_build_project(inputs, folder)
     document["tool"]["scikit-build"]["editable"] = {"rebuild": True, "verbose": False}
     folder.mkdir()
-    (folder / "pyproject.toml").write_text(tomli_w.dumps(document))
+    (folder / "pyproject.toml").write_text(tomlkit.dumps(document))
     env = os.environ | {"PATH": f"{inputs.tools.cmake.parent}:{os.environ['PATH']}"}
     hook = "import scikit_build_core.build as backend; backend.build_editable('dist')"
     run(
