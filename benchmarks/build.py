@@ -19,7 +19,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 
 from daliforge.builder.inputs import Inputs, gather
 from daliforge.builder.request import Request
@@ -49,7 +49,7 @@ def timed(name: str, times: dict[str, float]) -> Iterator[None]:
 def pip_wheel(inputs: Inputs, folder: Path) -> None:
     inputs = replace(inputs, tools=replace(inputs.tools, launcher=None))
     folder.mkdir()
-    (folder / "pyproject.toml").write_text(tomli_w.dumps(scikit_build_project(inputs, folder)))
+    (folder / "pyproject.toml").write_text(tomlkit.dumps(scikit_build_project(inputs, folder)))
     pip = [sys.executable, "-m", "pip", "--python", inputs.python.executable, "wheel"]
     options = ["--no-deps", "--no-build-isolation", "--no-cache-dir", "-w", folder / "dist"]
     run([*pip, *options, folder], env=build_environment(inputs))
