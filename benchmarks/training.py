@@ -28,8 +28,9 @@ from daliforge_ops.bench import dataloaders, ours, stock_dali
 from daliforge_ops.bench.model import Trainer
 from daliforge_ops.bench.workload import Workload, epochs_of
 from daliforge_ops.data import DataLoader
-from daliforge_ops.loading.recipe import IMAGENET_MEAN, IMAGENET_STD, place
-from daliforge_ops.loading.tuning import Tuning, choose_tuning, cores_per_rank
+from daliforge_ops.loading.pipeline.placement import place
+from daliforge_ops.loading.pipeline.tuning import Tuning, choose_tuning, cores_per_rank
+from daliforge_ops.loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 UNTUNED = choose_tuning(gpu_decoding=DEVICE.type == "cuda")

@@ -24,8 +24,6 @@ def main(photo: str, out: str, device: str = "cpu") -> None:
             hflip=0.5,
             color_jitter=(0.4, 0.4, 0.4, 0.1),
             erase_prob=0.5,
-            dtype=dali.types.UINT8,
-            layout="HWC",
             seed=2,
         )
 

@@ -1,11 +1,14 @@
-// The Python module: the kit's functions, and a recipe's draws as plain Python values, for
-// comparing them with timm's.
+// The Python module: the kit's functions, the readers' limits, and a recipe's draws as plain Python
+// values, for comparing them with timm's.
 #include <daliforge/module.h>
 
 #include "augment/recipe.h"
 #include "common/clips.h"
+#include "common/image_header.h"
 #include "common/vectors.h"
+#include "decode/header.h"
 #include "mix/recipe.h"
+#include "read_images/extent.h"
 #include "resize/recipe.h"
 
 namespace daliforge_ops {
@@ -80,8 +83,13 @@ py::list Draws(const std::string &name, const py::dict &constants, int64_t seed,
 PYBIND11_MODULE(_native, m) {
   daliforge::BindOperators(m);
   m.def("draws", Draws);
-  m.def("check_size",
-        [](int64_t height, int64_t width) { CheckedImageSize(height, width, kChannels); });
+  m.def("claimed_size", [](std::string_view file) {
+    const ImageHeader header = ReadImageHeader(file);
+    return py::make_tuple(header.height, header.width);
+  });
+  m.attr("MAX_BYTES") = kMaxEncodedBytes;
+  m.attr("MAX_PIXELS") = jpeg::kDefaultMaxPixels;
+  m.attr("MAX_SIDE") = kMaxSide;
   m.attr("USES_AVX2") = cpu::UsesAvx2();
 }
 

@@ -9,11 +9,11 @@ from ._runtime import HostError, LoadError, MismatchError, NotInstalledError, lo
 TYPE_CHECKING = False  # `typing` takes longer to import than all of this package.
 if TYPE_CHECKING:
     from . import fn, ops
-    from ._arrays.device_array import DeviceArray
-    from ._arrays.operators import apply, augment, center_crop, decode, mix, resize, resized_crop
+    from ._arrays import apply, augment, center_crop, decode, mix, resize, resized_crop
 
     # The shim exports each operator that a module does not name, and these two are internal.
     from ._operators import draw_crop, unstuff  # noqa: F401
+    from ._runtime.kit.device_array import DeviceArray
 
 __all__ = [
     "DeviceArray",
@@ -44,8 +44,8 @@ def __getattr__(name: str) -> object:
         return import_module(f".{name}", __name__)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "device_array" if name == "DeviceArray" else "operators"
-    value = globals()[name] = getattr(import_module(f"._arrays.{module}", __name__), name)
+    module = "._runtime.kit.device_array" if name == "DeviceArray" else "._arrays"
+    value = globals()[name] = getattr(import_module(module, __name__), name)
     return value
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import inspect
 import math
 import re
-import warnings
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -30,7 +29,7 @@ CROP_PCT = 0.875
 
 _DALI_TYPES = {"FLOAT": "float32", "FLOAT16": "float16", "UINT8": "uint8"}
 _JITTERS = ("brightness", "contrast", "saturation", "hue")
-_REPLACED = (*_JITTERS, "output_type", "output_layout", "device_labels", "sample_prob")
+_HIDDEN = (*_JITTERS, "output_type", "output_layout", "device_labels", "sample_prob", "program")
 _MAX_SIZE_BEFORE_CROP = 32768
 
 if TYPE_CHECKING:
@@ -38,29 +37,31 @@ if TYPE_CHECKING:
     class AugmentOptions(_operators.AugmentArguments, total=False):
         color_jitter: Jitter
         dtype: object
-        layout: str
+        layout: str | None
 
     class MixOptions(_operators.MixArguments, total=False):
         prob: Any
 
 
 def augment(
-    *, color_jitter: Jitter = None, dtype: object = "float32", layout: str = "CHW", **options: Any
+    *, color_jitter: Jitter = None, dtype: object = None, layout: str | None = None, **options: Any
 ) -> Plain:
     """The native operator's arguments.
 
     Args:
         color_jitter: One amount for brightness, contrast and saturation; or one for each, and a
             fourth for hue. Each of those may be a (low, high) range, as in torchvision.
-        dtype: DALI's FLOAT, FLOAT16 or UINT8, or "float32", "float16" or "uint8".
-        layout: "CHW" or "HWC". Clips keep their F in front.
+        dtype: DALI's FLOAT, FLOAT16 or UINT8, or "float32", "float16" or "uint8". By default it is
+            float32 with a `mean` or a `std`, and otherwise uint8.
+        layout: "CHW" or "HWC". By default floats are CHW and uint8 is HWC. Clips keep their F in
+            front.
     """
-    _warn_of_levels(options.get("mean"))
+    _refuse_levels(options.get("mean"))
     return {
         **_public(options),
         **_jitter_ranges(color_jitter),
-        "output_type": _type_name(dtype),
-        "output_layout": as_text("layout", layout),
+        "output_type": None if dtype is None else _type_name(dtype),
+        "output_layout": None if layout is None else as_text("layout", layout),
     }
 
 
@@ -106,7 +107,7 @@ def listing(
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         *named, _ = signature.parameters.values()
-        hidden = {*_REPLACED, *signature.parameters, "stacked", "device"}
+        hidden = {*_HIDDEN, *signature.parameters, "stacked", "device"}
         options = [
             one
             for source in (native, own)
@@ -136,8 +137,8 @@ def _help_of(function: Callable[..., Any], names: Collection[str]) -> list[str]:
 
 
 def _public(options: Plain) -> Plain:
-    if replaced := [name for name in options if name in _REPLACED]:
-        raise TypeError(f"unexpected keyword argument {replaced[0]!r}")
+    if hidden := [name for name in options if name in _HIDDEN]:
+        raise TypeError(f"unexpected keyword argument {hidden[0]!r}")
     return options
 
 
@@ -147,13 +148,12 @@ def _reals(name: str, values: Any) -> list[float]:
     return [as_float(name, value) for value in values]
 
 
-def _warn_of_levels(mean: float | Sequence[float] | None) -> None:
+def _refuse_levels(mean: float | Sequence[float] | None) -> None:
     """DALI's own operators take it in levels, and such a mean would spoil training unnoticed."""
     values = _reals("mean", flat(0 if mean is None else mean))
     if any(value > 1 for value in values):
-        warnings.warn(
-            f"mean and std are on the 0-1 scale, and mean is {values}: divide both by 255",
-            stacklevel=4,
+        raise ValueError(
+            f"mean and std are on the 0-1 scale, and mean is {values}: divide both by 255"
         )
 
 

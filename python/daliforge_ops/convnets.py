@@ -11,14 +11,19 @@ from typing import Any
 import torch
 from torchvision.datasets import ImageFolder
 
-from .loading.engine import Batch
+from . import _options
+from .loading.batches.loader import Loader
+from .loading.datasets.classes import is_hidden, renumbered
+from .loading.datasets.samples import Samples, report_left_out
+from .loading.datasets.shards import shards_in
+from .loading.datasets.splits import open_split
 from .loading.errors import DatasetError, UnsupportedError
-from .loading.loader import Loader, plan_for
-from .loading.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe, place
-from .loading.samples import Samples
-from .loading.shards import shards_in
-from .loading.sources import open_split
-from .loading.tuning import choose_tuning
+from .loading.order.ranks import order_for
+from .loading.pipeline.lane import Batch
+from .loading.pipeline.placement import place
+from .loading.pipeline.tuning import choose_tuning
+from .loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD, Recipe
+from .loading.recipe.timm import in_timms_order
 
 __all__ = ["get_dali_train_loader", "get_dali_val_loader"]
 
@@ -65,7 +70,7 @@ def _train_loader(
 ) -> tuple[Loader, int]:
     if augmentation is not None:
         raise UnsupportedError("augmentation", augmentation, "Use --data-backends pytorch for it.")
-    recipe = _recipe(image_size, interpolation, memory_format, training=True)
+    recipe = _recipe(image_size, interpolation, memory_format)
     samples = _samples(Path(data_path), "train", num_classes)
     loader = _loader(samples, recipe, batch_size, num_classes * one_hot, workers, dali_cpu)
     loader.set_epoch(start_epoch)
@@ -89,32 +94,50 @@ def _val_loader(
 ) -> tuple[Loader, int]:
     # The shorter side becomes floor(size / crop_pct); the half keeps rounding from lowering it.
     crop_pct = image_size / (image_size + crop_padding + 0.5)
-    recipe = _recipe(image_size, interpolation, memory_format, training=False, crop_pct=crop_pct)
+    recipe = _recipe(image_size, interpolation, memory_format, crop_pct)
     samples = _samples(Path(data_path), "val", num_classes)
     loader = _loader(samples, recipe, batch_size, num_classes * one_hot, workers, dali_cpu)
     return loader, len(loader)
 
 
 def _recipe(
-    size: int, interpolation: str, layout: torch.memory_format, *, training: bool, **crop: float
+    size: int, interpolation: str, layout: torch.memory_format, crop_pct: float | None = None
 ) -> Recipe:
+    """For evaluation if `crop_pct` is given."""
     if interpolation not in _FILTERS:
         raise UnsupportedError("interpolation", interpolation, f"Choose {', '.join(_FILTERS)}.")
-    return Recipe(
-        random_crop=training,
-        crop={"size": (size, size), "interpolation": _FILTERS[interpolation], **crop},
-        augment={"hflip": 0.5} if training else {},
-        finish={"mean": IMAGENET_MEAN, "std": IMAGENET_STD},
-        channels_last=layout == torch.channels_last,
-    )
+    name, last = _FILTERS[interpolation], layout == torch.channels_last
+    finish = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD, "output_layout": "HWC" if last else "CHW"}
+    if crop_pct:
+        return in_timms_order(
+            _options.center_crop(size, crop_pct, "center", name), {}, None, finish
+        )
+    crop = {"size": size, "crop": "random", "interpolation": name}
+    return in_timms_order(crop, {"hflip": 0.5}, None, finish)
+
+
+def _visible(folder: Path) -> list[str]:
+    return [path.name for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name)]
+
+
+class _VisibleFolders(ImageFolder):  # type: ignore[misc]
+    def find_classes(self, directory: str) -> tuple[list[str], dict[str, int]]:
+        names, self.all_classes = super().find_classes(directory)
+        report_left_out(
+            [f"{directory}/{name}" for name in names if is_hidden(name)], "hidden folder(s)"
+        )
+        visible = {name: n for name, n in self.all_classes.items() if not is_hidden(name)}
+        return list(visible), visible
 
 
 def _samples(root: Path, split: str, num_classes: int) -> Samples:
-    """Folders are numbered by torchvision, so that a checkpoint fits either backend."""
+    """Folders are numbered in torchvision's order, so that a checkpoint fits either backend."""
     folder = root / split
     if folder.is_dir() and any(path.is_dir() for path in folder.iterdir()):
-        listed = ImageFolder(str(folder))
-        samples = Samples.of_pairs(listed.samples, listed.class_to_idx)
+        listed = _VisibleFolders(str(folder))
+        samples = Samples.of_pairs(listed.samples, listed.all_classes)
+        splits = (_visible(root / "train"),) if (root / "train").is_dir() else ()
+        samples = renumbered(samples, splits, sorted)
     elif shards_in(folder) or shards_in(root):
         samples = open_split(root, split)
     else:
@@ -134,10 +157,11 @@ def _loader(
     device = "cpu" if dali_cpu and not torch.cuda.is_available() else "cuda"
     placement = place(device, "dali-cpu" if dali_cpu else "dali-gpu")
     distributed = torch.distributed.is_initialized()
-    plan = plan_for(samples, batch_size, training=recipe.random_crop, distributed=distributed)
+    training = recipe.stages[0].arguments["crop"] == "random"
+    order = order_for(samples, batch_size, training=training, distributed=distributed)
     tuning = choose_tuning(gpu_decoding=placement.gpu_decoding, workers=workers)
     if not one_hot:
-        return Loader(samples, plan, recipe, placement, tuning)
-    loader = _OneHotLoader(samples, plan, recipe, placement, tuning)
+        return Loader(samples, order, recipe, placement, tuning)
+    loader = _OneHotLoader(samples, order, recipe, placement, tuning)
     loader.classes = one_hot
     return loader

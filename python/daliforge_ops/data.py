@@ -13,14 +13,17 @@ import torch
 from torch.utils.data import default_collate
 
 from ._runtime.kit.arguments import as_int
-from .loading.datasets import checked_indices, members_of, modes_of, source_of
-from .loading.engine import Batch
+from .loading.batches.loader import Loader
+from .loading.datasets.classes import ClassMap
+from .loading.datasets.objects import checked_indices, members_of, modes_of, source_of
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
-from .loading.loader import Loader, job_ranks, seed_or_pytorchs
-from .loading.plan import Plan, Position
-from .loading.recipe import Recipe, place
-from .loading.torchvision_recipe import is_random, recipe_of
-from .loading.tuning import choose_tuning
+from .loading.order.ranks import job_ranks, seed_or_pytorchs
+from .loading.order.sample_order import Position, SampleOrder
+from .loading.pipeline.lane import Batch
+from .loading.pipeline.placement import place
+from .loading.pipeline.tuning import choose_tuning
+from .loading.recipe.stages import Recipe
+from .loading.recipe.torchvision import is_random, recipe_of
 
 __all__ = ["CorruptImageError", "DataLoader", "DatasetError", "UnsupportedError"]
 
@@ -48,6 +51,8 @@ class DataLoader(Loader):
         shard: In a distributed job, each rank gets its own part, unless the sampler has a `rank`
             and so has chosen one already. False gives every rank all that its sampler gives.
         skip_corrupt: Leave corrupt files out of their batches, and count them.
+        class_map: For a path or shards, the number of each class: a dictionary, or a text file with
+            one class on each line. By default the training split numbers them.
         backend, num_threads, prefetch_depth, hw_decoder_load, pipelines, decoder: As for timm's
             loader.
         num_workers: A lower limit on the threads. PyTorch's other arguments for its workers, such
@@ -69,6 +74,7 @@ class DataLoader(Loader):
         seed: int | None = None,
         shard: bool = True,
         skip_corrupt: bool = False,
+        class_map: ClassMap | None = None,
         backend: str | None = None,
         num_workers: int = 0,
         generator: torch.Generator | None = None,
@@ -84,7 +90,7 @@ class DataLoader(Loader):
             raise ValueError("shuffle=True and a sampler both choose the order. Give one of them.")
         self.dataset, self.drop_last, self.num_workers = dataset, drop_last, num_workers
         self._sampler, self._shard = sampler, shard
-        self._source = source_of(dataset, "")
+        self._source = source_of(dataset, "", class_map)
         self._recipe = _recipe_for(dataset, transform)
         self._device, self._backend, self._started = device, backend, False
         self._settings: dict[str, Any] = {
@@ -100,7 +106,7 @@ class DataLoader(Loader):
             seed = generator.initial_seed()
         self._seed_given = seed is not None
         seed = seed_or_pytorchs(seed)
-        self._plan = Plan(
+        self._order = SampleOrder(
             len(self._source),
             as_int("batch_size", batch_size),
             training=bool(shuffle) or is_random(self._recipe),
@@ -138,7 +144,7 @@ class DataLoader(Loader):
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
         super().load_state_dict(state)
-        self._seed_given = self._plan.shared_draw_seed
+        self._seed_given = self._order.shared_draw_seed
         if "sampler_epoch" in state and (set_epoch := getattr(self._sampler, "set_epoch", None)):
             set_epoch(state["sampler_epoch"])
 
@@ -171,34 +177,36 @@ class DataLoader(Loader):
         order, of which each takes its part, and so that a resumed epoch draws it again."""
         if self._sampler is None:
             return None
-        plan = self._follow_job() if hasattr(self._sampler, "__len__") else self._with_ranks()
-        seed = plan.shuffle_seed if self._shard else plan.draw_seed
+        order = self._follow_job() if hasattr(self._sampler, "__len__") else self._with_ranks()
+        seed = order.shuffle_seed if self._shard else order.draw_seed
         mixed = np.random.default_rng([seed, self._position.epoch]).integers(1 << 63)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(mixed))
             return checked_indices(self._sampler, len(self._source), "The sampler")
 
-    def _with_ranks(self) -> Plan:
+    def _with_ranks(self) -> SampleOrder:
         """The job may start after the loader is made, so its ranks are looked up at each use."""
         rank, ranks = job_ranks() if self._shard else (0, 1)
-        plan = self._plan
-        if (rank, ranks) == (plan.rank, plan.ranks):
-            return plan
-        plan = dataclasses.replace(plan, rank=rank, ranks=ranks)
+        order = self._order
+        if (rank, ranks) == (order.rank, order.ranks):
+            return order
+        order = dataclasses.replace(order, rank=rank, ranks=ranks)
         if self._seed_given:
-            return plan
-        return dataclasses.replace(plan, shuffle_seed=0, shared_draw_seed=False)
+            return order
+        return dataclasses.replace(order, shuffle_seed=0, shared_draw_seed=False)
 
-    def _follow_job(self, order: Any = None) -> Plan:
-        plan = self._with_ranks()
-        if self._sampler is not None and (order is not None or plan.order is None):
+    def _follow_job(self, sampled: Any = None) -> SampleOrder:
+        order = self._with_ranks()
+        if self._sampler is not None and (sampled is not None or order.sampled is None):
             # A sampler that has chosen this rank's part fills all ranks' places with it.
-            copies = plan.ranks if self._sampler_shards() else 1
-            count = len(self.sampler if order is None else order) * copies
-            indices = None if order is None else np.repeat(order, copies).tobytes()
-            plan = dataclasses.replace(plan, samples=count, order=indices, drop_last=self.drop_last)
-        self._plan = plan
-        return plan
+            copies = order.ranks if self._sampler_shards() else 1
+            count = len(self.sampler if sampled is None else sampled) * copies
+            indices = None if sampled is None else np.repeat(sampled, copies).tobytes()
+            order = dataclasses.replace(
+                order, samples=count, sampled=indices, drop_last=self.drop_last
+            )
+        self._order = order
+        return order
 
 
 class _OwnOrder:
@@ -208,13 +216,13 @@ class _OwnOrder:
         self._loader, self.set_epoch = loader, loader.set_epoch
 
     def __len__(self) -> int:
-        plan = self._loader._follow_job()
-        return len(range(plan.rank, plan.samples, plan.ranks))
+        order = self._loader._follow_job()
+        return len(range(order.rank, order.samples, order.ranks))
 
     def __iter__(self) -> Iterator[int]:
-        plan = dataclasses.replace(self._loader._follow_job(), drop_last=False)
-        for step in range(plan.steps):
-            yield from plan.indices(Position(self._loader._position.epoch, step)).tolist()
+        order = dataclasses.replace(self._loader._follow_job(), drop_last=False)
+        for step in range(order.steps):
+            yield from order.indices(Position(self._loader._position.epoch, step)).tolist()
 
 
 def _check_others(others: Mapping[str, Any]) -> None:

@@ -45,17 +45,20 @@ def decode(
 ) -> Any:
     """Decode images to RGB. A baseline JPEG gives Pillow's bytes, and ignores EXIF orientation.
 
-    Any other file, such as a progressive JPEG or a PNG, goes to DALI's decoder on the CPU. A JPEG
-    whose scan is cut short or corrupt is decoded as far as possible, and is gray elsewhere.
+    Any other file, such as a progressive JPEG or a PNG, goes to DALI's decoder on the CPU. A file
+    that is cut short or corrupt is an error. To learn of that, the operator waits for the GPU.
 
     Args:
         encoded: A uint8 file for each sample, on the CPU.
         device: "mixed" for images on the GPU, or "cpu".
-        max_pixels: A JPEG whose header claims more is an error. By default, 178,956,970.
-        flag_damaged: Return (images, flags), where a flag is 1 for such a damaged JPEG, else 0.
+        max_pixels: A file whose header claims more is an error. By default, 178,956,970.
+        flag_damaged: Return (images, flags), with 1 for each damaged file, without waiting or
+            raising. What such a file lacks is gray.
     """
     prepared = _decoding.prepare(encoded, max_pixels)
-    images, damaged = prepared.decode(device, max_pixels=max_pixels, **dali)
+    images, damaged = prepared.decode(
+        device, max_pixels=max_pixels, flag_damaged=bool(flag_damaged), **dali
+    )
 
     def decode_others(files: DataNode) -> Any:
         others = _decoding.with_dali(files)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,15 +12,17 @@ import numpy as np
 import torch
 
 from ._runtime.kit.arguments import as_float
-from .loading.datasets import ImageDataset, members_of, modes_of, source_of
-from .loading.engine import Batch
+from .loading.batches.loader import Loader
+from .loading.datasets.objects import ImageDataset, members_of, modes_of, source_of
+from .loading.datasets.samples import Samples, Source, are_classes
+from .loading.datasets.splits import open_split
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
-from .loading.loader import Loader, job_ranks, plan_for
-from .loading.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe, place
-from .loading.samples import Samples, Source, are_classes
-from .loading.sources import open_split
-from .loading.timm_recipe import mix_of, recipe_of
-from .loading.tuning import choose_tuning
+from .loading.order.ranks import job_ranks, order_for
+from .loading.pipeline.lane import Batch
+from .loading.pipeline.placement import place
+from .loading.pipeline.tuning import choose_tuning
+from .loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD, Recipe
+from .loading.recipe.timm import mix_of, recipe_of
 
 __all__ = [
     "CorruptImageError",
@@ -49,7 +50,7 @@ class TimmLoader(Loader):
 
     def _warn_if_unsharded(self) -> None:
         ranks = job_ranks()[1]
-        if self._plan.training and self._plan.ranks < ranks and not self._warned_unsharded:
+        if self._order.training and self._order.ranks < ranks and not self._warned_unsharded:
             self._warned_unsharded = True
             _log.warning(
                 "This job has %d ranks, but the training loader is not sharded: every rank gets "
@@ -74,7 +75,8 @@ class TimmLoader(Loader):
             self._collate_fn.mixup_enabled = enabled
 
     def _current_recipe(self) -> Recipe:
-        return dataclasses.replace(self._recipe, mix=mix_of(self._collate_fn))
+        mix = mix_of(self._collate_fn)
+        return self._recipe.with_stage("mix", mix) if mix else self._recipe
 
 
 def create_loader(
@@ -155,7 +157,7 @@ def create_loader(
     placement = place(device, backend)
     _check_members(dataset, recipe)
     samples = source_of(dataset, "train" if is_training else "validation")
-    plan = plan_for(
+    order = order_for(
         samples,
         batch_size,
         training=is_training,
@@ -175,7 +177,7 @@ def create_loader(
         pipelines=pipelines,
         decoder=decoder,
     )
-    loader = TimmLoader(samples, plan, recipe, placement, tuning)
+    loader = TimmLoader(samples, order, recipe, placement, tuning)
     loader.dataset = samples if isinstance(dataset, (str, os.PathLike)) else dataset
     loader._collate_fn = collate_fn
     loader._warn_if_unsharded()

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <random>
 
+#include "common/image_header.h"
 #include "decode/job.h"
 
 using namespace daliforge_ops::jpeg;
@@ -53,6 +54,16 @@ static bool UnstuffsInPlace(File file, const Header &header) {
          !std::memcmp(apart.data(), in_place.data(), found.bounds.back() / 8 + kScanPadding);
 }
 
+// With another format's first bytes, a JPEG is a corrupt file of that format.
+static void ReadAsEachFormat(Bytes file) {
+  using namespace std::string_view_literals;
+  for (const auto start : {""sv, "\x89PNG\r\n\x1A\n....IHDR"sv, "RIFF....WEBPVP8L"sv, "BM"sv,
+                           "P6"sv, "II*\0\x08\0\0\0"sv, "MM\0+"sv, "\xFF\x4F\xFF\x51"sv}) {
+    std::memcpy(file.data(), start.data(), Min(start.size(), file.size()));
+    daliforge_ops::ReadImageHeader({reinterpret_cast<const char *>(file.data()), file.size()});
+  }
+}
+
 int main(int count, char **arguments) {
   generator.seed(std::stoul(arguments[1]));
   std::vector<Bytes> originals;
@@ -67,6 +78,7 @@ int main(int count, char **arguments) {
     for (int changes = 1 + Below(3); changes; changes--) Corrupt(changed);
     const Bytes exact = changed;  // With no spare capacity to hide a read past its end.
     const File file{exact.data(), int64_t(exact.size())};
+    ReadAsEachFormat(exact);
     Header header;
     if (ReadHeader(file, header) || int64_t{header.width} * header.height > 1 << 20) {
       refused++;

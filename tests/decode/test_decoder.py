@@ -22,6 +22,7 @@ def test_corrupted_files_are_clean_under_asan_and_ubsan(tmp_path):
     toolchain = resolve(variant)
     (cuda_headers,) = toolchain.root.glob("targets/*/include")
     sources = [ROOT / f"cpp/operators/decode/{name}.cc" for name in ("header", "plan", "cpu")]
+    sources.append(ROOT / "cpp/operators/common/image_header.cc")
     unit, program = tmp_path / "all.cc", tmp_path / "fuzz"
     unit.write_text("".join(f'#include "{path}"\n' for path in (*sources, HERE / "fuzz.cc")))
     flags = "-std=c++17 -O1 -g1 -Wall -Wextra -Werror -static-libasan -static-libubsan"

@@ -83,10 +83,10 @@ def test_the_package_can_be_imported_from_this_checkout():
 
 def test_the_module_has_what_mypy_is_told_that_it_has(ops_env):
     script = """
-from daliforge_ops import _draws, _runtime
+from daliforge_ops import _native_extras, _runtime
 from daliforge_ops._runtime.kit.declared import KitModule
 public = lambda names: {name for name in names if not name.startswith("_")}
-told = [(*vars(one), *one.__annotations__) for one in (KitModule, _draws.OwnFunctions)]
+told = [(*vars(one), *one.__annotations__) for one in (KitModule, _native_extras.OwnFunctions)]
 assert public(sum(told, ())) == public(dir(_runtime.native()))
 """
     ops_env(TARGETS[-1]).run("-c", script)

@@ -27,14 +27,19 @@ struct Augment {
   Argument<float> grayscale_prob{"grayscale_prob", 0.0, "The probability of turning gray."};
   Argument<float> blur_prob{
       "blur_prob", 0.0, "The probability of Pillow's Gaussian blur, with a radius from 0.1 to 2."};
-  Argument<float, 3> mean{"mean", 0.0, "On the 0-1 scale. A float is (level / 255 - mean) / std."};
-  Argument<float, 3> deviation{"std", 1.0, "On the 0-1 scale."};
+  Argument<float, 3> mean{"mean", daliforge::kOptional,
+                          "On the 0-1 scale; by default 0. A float is (level / 255 - mean) / std."};
+  Argument<float, 3> deviation{"std", daliforge::kOptional, "On the 0-1 scale; by default 1."};
   Argument<float> erase_prob{"erase_prob", 0.0, "The probability of timm's random erasing."};
   Text erase_mode{"erase_mode", "pixel",
                   "'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise)."};
   Argument<int64_t> erase_count{"erase_count", 1, "An erased image gets up to this many boxes."};
-  Text output_type{"output_type", "float32", "'float32', 'float16' or 'uint8'."};
-  Text output_layout{"output_layout", "CHW", "'CHW' or 'HWC'. Clips keep their F in front."};
+  Text output_type{
+      "output_type", "",
+      "'float32', 'float16' or 'uint8'; by default 'float32' with a mean or a std, else 'uint8'."};
+  Text output_layout{
+      "output_layout", "",
+      "'CHW' or 'HWC'; by default 'CHW' for floats, else 'HWC'. Clips keep their F in front."};
   Argument<float, 2> erase_scale{"erase_scale", daliforge::kOptional,
                                  "The range of the erased share of the area; by default timm's."};
   Argument<float, 2> erase_ratio{"erase_ratio", daliforge::kOptional,
@@ -95,16 +100,23 @@ uint32_t PackedFill(const Argument<int, 3> &fill) {
 
 Format FormatOf(const Augment &given) {
   Format format;
-  format.type = static_cast<Type>(given.output_type.OneOf({"uint8", "float16", "float32"}));
-  format.planar = OneOf("layout", given.output_layout.value, {"HWC", "CHW"});
+  const bool normalises = given.mean.given || given.deviation.given;
+  format.type = normalises ? Type::kFloat32 : Type::kUint8;
+  if (*given.output_type.value) {
+    format.type = static_cast<Type>(given.output_type.OneOf({"uint8", "float16", "float32"}));
+  }
+  const char *layout = given.output_layout.value;
+  format.planar =
+      *layout ? OneOf("layout", layout, {"HWC", "CHW"}) : normalises || format.type != Type::kUint8;
   format.erase_mode = static_cast<EraseMode>(given.erase_mode.OneOf({"const", "rand", "pixel"}));
-  const auto &mean = given.mean.Within(-1e6, 1e6), &deviation = given.deviation.Within(1e-6, 1e6);
+  const auto &mean = given.mean.Within(-1e6, 1e6);
   for (int c = 0; c < kChannels; c++) {
-    if (format.type == Type::kUint8 && (mean[c] != 0 || deviation[c] != 1)) {
+    const float deviation = given.deviation.given ? given.deviation.Within(1e-6, 1e6)[c] : 1;
+    if (format.type == Type::kUint8 && (mean[c] != 0 || deviation != 1)) {
       Refuse("mean and std need a float dtype: uint8 cannot hold normalised values");
     }
     format.mean[c] = static_cast<float>(255.0 * mean[c]);
-    format.scale[c] = static_cast<float>(1 / (255.0 * deviation[c]));
+    format.scale[c] = static_cast<float>(1 / (255.0 * deviation));
   }
   return format;
 }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "common/clips.h"
+#include "common/image_header.h"
 #include "decode/job.h"
 
 namespace daliforge_ops {
@@ -17,33 +18,40 @@ static jpeg::File FileOf(const HostInput<uint8_t, 1> &bytes) {
   return {bytes.data(), bytes.size};
 }
 
+static ImageHeader ImageHeaderOf(jpeg::File file) {
+  return ReadImageHeader({reinterpret_cast<const char *>(file.data), size_t(file.size)});
+}
+
 // Returns null, or why the decoder does not take the file. One that is too large is refused.
 static const char *ReadHeader(jpeg::File file, const Argument<int64_t> &max_pixels,
                               jpeg::Header &header) {
   const int64_t most = max_pixels.Within(1, jpeg::kMaxPixels);
   const char *reason = jpeg::ReadHeader(file, header);
-  Require(int64_t{header.height} * header.width <= most,
-          "the file's header claims %dx%d pixels, and max_pixels is %ld", header.height,
-          header.width, most);
+  const ImageHeader claimed =
+      reason ? ImageHeaderOf(file) : ImageHeader{header.height, header.width};
+  Require(claimed.pixels() <= most,
+          "the file's header claims %ldx%ld pixels, and max_pixels is %ld", claimed.height,
+          claimed.width, most);
   if (reason) header = jpeg::BlankHeader();
   return reason;
 }
 
 struct Unstuff {
   HostInput<uint8_t, 1> files{"files", "Encoded images of any kind."};
-  Argument<int64_t> max_pixels{"max_pixels", kDefaultMaxPixels, "A larger JPEG is refused."};
+  Argument<int64_t> max_pixels{"max_pixels", kDefaultMaxPixels, "A larger image is refused."};
   // If Decode took the files themselves, DALI would wait for the GPU once for each that it splits.
   Output<uint8_t, 1> headers{"headers", "The file up to its scan."};
   Output<uint8_t, 1> scans{"scans", "The scan, without stuffed bytes and restart markers."};
   Output<uint32_t, 1> framings{"framings", "Whether it is complete, and its segments' bounds."};
   Output<int, 1> sizes{"sizes", "The height and the width."};
-  Output<bool, 0> taken{"taken", "False for a file that Decode turns into one gray pixel."};
+  Output<bool, 0> taken{"taken", "False for a file that is left to another decoder."};
 
   jpeg::Header header;
-  bool is_taken;
+  bool is_taken, is_cut;  // A cut file of another kind becomes one gray pixel, and is flagged.
 
   void Setup() {
     is_taken = !ReadHeader(FileOf(files), max_pixels, header);
+    is_cut = !is_taken && ImageHeaderOf(FileOf(files)).cut;
     const int64_t bytes = is_taken ? files.size - header.scan_offset : 0;
     headers.Resize(header.scan_offset);
     scans.Resize(jpeg::UnstuffedRoom(bytes));
@@ -57,14 +65,14 @@ struct Unstuff {
       const Unstuff &one = all[i];
       const jpeg::Framing framing =
           one.is_taken ? jpeg::Unstuff(FileOf(one.files), one.header, one.scans.data())
-                       : jpeg::Framing{{0}, true};
+                       : jpeg::Framing{{0}, !one.is_cut};
       std::copy_n(one.files.data(), one.headers.size, one.headers.data());
       one.framings(0) = framing.complete;
       one.framings(1) = framing.bounds.size();
       std::copy(framing.bounds.begin(), framing.bounds.end(), &one.framings(2));
       one.sizes(0) = one.header.height;
       one.sizes(1) = one.header.width;
-      one.taken() = one.is_taken;
+      one.taken() = one.is_taken || one.is_cut;
     });
   }
 };
@@ -77,6 +85,7 @@ struct Decode {
   HostInput<uint32_t, 1> framings{"framings", kOptional, "Unstuff's, for the same files."};
   PerSample<int, 4> crop{"crop", kOptional, "The top, left, height and width of the result."};
   Argument<int64_t> max_pixels{"max_pixels", kDefaultMaxPixels, "A larger image is refused."};
+  Argument<bool> flag_damaged{"flag_damaged", false, "Only flag a damaged file, and do not raise."};
   Output<uint8_t, 3> images{"images", "RGB images (HWC)."};
   Output<uint8_t, 0> damaged{"damaged", "1 for a file that is cut short or corrupt, else 0."};
 
@@ -124,10 +133,37 @@ struct Decode {
       if (one.scans.given) return jpeg::DecodeOnCpu(one.ScanAt(one.scans.data()), one.Task());
       jpeg::DecodeOnCpu(FileOf(one.files), one.Task());
     });
+    for (int64_t i = 0; i < all.size; i++)
+      RequireSound(all[i].flag_damaged || !all[i].damaged(), i);
   }
 
   static void RunGpu(Samples<Decode> all, Gpu &gpu) {
-    if (all.size && all[0].scans.given) return RunUnstuffed(all, gpu);
+    if (!all.size) return;
+    all[0].scans.given ? RunUnstuffed(all, gpu) : RunFiles(all, gpu);
+    if (!all[0].flag_damaged) AwaitFlags(all, gpu);
+  }
+
+  static void RequireSound(bool sound, int64_t sample) {
+    Require(sound,
+            "cannot decode the file, because it is cut short or corrupt (sample %ld). With "
+            "flag_damaged=True, such files are decoded as far as possible and flagged.",
+            sample);
+  }
+
+  // Flags that lie side by side, as DALI's and the array function's do, take one copy.
+  static void AwaitFlags(Samples<Decode> all, Gpu &gpu) {
+    std::vector<uint8_t> flags(all.size);
+    for (int64_t first = 0, end = 1; first < all.size; first = end++) {
+      const uint8_t *from = all[first].damaged.data();
+      while (end < all.size && all[end].damaged.data() == from + (end - first)) end++;
+      daliforge::CheckGpu(DALIFORGE_GPU(MemcpyAsync)(
+          &flags[first], from, end - first, DALIFORGE_GPU(MemcpyDeviceToHost), gpu.stream()));
+    }
+    daliforge::CheckGpu(DALIFORGE_GPU(StreamSynchronize)(gpu.stream()));
+    for (int64_t i = 0; i < all.size; i++) RequireSound(!flags[i], i);
+  }
+
+  static void RunFiles(Samples<Decode> all, Gpu &gpu) {
     std::vector<jpeg::File> files;
     std::vector<jpeg::Task> tasks;
     for (const Decode &one : all) {

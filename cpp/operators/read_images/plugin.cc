@@ -10,9 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "common/image.h"
+#include "common/image_header.h"
 #include "decode/job.h"
 #include "extent.h"
-#include "image_check.h"
 
 namespace daliforge_ops {
 namespace {
@@ -56,12 +57,12 @@ class Reader : public dali::Operator<dali::CPUBackend> {
     const auto &ranges = ws.Input<dali::CPUBackend>(1);
     DALI_ENFORCE(paths.type() == kBytes, "Paths must be uint8 text.");
     DALI_ENFORCE(ranges.type() == dali::type2id<int64_t>::value &&
-                     ranges.shape() == dali::uniform_list_shape(paths.num_samples(), {2}),
-                 "Each path needs an int64 offset and size.");
+                     ranges.shape() == dali::uniform_list_shape(paths.num_samples(), {3}),
+                 "Each path needs an int64 offset, size and stamp.");
     return false;
   }
 
-  // Also gives the first verdicts: a missing or empty file is doubtful.
+  // Also gives the first verdicts: a missing, empty or oversized file is doubtful.
   static std::vector<Extent> Locate(dali::Workspace &ws) {
     const auto &paths = ws.Input<dali::CPUBackend>(0);
     const auto &ranges = ws.Input<dali::CPUBackend>(1);
@@ -73,8 +74,8 @@ class Reader : public dali::Operator<dali::CPUBackend> {
       const int64_t *range = ranges.tensor<int64_t>(i);
       const std::string_view given(reinterpret_cast<const char *>(paths.tensor<uint8_t>(i)),
                                    dali::volume(paths.tensor_shape(i)));
-      extents[i] =
-          range[0] == kInMemory ? Extent(given) : Extent(std::string(given), range[0], range[1]);
+      extents[i] = range[0] == kInMemory ? Extent(given)
+                                         : Extent(std::string(given), range[0], range[1], range[2]);
       VerdictOf(ws, i) = extents[i].size() ? kSound : kDoubtful;
     });
     return extents;
@@ -84,10 +85,14 @@ class Reader : public dali::Operator<dali::CPUBackend> {
     return *ws.Output<dali::CPUBackend>(1).mutable_tensor<uint8_t>(sample);
   }
 
-  // False if the file cannot be read, or is of a kind that is left to Pillow.
+  // False if the file cannot be read or is left to Pillow, because DALI's decoders would fail its
+  // whole batch, pad it, or allocate whatever its header asks for.
   static bool ReadPlain(const Extent &extent, uint8_t *target) {
     char *bytes = reinterpret_cast<char *>(target);
-    return extent.ReadInto(bytes) && image_check::IsPlain({bytes, size_t(extent.size())});
+    if (!extent.ReadInto(bytes)) return false;
+    const ImageHeader header = ReadImageHeader({bytes, size_t(extent.size())});
+    return header.plain && !header.cut && header.pixels() <= jpeg::kDefaultMaxPixels &&
+           std::max(header.height, header.width) <= kMaxSide;
   }
 
   template <class T, class SizeOf>
@@ -234,10 +239,10 @@ DALI_REGISTER_OPERATOR(daliforge_ops__ReadScans, ::daliforge_ops::ReadScans, CPU
 DALI_SCHEMA(daliforge_ops__ReadImages)
     .DocStr(R"(Reads encoded images for the daliforge_ops loaders. Not a public interface.
 
-The inputs are NUL-padded paths and (offset, size) pairs. With the offset -1, the encoded image
-stands in place of its path. The outputs are the bytes and a flag for each file. The flag is 1 for a
-file that is unreadable, cut short or of an unusual kind, whose bytes are then a placeholder. An
-optional third input chooses JPEG files to inspect, and the flag is 2 if their scan is damaged.)")
+The inputs are NUL-padded paths and (offset, size, stamp) triples. With the offset -1, the encoded
+image stands in place of its path. The outputs are the bytes and a flag for each file. The flag is 1
+for a file that is unreadable, changed, cut short, too large or unusual, which a placeholder replaces.
+An optional third input chooses JPEG files to inspect, and the flag is 2 if their scan is damaged.)")
     .NumInput(2, 3)
     .NumOutput(2);
 

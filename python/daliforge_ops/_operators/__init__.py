@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
     class DecodeArguments(TypedDict, total=False):
         max_pixels: int | None
+        flag_damaged: bool | None
 
     class MixArguments(TypedDict, total=False):
         mixup_alpha: float | None
@@ -115,13 +116,13 @@ def augment(
     color_jitter_prob: float = 1.0,
     grayscale_prob: float = 0.0,
     blur_prob: float = 0.0,
-    mean: float | Sequence[float] = 0.0,
-    std: float | Sequence[float] = 1.0,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
     erase_prob: float = 0.0,
     erase_mode: str = 'pixel',
     erase_count: int = 1,
-    output_type: str = 'float32',
-    output_layout: str = 'CHW',
+    output_type: str = '',
+    output_layout: str = '',
     erase_scale: float | Sequence[float] | None = None,
     erase_ratio: float | Sequence[float] | None = None,
     program: str = '',
@@ -148,13 +149,15 @@ def augment(
         color_jitter_prob: The probability of the jitter.
         grayscale_prob: The probability of turning gray.
         blur_prob: The probability of Pillow's Gaussian blur, with a radius from 0.1 to 2.
-        mean: On the 0-1 scale. A float is (level / 255 - mean) / std.
-        std: On the 0-1 scale.
+        mean: On the 0-1 scale; by default 0. A float is (level / 255 - mean) / std.
+        std: On the 0-1 scale; by default 1.
         erase_prob: The probability of timm's random erasing.
         erase_mode: 'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise).
         erase_count: An erased image gets up to this many boxes.
-        output_type: 'float32', 'float16' or 'uint8'.
-        output_layout: 'CHW' or 'HWC'. Clips keep their F in front.
+        output_type: 'float32', 'float16' or 'uint8'; by default 'float32' with a mean or a std,
+            else 'uint8'.
+        output_layout: 'CHW' or 'HWC'; by default 'CHW' for floats, else 'HWC'. Clips keep their
+            F in front.
         erase_scale: The range of the erased share of the area; by default timm's.
         erase_ratio: The range of a box's height over its width; by default timm's.
         program: Steps to draw after the policy. For the loaders, and not public.
@@ -202,6 +205,7 @@ def decode(
     *,
     crop: int | Sequence[int] | Any | None = None,
     max_pixels: int | None = None,
+    flag_damaged: bool = False,
     device: Any = None,
     stream: Any = None,
 ) -> tuple[Any, Any]:
@@ -213,6 +217,7 @@ def decode(
         framings: Unstuff's, for the same files. (uint32, 1-D)
         crop: The top, left, height and width of the result.
         max_pixels: A larger image is refused.
+        flag_damaged: Only flag a damaged file, and do not raise.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -226,6 +231,7 @@ def decode(
         'framings': framings,
         'crop': crop,
         'max_pixels': max_pixels,
+        'flag_damaged': flag_damaged,
     }, device=device, stream=stream)
     return _result
 
@@ -391,7 +397,7 @@ def unstuff(
 
     Args:
         files: Encoded images of any kind. (uint8, 1-D)
-        max_pixels: A larger JPEG is refused.
+        max_pixels: A larger image is refused.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -400,7 +406,7 @@ def unstuff(
         scans: The scan, without stuffed bytes and restart markers. (uint8, 1-D)
         framings: Whether it is complete, and its segments' bounds. (uint32, 1-D)
         sizes: The height and the width. (int32, 1-D)
-        taken: False for a file that Decode turns into one gray pixel. (bool, 0-D)
+        taken: False for a file that is left to another decoder. (bool, 0-D)
     """
     _result: tuple[Any, Any, Any, Any, Any] = _kit.on_arrays('Unstuff', {
         'files': files,

@@ -39,13 +39,13 @@ def augment(
     color_jitter_prob: float = 1.0,
     grayscale_prob: float = 0.0,
     blur_prob: float = 0.0,
-    mean: float | Sequence[float] = 0.0,
-    std: float | Sequence[float] = 1.0,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
     erase_prob: float = 0.0,
     erase_mode: str = 'pixel',
     erase_count: int = 1,
-    output_type: str = 'float32',
-    output_layout: str = 'CHW',
+    output_type: str = '',
+    output_layout: str = '',
     erase_scale: float | Sequence[float] | None = None,
     erase_ratio: float | Sequence[float] | None = None,
     program: str = '',
@@ -70,13 +70,15 @@ def augment(
         color_jitter_prob: The probability of the jitter.
         grayscale_prob: The probability of turning gray.
         blur_prob: The probability of Pillow's Gaussian blur, with a radius from 0.1 to 2.
-        mean: On the 0-1 scale. A float is (level / 255 - mean) / std.
-        std: On the 0-1 scale.
+        mean: On the 0-1 scale; by default 0. A float is (level / 255 - mean) / std.
+        std: On the 0-1 scale; by default 1.
         erase_prob: The probability of timm's random erasing.
         erase_mode: 'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise).
         erase_count: An erased image gets up to this many boxes.
-        output_type: 'float32', 'float16' or 'uint8'.
-        output_layout: 'CHW' or 'HWC'. Clips keep their F in front.
+        output_type: 'float32', 'float16' or 'uint8'; by default 'float32' with a mean or a std,
+            else 'uint8'.
+        output_layout: 'CHW' or 'HWC'; by default 'CHW' for floats, else 'HWC'. Clips keep their
+            F in front.
         erase_scale: The range of the erased share of the area; by default timm's.
         erase_ratio: The range of a box's height over its width; by default timm's.
         program: Steps to draw after the policy. For the loaders, and not public.
@@ -121,6 +123,7 @@ def decode(
     *,
     crop: int | Sequence[int] | DataNode | None = None,
     max_pixels: int | None = None,
+    flag_damaged: bool = False,
     **options: Unpack[DaliOptions],
 ) -> tuple[DataNode, DataNode]:
     """Decode baseline JPEG files to the pixels that Pillow gives.
@@ -131,6 +134,7 @@ def decode(
         framings: Unstuff's, for the same files. (uint32, 1-D)
         crop: The top, left, height and width of the result.
         max_pixels: A larger image is refused.
+        flag_damaged: Only flag a damaged file, and do not raise.
 
     Returns:
         images: RGB images (HWC). (uint8, 3-D)
@@ -142,6 +146,7 @@ def decode(
         'framings': framings,
         'crop': crop,
         'max_pixels': max_pixels,
+        'flag_damaged': flag_damaged,
     }, options)
     return _result
 
@@ -293,14 +298,14 @@ def unstuff(
 
     Args:
         files: Encoded images of any kind. (uint8, 1-D)
-        max_pixels: A larger JPEG is refused.
+        max_pixels: A larger image is refused.
 
     Returns:
         headers: The file up to its scan. (uint8, 1-D)
         scans: The scan, without stuffed bytes and restart markers. (uint8, 1-D)
         framings: Whether it is complete, and its segments' bounds. (uint32, 1-D)
         sizes: The height and the width. (int32, 1-D)
-        taken: False for a file that Decode turns into one gray pixel. (bool, 0-D)
+        taken: False for a file that is left to another decoder. (bool, 0-D)
     """
     _result: tuple[DataNode, DataNode, DataNode, DataNode, DataNode] = _kit.in_pipeline('Unstuff', {
         'files': files,

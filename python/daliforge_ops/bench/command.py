@@ -70,9 +70,9 @@ def _bench(options: argparse.Namespace) -> str:
     import numpy as np
     import torch
 
+    from ..loading.datasets.splits import open_split
     from ..loading.errors import DatasetError
-    from ..loading.recipe import place
-    from ..loading.sources import open_split
+    from ..loading.pipeline.placement import place
     from .report import render
     from .survey import survey
     from .workload import Workload

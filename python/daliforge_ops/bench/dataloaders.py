@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..loading.recipe import IMAGENET_MEAN, IMAGENET_STD
-from ..loading.repairs import MOST_IN_A_ROW
-from ..loading.samples import Samples
+from ..loading.datasets.samples import Samples
+from ..loading.pipeline.repairs import MOST_IN_A_ROW
+from ..loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD
 from .workload import Workload, epochs_of
 
 # A DataLoader pauses between epochs. Making the epoch long keeps that out of a short timing.

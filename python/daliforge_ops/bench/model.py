@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import torch
 
-from ..loading.engine import Batch
+from ..loading.pipeline.lane import Batch
 from .workload import Workload
 
 

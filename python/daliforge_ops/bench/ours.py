@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import nvidia.dali as dali
 
-from ..loading import graph
-from ..loading.engine import Batch, Feeder
-from ..loading.plan import Plan
-from ..loading.repairs import Repairs
-from ..loading.tuning import Tuning
+from ..loading.order.sample_order import SampleOrder
+from ..loading.pipeline import graph
+from ..loading.pipeline.feeder import Feeder
+from ..loading.pipeline.lane import Batch
+from ..loading.pipeline.repairs import Repairs
+from ..loading.pipeline.tuning import Tuning
 from ..timm import TimmLoader, create_loader
 from .workload import Workload, epochs_of, runs_of
 
@@ -34,8 +35,8 @@ def batches(work: Workload, tuning: Tuning) -> Iterator[Batch]:
 
 
 def _feeder(work: Workload) -> Feeder:
-    plan = Plan(len(work.samples), work.batch_size, True, shuffle_seed=_fresh_seed())
-    return Feeder(plan, Repairs(work.samples, skip_corrupt=True))
+    order = SampleOrder(len(work.samples), work.batch_size, True, shuffle_seed=_fresh_seed())
+    return Feeder(order, Repairs(work.samples, skip_corrupt=True))
 
 
 def reading(work: Workload, tuning: Tuning) -> Iterator[object]:
@@ -68,12 +69,13 @@ def decoding(work: Workload, tuning: Tuning) -> Iterator[object]:
 def augmenting(work: Workload, tuning: Tuning) -> Iterator[object]:
     """Of one batch that is already decoded: from the crop to the normalised tensor."""
     recipe = _loader(work, tuning)._recipe
-    images, _owner = _held_in_memory(work, tuning, decoded=True)
+    decoded, _owner = _held_in_memory(work, tuning, decoded=True)
     device = "gpu" if work.placement.gpu_decoding else "cpu"
     random_keys = np.random.default_rng().integers
     pipeline = graph.new_pipeline(work.batch_size, work.placement, tuning)
     with pipeline:
-        source = dali.fn.external_source(lambda: images, device=device, no_copy=True, layout="HWC")
+        source = dali.fn.external_source(lambda: decoded, device=device, no_copy=True, layout="HWC")
         keys = dali.fn.external_source(lambda: random_keys(1 << 62, size=work.batch_size))
-        pipeline.set_outputs(graph.transform(source, None, keys, recipe, work.placement)[0])
+        images, _ = graph.run_stages(recipe.stages, source, keys, upload=work.placement.uploads)
+        pipeline.set_outputs(images)
     yield from runs_of(pipeline)

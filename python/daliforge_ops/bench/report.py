@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..loading.tuning import DECODERS, OURS, VARIABLES
+from ..loading.pipeline.tuning import DECODERS, OURS, VARIABLES
 
 # A model that keeps this share of its rate is not held up by its input.
 _KEEPS_UP = 0.9

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._decoding import dali_can_branch
-from ..loading.tuning import DECODERS, OURS, Tuning
+from ..loading.pipeline.tuning import DECODERS, OURS, Tuning
 
 # A setting has to win by more than short timings differ by chance.
 _MARGIN = 1.03

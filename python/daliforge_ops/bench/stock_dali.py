@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import tarfile
-import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,11 +13,12 @@ import nvidia.dali as dali
 from nvidia.dali import fn, types
 from nvidia.dali.auto_aug import auto_augment, rand_augment
 
-from ..loading.class_tars import hold_classes
-from ..loading.recipe import IMAGENET_MEAN, IMAGENET_STD
-from ..loading.samples import Samples
-from ..loading.shard_index import IMAGE_KEYS
-from ..loading.tuning import Tuning
+from .._runtime.scratch import ScratchFolder
+from ..loading.datasets.class_tars import hold_classes
+from ..loading.datasets.samples import Samples
+from ..loading.datasets.shard_index import IMAGE_KEYS
+from ..loading.pipeline.tuning import Tuning
+from ..loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD
 from .workload import Workload, runs_of
 
 _MOST_COPIES = 4096
@@ -27,12 +27,12 @@ _MOST_COPIES = 4096
 def batches(work: Workload, tuning: Tuning) -> Iterator[object]:
     """Its batches stay in DALI's buffers: it is spared the copy to PyTorch that ours makes."""
     define = dali.pipeline_def(enable_conditionals=True)(_graph)
-    with tempfile.TemporaryDirectory(prefix="daliforge-bench-") as folder:
+    with ScratchFolder("daliforge-bench-") as scratch:
         with warnings.catch_warnings(record=True):  # DALI's policies use its own deprecated names.
             pipeline = define(
                 work,
                 tuning,
-                Path(folder),
+                scratch.path,
                 batch_size=work.batch_size,
                 num_threads=tuning.num_threads,
                 device_id=work.placement.device.index if work.placement.on_gpu else None,

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ..loading.tuning import DALIS, Tuning, choose_tuning, cores_per_rank
+from ..loading.pipeline.tuning import DALIS, Tuning, choose_tuning, cores_per_rank
 from . import dataloaders, ours, stock_dali
 from .model import Trainer
 from .report import describe

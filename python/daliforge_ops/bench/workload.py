@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from ..loading.recipe import Placement
-from ..loading.samples import Samples
+from ..loading.datasets.samples import Samples
+from ..loading.pipeline.placement import Placement
 
 _T = TypeVar("_T")
 

@@ -11,8 +11,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from .. import _work_queues
-from . import watch
+from .. import _watch, _work_queues
 
 BACKENDS = ("dali-gpu", "dali-cpu", "pytorch")
 FLAGS = ("--data-backends", "--data-backend")
@@ -76,7 +75,7 @@ def _environment(backend: str) -> dict[str, str]:
     environment = {**os.environ, VARIABLE: backend, "PYTHONPATH": python_path, "PATH": path}
     if backend != "pytorch":
         _work_queues.request(environment)
-        environment[watch.LAUNCHER] = str(os.getpid())  # The script keeps it, through exec.
+        environment[_watch.LAUNCHER] = str(os.getpid())  # The script keeps it, through exec.
     return environment
 
 

@@ -1,8 +1,6 @@
-"""The machinery behind the loaders.
+"""The machinery behind the loaders, with a folder for each stage that a sample passes.
 
-`datasets` and `sources` list a data set; `plan` orders an epoch; `recipe` and `graph` describe the
-DALI pipeline, `engine` drives it, `lookahead` chooses when, `repairs` deals with bad files, and
-`loader` is what a training loop holds.
+A folder imports only from those before it: datasets, order, recipe, pipeline, batches.
 """
 
 from .. import _work_queues

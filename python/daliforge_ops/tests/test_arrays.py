@@ -157,6 +157,23 @@ def test_an_empty_batch_gives_an_empty_batch(device):
     assert run(ops.mix, device, empty, [], num_classes=4)[1].shape == (0, 4)
 
 
+@pytest.mark.parametrize(
+    ("options", "dtype", "planar"),
+    [
+        ({"hflip": 0.5}, "uint8", False),
+        ({"dtype": "uint8"}, "uint8", False),
+        ({"layout": "CHW"}, "uint8", True),
+        ({"mean": 0}, "float32", True),
+        ({"std": 1}, "float32", True),
+        ({"dtype": "float16"}, "float16", True),
+        ({"mean": 0.5, "layout": "HWC"}, "float32", False),
+    ],
+)
+def test_augment_gives_floats_only_when_asked(options, dtype, planar):
+    found = ops.augment(pictures(2, 5, 7), **options)
+    assert (found.dtype, found.shape[1:]) == (dtype, (3, 5, 7) if planar else (5, 7, 3))
+
+
 def test_strides_do_not_matter():
     images = pictures(6, 40, 52)
     planar = np.ascontiguousarray(images.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
@@ -220,7 +237,7 @@ def test_ten_times_the_usual_batch():
 def test_one_channel_gives_what_three_equal_ones_do(device, operator, options, shape):
     gray = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     expected = operator(gray.repeat(3, axis=-1), **options)
-    channels = -3 if operator is ops.augment and "layout" not in options else -1
+    channels = -3 if "dtype" in options else -1
     assert_same(run(operator, device, gray, **options), expected.take([0], channels))
 
 

@@ -101,10 +101,11 @@ def test_in_a_pipeline_other_files_go_to_dali_in_the_same_batch(device, stored):
 
     from daliforge_ops._decoding import dali_can_branch
 
-    cut = (stored["444"][0][:-300], None)
+    cut = {name: (stored[name][0][:-100], None) for name in ("444", "progressive", "png")}
     batches = [
         [stored[name] for name in ("420", "progressive", "restarts", "png")],
-        [stored["gray"], cut, stored["411"], stored["flat"]],
+        [stored["gray"], cut["444"], stored["411"], stored["flat"]],
+        [cut["progressive"], stored["png"], cut["png"], stored["flat"]],
         [stored["png"]] * 4,
     ]
     encoded = [[np.frombuffer(file, np.uint8) for file, _ in batch] for batch in batches]
@@ -126,3 +127,26 @@ def test_in_a_pipeline_other_files_go_to_dali_in_the_same_batch(device, stored):
         for image, (_, pixels) in zip(images, batch, strict=True):
             if pixels is not None:
                 assert_same(np.array(image), pixels)
+
+
+@pytest.mark.dali
+@pytest.mark.parametrize("name", ["444", "progressive", "png", "without its middle"])
+def test_in_a_pipeline_a_damaged_file_is_an_error_by_default(device, stored, name):
+    from nvidia import dali
+
+    from daliforge_ops._decoding import dali_can_branch
+
+    if not dali_can_branch():
+        pytest.skip("our decoder needs DALI 1.34 or later")
+    damaged = stored[name][0][:-100] if name in stored else without_middle(stored["444"][0])
+    files = [np.frombuffer(file, np.uint8) for file in (stored["png"][0], damaged)]
+
+    @dali.pipeline_def(batch_size=2, num_threads=2, device_id=0 if device == "gpu" else None)
+    def graph():
+        encoded = dali.fn.external_source(lambda: files)
+        return fn.decode(encoded, device="mixed" if device == "gpu" else "cpu")
+
+    pipeline = graph()
+    pipeline.build()
+    with pytest.raises((RuntimeError, ValueError), match=r"cut short or corrupt \(sample 1\)"):
+        pipeline.run()

@@ -66,6 +66,15 @@ def test_augment_goes_on_counting_samples(dali, start, dtype, name, layout):
         )
 
 
+def test_dalis_own_operators_can_follow_augment(dali, start):
+    def graph(images):
+        after = (fn.augment(images), ops.Augment()(images), images)
+        return tuple(dali.fn.crop_mirror_normalize(one, mean=124.0, std=58.0) for one in after)
+
+    *found, expected = map(samples_of, start(graph, pictures(2, 5, 7)).run())
+    assert_same(found, [expected] * 2)
+
+
 def test_crops(start):
     images = mixed_sizes(14)
     calls = {
@@ -227,4 +236,4 @@ def test_the_loaders_windows_and_nearest_warps_equal_the_cpus(start, channels):
     found = samples_of(start(graph, images).run()[0])
     expected = samples_of(start(graph, images, on="cpu").run()[0])
     assert_same(np.stack(found), np.stack(expected))
-    assert np.stack(found).shape == (21, channels, 40, 52)
+    assert np.stack(found).shape == (21, 40, 52, channels)

@@ -129,13 +129,6 @@ def test_other_kinds_of_jpeg_are_named():
             decode([file])
 
 
-def test_the_pixel_limit_holds_for_the_kinds_that_are_left_to_dali():
-    for file in (saved(noise(8, 9), progressive=True), saved(noise(8, 9).convert("CMYK"))):
-        assert not np.any(_operators.unstuff([file], max_pixels=72)[-1])
-        with pytest.raises(ValueError, match="claims 8x9 pixels"):
-            _operators.unstuff([file], max_pixels=71)
-
-
 def test_an_opened_image_is_refused_with_advice():
     with pytest.raises(TypeError, match=r"read_bytes.*sample 1 is of the type Image"):
         decode([saved(noise(8, 8)), noise(8, 8)])

@@ -11,9 +11,9 @@ from jpegs import noise, saved
 from torchvision import datasets, transforms
 
 from daliforge_ops.data import DataLoader
-from daliforge_ops.loading import graph
-from daliforge_ops.loading.torchvision_recipe import recipe_of
-from daliforge_ops.loading.tuning import choose_tuning
+from daliforge_ops.loading.pipeline import graph
+from daliforge_ops.loading.pipeline.tuning import choose_tuning
+from daliforge_ops.loading.recipe.torchvision import recipe_of
 from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
 
 DEVICE = torch.device(made_up.DEVICE)
@@ -62,7 +62,7 @@ def test_evaluation_equals_timms(mixed):
 
 def test_other_files_do_not_rebuild_the_pipeline(mixed, monkeypatch):
     loader = create_loader(mixed, 16, 4, is_training=True, **OURS)
-    monkeypatch.setattr("daliforge_ops.loading.engine.build_pipeline", None)
+    monkeypatch.setattr("daliforge_ops.loading.pipeline.lane.build_pipeline", None)
     assert len(list(loader)) == 4
 
 
@@ -86,8 +86,8 @@ def test_a_jpeg_that_pillow_finds_too_large_is_corrupt(tmp_path, monkeypatch, de
     file = saved(noise(60, 80), progressive=progressive)
     huge = file.replace(b"\0\x3c\0\x50", (13500).to_bytes(2, "big") * 2, 1)
     loader = create_loader(folder_of(tmp_path, [SOUND, huge]), 16, 2, **decoder)
-    monkeypatch.setattr("daliforge_ops.loading.engine.build_pipeline", None)
-    with pytest.raises(CorruptImageError, match=r"01/image\.jpg.*182250000 pixels"):
+    monkeypatch.setattr("daliforge_ops.loading.pipeline.lane.build_pipeline", None)
+    with pytest.raises(CorruptImageError, match=r"01/image\.jpg.*13500x13500 pixels"):
         list(loader)
 
 
@@ -123,7 +123,7 @@ def test_the_argument_beats_the_variable_which_beats_the_default(monkeypatch):
     ],
 )
 def test_our_decoder_gets_two_pipelines_where_there_are_cores(monkeypatch, cores, given, expected):
-    monkeypatch.setattr("daliforge_ops.loading.tuning.cores_per_rank", lambda: cores)
+    monkeypatch.setattr("daliforge_ops.loading.pipeline.tuning.cores_per_rank", lambda: cores)
     tuning = choose_tuning(gpu_decoding=True, **{"decoder": "daliforge", **given})
     assert (tuning.pipelines, tuning.num_threads) == expected
 
@@ -136,7 +136,7 @@ def test_a_torchvision_transform_gets_the_same_batches(mixed, first, draws_first
     steps = [*first, transforms.RandomResizedCrop(20), transforms.ToTensor()]
     dataset = datasets.ImageFolder(mixed, transforms.Compose(steps))
     assert_same_batches(*(DataLoader(dataset, 4, seed=1, **one) for one in (OURS, DALIS)))
-    assert (graph._first_crop(recipe_of(steps)) is not None) == draws_first
+    assert bool(graph._up_to_crop(recipe_of(steps).stages)) == draws_first
 
 
 def test_one_channel_gets_the_same_batches(mixed):

@@ -17,4 +17,4 @@ def cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def look_ahead_from_the_start(monkeypatch):
     """These epochs are shorter than the time that a loader otherwise lets pass."""
-    monkeypatch.setattr("daliforge_ops.loading.lookahead._QUIET_STEPS", 0)
+    monkeypatch.setattr("daliforge_ops.loading.batches.lookahead._QUIET_STEPS", 0)

@@ -123,8 +123,9 @@ def test_samples_that_a_shard_loses_are_counted_and_named(tmp_path, cache, caplo
 
     (index,) = cache.rglob("*.json")
     index.write_text(json.dumps({"format": 1, "samples": json.loads(index.read_text())["samples"]}))
+    caplog.clear()  # Such an index does not say what was left out, so it is made again.
     assert evaluate(tmp_path)[0] == [0, 3]
-    assert "indexed by an earlier release, which did not record" in caplog.text
+    assert caplog.messages == [lost, negative]
 
 
 def test_images_that_a_folder_loses_are_counted_and_named(tmp_path, caplog):

@@ -14,9 +14,9 @@ from daliforge_ops.bench.command import main
 from daliforge_ops.bench.report import render
 from daliforge_ops.bench.search import search_tuning, tuning_choices
 from daliforge_ops.bench.workload import Workload
-from daliforge_ops.loading.recipe import place
-from daliforge_ops.loading.sources import open_split
-from daliforge_ops.loading.tuning import Tuning
+from daliforge_ops.loading.datasets.splits import open_split
+from daliforge_ops.loading.pipeline.placement import place
+from daliforge_ops.loading.pipeline.tuning import Tuning
 
 QUICK = ["-b", "4", "--img-size", "32", "--seconds", "0.02", "--device", "cpu"]
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 from made_up import COUNT, RAW, numbers, same, status_when_forked
 
-from daliforge_ops.loading.plan import Plan, Position
+from daliforge_ops.loading.order.sample_order import Position, SampleOrder
 from daliforge_ops.timm import DatasetError, create_loader
 
 AUGMENTED = {"auto_augment": "rand-m9-mstd0.5", "re_prob": 0.5, "re_mode": "pixel"}
@@ -186,7 +186,7 @@ def test_too_small_a_data_set_is_refused(folder):
 @pytest.mark.parametrize("is_training", [True, False])
 def test_ranks_get_disjoint_samples_and_equal_steps(is_training):
     for count, batch, ranks in itertools.product(range(20, 42), (1, 2, 5), (1, 2, 3, 4)):
-        plans = [Plan(count, batch, is_training, rank, ranks) for rank in range(ranks)]
+        plans = [SampleOrder(count, batch, is_training, rank, ranks) for rank in range(ranks)]
         (steps,) = {plan.steps for plan in plans}
         batches = [plan.indices(Position(3, step)) for plan in plans for step in range(steps)]
         seen = np.concatenate(batches).tolist()
@@ -201,7 +201,7 @@ def test_ranks_get_disjoint_samples_and_equal_steps(is_training):
 
 
 def test_repeated_augmentation_gives_ranks_the_same_image_with_other_draws():
-    plans = [Plan(600, 4, True, rank, 3, repeats=3) for rank in range(3)]
+    plans = [SampleOrder(600, 4, True, rank, 3, repeats=3) for rank in range(3)]
     start = Position(0, 0)
     assert plans[0].steps == 512 // 12
     assert len({tuple(plan.indices(start)) for plan in plans}) == 1

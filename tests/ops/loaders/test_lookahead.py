@@ -14,11 +14,11 @@ import torch
 from made_up import COUNT, DEVICE, RAW, numbers, same, status_when_forked, write_numbered
 
 from daliforge_ops import _work_queues
-from daliforge_ops.loading import lookahead
-from daliforge_ops.loading.loader import Loader
-from daliforge_ops.loading.plan import Plan
-from daliforge_ops.loading.recipe import Placement
-from daliforge_ops.loading.tuning import Tuning
+from daliforge_ops.loading.batches import lookahead
+from daliforge_ops.loading.batches.loader import Loader
+from daliforge_ops.loading.order.sample_order import SampleOrder
+from daliforge_ops.loading.pipeline.placement import Placement
+from daliforge_ops.loading.pipeline.tuning import Tuning
 from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
 
 PATIENCE = 120
@@ -158,12 +158,12 @@ def test_batches_are_the_same_whoever_fetches_them(folder, delay, pipelines):
     assert same(expected, run(slowly))
 
 
+@pytest.mark.gpu
 def test_a_batch_outlasts_the_kernels_that_are_queued_for_it(folder, delay):
     delay(0)
     loader, copies = create_loader(folder, 16, 5, **RAW), []
     for images, _ in slowly(loader):
-        if DEVICE == "cuda":
-            torch.cuda._sleep(100_000_000)
+        torch.cuda._sleep(100_000_000)
         copies.append((images.clone(), None))
     assert numbers(copies) == list(range(COUNT))
 
@@ -262,8 +262,8 @@ def test_work_queues_are_left_alone_beside_an_mps_daemon(tmp_path, monkeypatch):
 def test_nvjpeg_warns_of_too_few_work_queues(
     monkeypatch, caplog, late, gpu_decoding, decoder, warns
 ):
-    monkeypatch.setattr("daliforge_ops.loading.loader.QUEUES_CAME_LATE", late)
-    monkeypatch.setattr("daliforge_ops.loading.loader.Engine", lambda *_: None)
+    monkeypatch.setattr("daliforge_ops.loading.batches.loader.QUEUES_CAME_LATE", late)
+    monkeypatch.setattr("daliforge_ops.loading.batches.loader.Engine", lambda *_: None)
     placement = Placement(torch.device("cuda", 0), gpu_decoding)
-    Loader(None, Plan(8, 4, True), None, placement, Tuning(1, 1, 1.0, decoder=decoder))
+    Loader(None, SampleOrder(8, 4, True), None, placement, Tuning(1, 1, 1.0, decoder=decoder))
     assert ("export CUDA_DEVICE_MAX_CONNECTIONS=32" in caplog.text) == warns

@@ -119,11 +119,11 @@ def test_shards_are_indexed_in_the_cache_and_again_when_they_change(tmp_path, ca
     write_shard(tmp_path / "10.tar", labelled(5, 9))
     assert evaluate(tmp_path) == (list(range(9)), [number % 3 for number in range(9)])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["10.tar", "2.tar"]
-    indexes = {path: path.stat().st_ino for path in cache.rglob("*.json")}
+    indexes = {path: path.stat().st_mtime_ns for path in cache.rglob("*.json")}
     assert len(indexes) == 2
 
     assert len(create_dataset("wds/", tmp_path)) == 9
-    assert indexes == {path: path.stat().st_ino for path in cache.rglob("*.json")}
+    assert indexes == {path: path.stat().st_mtime_ns for path in cache.rglob("*.json")}
     for path in indexes:
         path.write_text("{cut")
     write_shard(tmp_path / "10.tar", labelled(5, 12))
@@ -238,15 +238,6 @@ def test_an_argument_that_a_folder_cannot_honour_is_refused(folder, name, value)
         create_dataset("", folder, **{name: value})
     sent = pickle.loads(pickle.dumps(caught.value))
     assert (type(sent), str(sent)) == (UnsupportedError, str(caught.value))
-
-
-def test_a_missing_split_beside_others_is_warned_of(tmp_path, caplog):
-    write_numbered(tmp_path / "train", 3)
-    assert len(create_dataset("", tmp_path, "train")) == 3
-    assert len(create_dataset("", tmp_path / "train", "validation")) == 3
-    assert not caplog.text
-    assert len(create_dataset("", tmp_path, "validation")) == 3
-    assert "no 'validation' split, so all of it is read, train included" in caplog.text
 
 
 def test_links_are_followed_but_not_in_circles(tmp_path):

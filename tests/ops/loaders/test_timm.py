@@ -12,7 +12,7 @@ from PIL import Image
 from timm.data import FastCollateMixup
 
 import daliforge_ops
-from daliforge_ops.loading import tuning
+from daliforge_ops.loading.pipeline import tuning
 from daliforge_ops.timm import DatasetError, UnsupportedError, create_loader
 
 CPU = torch.device("cpu")

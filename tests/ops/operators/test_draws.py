@@ -19,7 +19,7 @@ from torchvision.transforms import ColorJitter
 
 import daliforge_ops
 from daliforge_ops import _options
-from daliforge_ops._draws import draws
+from daliforge_ops._native_extras import draws
 
 COUNT = 8000
 SIZE = (37, 50)

@@ -12,7 +12,7 @@ from timm.data.transforms_factory import transforms_imagenet_eval
 
 import daliforge_ops as ops
 from daliforge_ops import _options
-from daliforge_ops._draws import draws
+from daliforge_ops._native_extras import draws
 from daliforge_ops.tests import cases
 from daliforge_ops.tests.cases import assert_same, run
 

@@ -61,6 +61,7 @@ def test_policies(policy, message):
         ({"color_jitter": (0, 0, 0, 0.6)}, "hue must be between -0.5 and 0.5"),
         ({"color_jitter": (0, (2, 1), 0)}, r"contrast must be \(low, high\)"),
         ({"mean": (0.5, 0.5)}, "mean needs 3 values, not 2"),
+        ({"mean": (124, 116, 104), "std": 58}, "divide both by 255"),
         ({"std": 0}, "std must be between"),
         ({"mean": 0.5, "dtype": np.uint8}, "mean and std need a float dtype"),
         ({"dtype": np.float64}, "dtype float64 is not supported"),
@@ -77,12 +78,6 @@ def test_policies(policy, message):
 def test_augment_options(options, message):
     with refused(message):
         ops.augment(IMAGES, **options)
-
-
-def test_a_mean_in_levels_is_warned_of():
-    with pytest.warns(UserWarning, match="divide both by 255") as caught:
-        ops.augment(IMAGES, mean=(124, 116, 104), std=58)
-    assert [warning.filename for warning in caught] == [__file__]
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def _run_the_hidden_sitecustomize() -> None:
 
 
 def _watch() -> None:
-    spec = importlib.util.spec_from_file_location("watch", Path(__file__).parents[1] / "watch.py")
+    spec = importlib.util.spec_from_file_location("watch", Path(__file__).parents[2] / "_watch.py")
     if spec is not None and spec.loader is not None:
         watch = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(watch)

@@ -1,1 +1,0 @@
-"""The operators on arrays: finding their memory, and making their outputs."""

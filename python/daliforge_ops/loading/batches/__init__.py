@@ -1,0 +1,1 @@
+"""Hands the batches to the training loop."""

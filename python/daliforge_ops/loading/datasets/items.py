@@ -1,0 +1,156 @@
+"""Data sets that are asked for their samples batch by batch, so that any size starts at once."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..._native_extras import extras
+from ..errors import UnsupportedError
+from .samples import IN_MEMORY, NO_LABEL, WHOLE_FILE, Found, Integers, Source, stack_labels
+
+_IMAGE_KEYS = ("image", "img", "jpg", "path")
+_LABEL_KEYS = ("label", "labels", "target", "cls")
+
+
+class Items(Source):
+    """A map-style data set. An item is an (image, label) pair, a dictionary or an image alone."""
+
+    def __init__(self, dataset: Any, relabel: Callable[[Any], Any] | None = None) -> None:
+        self._dataset, self._relabel = dataset, relabel
+        self.class_to_idx = getattr(dataset, "class_to_idx", None) or {}
+        if len(dataset) == 0:
+            raise self._refusal("It is empty.")
+        self.find(np.zeros(1, np.int64))  # What cannot be read is refused now, not in training.
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def find(self, indices: Integers) -> Found:
+        if several := getattr(self._dataset, "__getitems__", None):
+            items = several(indices.tolist())
+        else:
+            items = [self._dataset[index] for index in indices.tolist()]
+        images, labels = zip(*map(self._split, items), strict=True)
+        places, ranges = zip(*map(self._place, images), strict=True)
+        stacked = stack_labels(list(map(self._relabel, labels)) if self._relabel else labels)
+        return Found(list(places), np.array(ranges, np.int64), stacked)
+
+    def name(self, index: int) -> str:
+        found = self.find(np.array([index]))
+        if found.ranges[0, 0] == IN_MEMORY:
+            return f"sample {index} of the {type(self._dataset).__name__}"
+        return os.fsdecode(found.places[0])
+
+    def _split(self, item: Any) -> tuple[Any, Any]:
+        if isinstance(item, Mapping):
+            image = next((key for key in _IMAGE_KEYS if key in item), None)
+            others = [key for key in item if key != image]
+            labels = [key for key in _LABEL_KEYS if key in item][:1] or others
+            if image is None or len(labels) > 1:
+                raise self._refusal(
+                    f"Its items have the keys {', '.join(map(repr, item))}. Rename the one that "
+                    "holds the image to 'image', and the one that holds the label to 'label'."
+                )
+            return item[image], item[labels[0]] if labels else NO_LABEL
+        if not isinstance(item, (tuple, list)):
+            return item, NO_LABEL
+        if len(item) != 2:
+            raise self._refusal(f"Its items have {len(item)} parts, not an image and a label.")
+        return item[0], item[1]
+
+    def _place(self, image: Any) -> tuple[bytes, tuple[int, int, int]]:
+        if isinstance(image, Mapping) and {"bytes", "path"} <= image.keys():  # Hugging Face's.
+            image = image["bytes"] or image["path"] or b""
+        if isinstance(image, (str, os.PathLike)):
+            return os.fsencode(image), WHOLE_FILE
+        if hasattr(image, "read"):  # timm's readers give open files.
+            with image:
+                size = _size_of(image)
+                content = image.read() if size <= extras().MAX_BYTES else b""
+            return content, (IN_MEMORY, len(content) or size, 0)
+        if isinstance(image, torch.Tensor):  # As from torchvision.io.read_file.
+            image = image.numpy(force=True)
+        is_array = isinstance(image, np.ndarray) and image.ndim == 1 and image.dtype == np.uint8
+        if is_array or isinstance(image, (bytes, bytearray, memoryview)):
+            size = memoryview(image).nbytes
+            return bytes(image) if size <= extras().MAX_BYTES else b"", (IN_MEMORY, size, 0)
+        raise self._refusal(
+            f"It gives a {type(image).__name__}, but DALI decodes the images itself. "
+            "Have it give each image's path, or the bytes of its file, and its label."
+        )
+
+    def _refusal(self, fix: str) -> UnsupportedError:
+        return UnsupportedError("dataset", type(self._dataset).__name__, fix)
+
+
+def _size_of(file: Any) -> int:
+    """What is left to read, or 0 for a stream that cannot tell."""
+    if not (isinstance(file, io.IOBase) and file.seekable()):
+        return 0
+    start, end = file.tell(), file.seek(0, os.SEEK_END)
+    file.seek(start)
+    return end - start
+
+
+def hugging_face_items(dataset: Any) -> Items:
+    if dataset.format["type"] == "custom":
+        fix = "Its with_transform function would not run. Pass the Compose to the loader instead."
+        raise UnsupportedError("dataset", "Dataset.with_transform", fix)
+    dataset = dataset.with_format(None)
+    columns = [name for name, kind in dataset.features.items() if type(kind).__name__ == "Image"]
+    if len(columns) == 1:
+        dataset = dataset.cast_column(columns[0], type(dataset.features[columns[0]])(decode=False))
+        if "image" not in dataset.features:
+            dataset = dataset.rename_column(columns[0], "image")
+    items = Items(dataset)
+    names = getattr(dataset.features.get("label"), "names", ())
+    items.class_to_idx = {name: number for number, name in enumerate(names)}
+    return items
+
+
+class Selection(Source):
+    """The samples at `indices` of several data sets that stand one after the other."""
+
+    def __init__(self, parts: Sequence[Source], indices: Integers | None = None) -> None:
+        self._parts = parts
+        self._starts = np.cumsum([0, *map(len, parts)])
+        self._indices = np.arange(self._starts[-1]) if indices is None else indices
+        same = all(part.class_to_idx == parts[0].class_to_idx for part in parts)
+        self.class_to_idx = parts[0].class_to_idx if same else {}
+        firsts = [part.find(np.zeros(1, np.int64)).labels[0] for part in parts if len(part)]
+        self._label_type = stack_labels(firsts).dtype
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def find(self, indices: Integers) -> Found:
+        owners, inner = self._locate(indices)
+        present = np.unique(owners)
+        found = [self._parts[owner].find(inner[owners == owner]) for owner in present]
+        order = np.argsort(np.argsort(owners, kind="stable"))
+        places = [place for one in found for place in one.places]
+        labels = np.concatenate([one.labels for one in found])[order]
+        return Found(
+            [places[index] for index in order],
+            np.concatenate([one.ranges for one in found])[order],
+            labels.astype(np.result_type(labels, self._label_type)),
+        )
+
+    def name(self, index: int) -> str:
+        (owner,), (inner,) = self._locate(np.array([index]))
+        return self._parts[int(owner)].name(int(inner))
+
+    def read(self, index: int) -> bytes:
+        (owner,), (inner,) = self._locate(np.array([index]))
+        return self._parts[int(owner)].read(int(inner))
+
+    def _locate(self, indices: Integers) -> tuple[Integers, Integers]:
+        chosen = self._indices[indices]
+        owners = np.searchsorted(self._starts, chosen, side="right") - 1
+        return owners, chosen - self._starts[owners]

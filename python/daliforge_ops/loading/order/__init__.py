@@ -1,0 +1,1 @@
+"""Chooses the samples of each step."""

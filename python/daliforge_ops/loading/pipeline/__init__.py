@@ -1,0 +1,1 @@
+"""Runs a recipe on the samples of a step, in a DALI pipeline."""

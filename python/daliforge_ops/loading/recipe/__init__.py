@@ -1,0 +1,1 @@
+"""Says what happens to each image, as a list of stages."""
