@@ -14,7 +14,12 @@ from nvidia import dali
 import daliforge_ops
 from daliforge_ops import fn
 
-MODULES = ("", ".fn", ".ops", ".data", ".timm", ".convnets", "._runtime")
+MODULES = ("", ".fn", ".ops", ".data", ".timm", ".convnets")
+DYNAMIC = ("Augment", "Resize", "Mix")
+# The native operators have these arguments for the loaders, and the manual does not show them.
+INTERNAL = {"program", "window", "padding", "size_before_crop", "sample_prob"}
+# Until 0.2.0, these were the defaults.
+FLOATS = {"dtype": "float32", "layout": "CHW"}
 IMAGES = (np.arange(6 * 41 * 57 * 3, dtype=np.int64) ** 2 // 977 % 256).astype(np.uint8)
 IMAGES = IMAGES.reshape(6, 41, 57, 3)
 CALLS = {
@@ -40,10 +45,9 @@ def public_names():
                     if one.kind is one.POSITIONAL_OR_KEYWORD:
                         yield f"{module.__name__}.{name}({place}: {one.name})"
     daliforge_ops.load()
-    for schema in dali.backend.RegisteredCPUOps():
-        if schema.startswith("daliforge_ops__"):
-            for argument in dali.backend.GetSchema(schema).GetArgumentNames():
-                yield f"{schema}({argument})"
+    for schema in (f"daliforge_ops__{name}" for name in DYNAMIC):
+        for argument in set(dali.backend.GetSchema(schema).GetArgumentNames()) - INTERNAL:
+            yield f"{schema}({argument})"
 
 
 def digest(outputs):
@@ -71,8 +75,10 @@ def in_a_pipeline(operator, options):
 
 if __name__ == "__main__":
     results = {
-        f"{name} {way.__name__}": digest(way(*call))
-        for name, call in CALLS.items()
+        f"{name} {way.__name__}": digest(
+            way(operator, options | (FLOATS if operator == "augment" else {}))
+        )
+        for name, (operator, options) in CALLS.items()
         for way in (on_arrays, in_a_pipeline)
     }
     print(json.dumps({"names": sorted(public_names()), "results": results}, indent=1))

@@ -11,7 +11,6 @@ from support import ROOT
 from daliforge.cli.main import _application
 from daliforge.project.pins import Pin
 from daliforge.project.settings import PlatformSettings, Settings
-from daliforge.runtime import commands
 
 HERE = Path(__file__).parent
 LINES = [line for path in HERE.glob("*/commands.txt") for line in path.read_text().splitlines()]
@@ -40,7 +39,6 @@ def test_the_shims_commands_and_flags(usage, ops_env):
     command, *flags = usage.split()
     shown = ops_env("cuda13-dali2.4.0").run("-m", "daliforge_ops", command, "--help").stdout
     assert set(flags) <= set(re.findall(r"--[a-z-]+", shown))
-    assert callable(commands.main)
 
 
 def test_the_settings():

@@ -66,6 +66,16 @@ def test_a_project_from_new_builds_unchanged_and_its_test_environment_is_reused(
     assert tested("--", "-k", "test_new") == (1, True)
 
 
+@pytest.mark.slow
+def test_a_project_from_the_second_releases_new_builds_unchanged_and_passes(tmp_path):
+    project = shutil.copytree(HERE / "cd9f277" / "new", tmp_path / "new")
+    before = contents(project)
+    daliforge("build", "--only=cuda13", "--arch=90", cwd=project)
+    assert before.items() <= contents(project).items()
+    (row,) = json.loads(daliforge("test", "wheelhouse", "--json", cwd=project).stdout)
+    assert row["passed"] >= 2
+
+
 def test_a_lock_keeps_its_entries_when_it_gains_one(released):
     lock = Lock(released / "project" / "daliforge.lock")
     lock.record(("dali", "acme-cuda12", "1.53.0", "aarch64"), "c" * 64)
@@ -129,7 +139,8 @@ def test_a_matrix_and_a_doctor_report_give_the_same_choice(node, released):
 
 @pytest.mark.slow
 def test_a_manifest_is_read_whole_and_doctor_keeps_its_keys(node, released, tmp_path):
-    ask = "import json, old_ops._runtime as r; print(json.dumps(r.installed_manifest()))"
+    ask = "import json; from old_ops._runtime import loader, contract as c; "
+    ask += "print(json.dumps(c.documents.to_document(loader.in_use().manifest, 1)))"
     (manifest,) = node.root.glob("lib/*/site-packages/old_ops_cuda13/manifest.json")
     assert_holds(json.loads(node.run("-c", ask).stdout), stored(manifest))
 
@@ -143,6 +154,8 @@ def test_a_manifest_is_read_whole_and_doctor_keeps_its_keys(node, released, tmp_
 
 
 @pytest.mark.usefixtures("keep_bytecode")
-def test_loader_states_pickles_and_shard_indexes_give_the_same_batches(released, torch_env):
-    done = torch_env.run(HERE / "loaders.py", cwd=released / "loaders")
-    assert json.loads(done.stdout) == stored(released / "loaders" / "batches.json")
+@pytest.mark.parametrize("release", ["389d501", "cd9f277"])
+def test_loader_states_shard_indexes_and_seeds_give_the_same_batches(released, release, torch_env):
+    folder = shutil.copytree(HERE / release / "loaders", released / "loaders", dirs_exist_ok=True)
+    then = stored(folder / "batches.json")
+    assert json.loads(torch_env.run(HERE / "loaders.py", *then, cwd=folder).stdout) == then

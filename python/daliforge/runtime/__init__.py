@@ -12,14 +12,12 @@ from .forks import wait_for_imports_before_forks
 TYPE_CHECKING = False  # `typing` takes longer to import than all of this package.
 if TYPE_CHECKING:
     from types import ModuleType
-    from typing import Any
 
 __all__ = [
     "HostError",
     "LoadError",
     "MismatchError",
     "NotInstalledError",
-    "installed_manifest",
     "load",
     "native",
     "plugin_path",
@@ -50,10 +48,3 @@ def native() -> ModuleType:
     from . import loader
 
     return loader.native()
-
-
-def installed_manifest() -> dict[str, Any]:
-    """The manifest of the variant in use."""
-    from . import loader
-
-    return loader.installed_manifest()

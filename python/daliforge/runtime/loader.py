@@ -1,18 +1,15 @@
 """Check, then load. A failure is not remembered, so a notebook can fix it and try again."""
 
 import importlib
-import json
 import os
 import threading
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from .contract.errors import HostError, LoadError, MismatchError, NotInstalledError
 from .contract.gpu_apis import APIS
-from .contract.manifest import MANIFEST_FILE
 from .contract.matrix import Variant, Vendor, read_matrix
 from .diagnose.environment import Native, inspect_environment
 from .diagnose.faults import (
@@ -67,10 +64,6 @@ def native() -> ModuleType:
         with _State.lock:
             _State.module = _State.module or _import_module()
     return _State.module
-
-
-def installed_manifest() -> dict[str, Any]:
-    return dict(json.loads((in_use().folder / MANIFEST_FILE).read_bytes()))
 
 
 def in_use() -> Native:

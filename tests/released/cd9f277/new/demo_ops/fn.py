@@ -1,0 +1,3 @@
+"""The operators, for use inside a DALI pipeline."""
+
+from ._operators.fn import *  # noqa: F403
