@@ -3,6 +3,7 @@
 
 #include <cinttypes>
 #include <cstdio>
+#include <sstream>
 
 #include "dali_support.h"
 
@@ -58,26 +59,36 @@ class Adapter {
     if (is_random() && count_) SetKeys(ws);
     instance_.Setup();
     outputs.clear();
-    for (const int index : definition_.outputs) outputs.push_back(Describe(index, ws));
+    for (const int index : definition_.outputs)
+      outputs.push_back(Describe(index, ws, instance_.IsBounded(index)));
   }
 
   template <class Backend, class Device>
   void Run(dali::Workspace &ws, Device &&device) {
-    for (size_t i = 0; count_ && i < definition_.outputs.size(); i++) {
-      auto &list = ws.Output<Backend>(i);
-      const int index = definition_.outputs[i];
-      list.SetLayout(instance_.tensor(index, 0).layout.c_str());
-      for (int sample = 0; sample < count_; sample++) {
-        instance_.tensor(index, sample).address = list.raw_mutable_tensor(sample);
-      }
-    }
+    Bind<Backend>(ws, /*bounded=*/false);
     instance_.Run(device);
+    Bind<Backend>(ws, /*bounded=*/true);
+    instance_.CopyKept(device);
     if (!spec_.HasTensorArgument("key")) position.next_key += count_;
   }
 
   Position position{};
 
  private:
+  template <class Backend>
+  void Bind(dali::Workspace &ws, bool bounded) {
+    for (size_t i = 0; count_ && i < definition_.outputs.size(); i++) {
+      const int index = definition_.outputs[i];
+      if (instance_.IsBounded(index) != bounded) continue;
+      auto &list = ws.Output<Backend>(i);
+      if (bounded) list.Resize(Describe(index, ws).shape, list.type());
+      list.SetLayout(instance_.tensor(index, 0).layout.c_str());
+      for (int sample = 0; sample < count_; sample++) {
+        instance_.tensor(index, sample).address = list.raw_mutable_tensor(sample);
+      }
+    }
+  }
+
   void ReadConstant(int index) {
     const Field &field = definition_.field(index);
     const auto set = [&](const auto *values, size_t count) {
@@ -86,16 +97,24 @@ class Adapter {
     };
     const auto one = [&](auto value) { set(&value, 1); };
     const auto several = [&](const auto &values) { set(values.data(), values.size()); };
+    const bool single = field.extent == 1 && !(field.traits & kList);
     if (field.role == Role::kText) {
       instance_.SetText(index, spec_.GetArgument<std::string>(field.name));
+    } else if (field.traits & kNamesType) {
+      instance_.SetText(index, NameOf(FromDali(spec_.GetArgument<DaliType>(field.name))));
+    } else if (field.type == DType::kFloat64 && spec_.HasArgument(ExactName(field))) {
+      std::istringstream words(spec_.GetArgument<std::string>(ExactName(field)));
+      std::vector<double> values;
+      for (uint64_t bits; words >> std::hex >> bits;) values.push_back(BitCast<double>(bits));
+      several(values);
     } else if (field.type == DType::kBool) {
       one(spec_.GetArgument<bool>(field.name));
-    } else if (field.type == DType::kFloat32) {
-      field.extent > 1 ? several(spec_.GetRepeatedArgument<float>(field.name))
-                       : one(spec_.GetArgument<float>(field.name));
+    } else if (field.type == DType::kFloat32 || field.type == DType::kFloat64) {
+      !single ? several(spec_.GetRepeatedArgument<float>(field.name))
+              : one(spec_.GetArgument<float>(field.name));
     } else {
-      field.extent > 1 ? several(spec_.GetRepeatedArgument<int>(field.name))
-                       : one(spec_.GetArgument<int64_t>(field.name));
+      !single ? several(spec_.GetRepeatedArgument<int>(field.name))
+              : one(spec_.GetArgument<int64_t>(field.name));
     }
   }
 
@@ -138,7 +157,8 @@ class Adapter {
     }
   }
 
-  dali::OutputDesc Describe(int index, const dali::Workspace &ws) {
+  // With `empty`, it has no rows yet.
+  dali::OutputDesc Describe(int index, const dali::Workspace &ws, bool empty = false) {
     const Field &field = instance_.field(index);
     if (count_ == 0) {
       const int rank = field.extent == kAnyRank ? ws.GetInputDim(0) : field.extent;
@@ -153,6 +173,7 @@ class Adapter {
       if (shape.size != first.rank)
         Refuse("Setup must not vary the rank of the output %s", field.name);
       for (const int64_t side : shape) *sides++ = side;
+      if (empty) sides[-shape.size] = 0;
     }
     return {std::move(shapes), ToDali(first.type)};
   }

@@ -20,7 +20,13 @@ constexpr DaliType kDaliTypes[] = {
     DaliType::DALI_INT32,   DaliType::DALI_INT64,  DaliType::DALI_FLOAT16, DaliType::DALI_FLOAT,
     DaliType::DALI_FLOAT64};
 
-inline DaliType ToDali(DType type) { return kDaliTypes[static_cast<int>(type)]; }
+inline DaliType ToDali(DType type) {
+  Require(type != DType::kBfloat16, "DALI has no bfloat16: use float16 or float32 in a pipeline");
+  return kDaliTypes[static_cast<int>(type)];
+}
+
+// DALI's arguments hold only floats, so `fn` gives a double's bits in an argument of this name.
+inline std::string ExactName(const Field &field) { return std::string(field.name) + "_float64"; }
 
 inline DType FromDali(DaliType type) {
   for (const DaliType &known : kDaliTypes) {
@@ -50,9 +56,10 @@ class PoolCpu final : public Cpu {
 // Memory from DALI's pools, which take it back once the stream has passed this point.
 class PoolGpu final : public Gpu {
  public:
-  explicit PoolGpu(cudaStream_t stream) : stream_(stream) {}
+  explicit PoolGpu(cudaStream_t stream) : stream_(stream) { IgnoreOthersCaptures(); }
 
   GpuStream stream() const override { return stream_; }
+  Cpu &host() override { return host_; }
 
  private:
   template <class Kind>
@@ -70,6 +77,7 @@ class PoolGpu final : public Gpu {
   }
 
   cudaStream_t stream_;
+  CallingThread host_;
   std::vector<dali::mm::async_uptr<uint8_t>> held_;
 };
 

@@ -9,9 +9,9 @@ namespace daliforge {
 namespace {
 
 // In the order of DType.
-constexpr const char *kTypeNames[] = {"unknown", "bool",    "uint8",  "uint16", "uint32",
-                                      "uint64",  "int8",    "int16",  "int32",  "int64",
-                                      "float16", "float32", "float64"};
+constexpr const char *kTypeNames[] = {"unknown", "bool",    "uint8",   "uint16",  "uint32",
+                                      "uint64",  "int8",    "int16",   "int32",   "int64",
+                                      "float16", "float32", "float64", "bfloat16"};
 
 std::string Formatted(const char *format, va_list values) {
   va_list again;
@@ -64,7 +64,7 @@ const char *NameOf(DType type) { return kTypeNames[static_cast<int>(type)]; }
 
 namespace detail {
 
-DType TypeNamed(const std::string &name) {
+DType TypeNamed(std::string_view name) {
   for (const char *const &known : kTypeNames) {
     if (name == known) return static_cast<DType>(&known - kTypeNames);
   }
@@ -78,7 +78,27 @@ void Note(const Member &member) {
   };
   declaring->fields.push_back({member.role, member.traits, member.name, member.help, member.type,
                                member.extent, offset(member.base), offset(member.first),
-                               offset(member.second)});
+                               offset(member.second), offset(member.third)});
+}
+
+void Mark(unsigned traits) {
+  if (declaring) declaring->fields.back().traits |= traits;
+}
+
+void RefuseAccess(Lock lock) {
+  if (lock == Lock::kData) throw DependsOnData("Setup reads a value that is not known");
+  Refuse(
+      "Setup touched an element of an Input, an Output or a Scratch, which may be on the GPU: "
+      "declare that input as a HostInput, or use ResizeAtMost and Keep");
+}
+
+DType OneOfTypes(const char *name, DType type, std::initializer_list<DType> choices) {
+  std::string known;
+  for (const DType choice : choices) {
+    if (choice == type) return type;
+    known.append(known.empty() ? "" : ", ").append(NameOf(choice));
+  }
+  Refuse("%s %s is not supported: use one of %s", name, NameOf(type), known.c_str());
 }
 
 bool Declare(const Declaration &declaration, Span<const Functions> for_each_type) {

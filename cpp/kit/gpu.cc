@@ -1,5 +1,6 @@
 // The calls into the CUDA or HIP runtime that operators share.
 #include <daliforge/devices.h>
+#include <daliforge/errors.h>
 
 #include <cstring>
 #include <stdexcept>
@@ -24,6 +25,25 @@ void Gpu::Copy(void *device, const void *staged, size_t bytes) {
 
 void Gpu::Zero(void *device, size_t bytes) {
   if (bytes) CheckGpu(DALIFORGE_GPU(MemsetAsync)(device, 0, bytes, stream()));
+}
+
+void Gpu::Download(void *host, const void *device, size_t bytes) {
+  Require(!detail::IsCapturing(stream()),
+          "this call waits for a result from the GPU, so a CUDA graph cannot capture it");
+  CheckGpu(
+      DALIFORGE_GPU(MemcpyAsync)(host, device, bytes, DALIFORGE_GPU(MemcpyDeviceToHost), stream()));
+  CheckGpu(DALIFORGE_GPU(StreamSynchronize)(stream()));
+}
+
+bool detail::IsCapturing(GpuStream stream) {
+  auto status = DALIFORGE_GPU(StreamCaptureStatusNone);
+  if (stream) CheckGpu(DALIFORGE_GPU(StreamIsCapturing)(stream, &status));
+  return status != DALIFORGE_GPU(StreamCaptureStatusNone);
+}
+
+void detail::IgnoreOthersCaptures() {
+  auto mode = DALIFORGE_GPU(StreamCaptureModeRelaxed);
+  CheckGpu(DALIFORGE_GPU(ThreadExchangeStreamCaptureMode)(&mode));
 }
 
 void *Gpu::UploadBytes(const void *values, size_t bytes) {

@@ -1,4 +1,4 @@
-// Fills an array of an operator's struct from a batch, checks it, and runs it.
+// Fills an array of an operator's struct from a batch, and checks it.
 #include <daliforge/detail/instance.h>
 
 #include <cstring>
@@ -11,25 +11,29 @@ T Load(Numbers numbers, int64_t index) {
   return static_cast<const T *>(numbers.values)[index];
 }
 
-float RealAt(const char *name, Numbers numbers, int64_t index) {
+double RealAt(const char *name, Numbers numbers, int64_t index) {
   if (numbers.type == DType::kFloat16) return Load<Half>(numbers, index);
   if (numbers.type == DType::kFloat32) return Load<float>(numbers, index);
-  if (numbers.type == DType::kFloat64) return static_cast<float>(Load<double>(numbers, index));
-  return static_cast<float>(IntegerAt(name, numbers, index));
+  if (numbers.type == DType::kFloat64) return Load<double>(numbers, index);
+  return static_cast<double>(IntegerAt(name, numbers, index));
 }
 
 // Converts `numbers` into the field's values. A single number stands for all of them.
 void StoreArgument(const Field &field, char *sample, Numbers numbers) {
   reinterpret_cast<ArgumentBase *>(sample + field.base)->given = true;
-  if (numbers.type == field.type && numbers.count == field.extent) {
-    std::memcpy(sample + field.first, numbers.values, field.extent * SizeOf(field.type));
+  const int count = field.traits & kList ? numbers.count : field.extent;
+  if (field.traits & kList) *reinterpret_cast<int *>(sample + field.second) = count;
+  if (numbers.type == field.type && numbers.count == count && count) {
+    std::memcpy(sample + field.first, numbers.values, count * SizeOf(field.type));
     return;
   }
-  for (int i = 0; i < field.extent; i++) {
+  for (int i = 0; i < count; i++) {
     const int64_t from = numbers.count == 1 ? 0 : i;
     void *to = sample + field.first + i * SizeOf(field.type);
-    if (field.type == DType::kFloat32) {
-      *static_cast<float *>(to) = RealAt(field.name, numbers, from);
+    if (field.type == DType::kFloat32 || field.type == DType::kFloat64) {
+      const double real = RealAt(field.name, numbers, from);
+      if (field.type == DType::kFloat32) *static_cast<float *>(to) = static_cast<float>(real);
+      if (field.type == DType::kFloat64) *static_cast<double *>(to) = real;
       continue;
     }
     const int64_t value = IntegerAt(field.name, numbers, from);
@@ -41,6 +45,11 @@ void StoreArgument(const Field &field, char *sample, Numbers numbers) {
       *static_cast<int *>(to) = static_cast<int>(value);
     }
   }
+}
+
+bool Fits(const std::string &given, DType wanted) {
+  return given.empty() ||
+         (wanted == DType::kUnknown ? TypeNamed(given) != wanted : given == NameOf(wanted));
 }
 
 // FNV-1a.
@@ -84,24 +93,34 @@ Instance::Instance(const Definition &definition)
 
 void Instance::SetConstant(int index, Numbers numbers) {
   const Field &first = definition_.field(index);
-  Require(numbers.count == first.extent || numbers.count == 1, "%s needs %d values, not %ld",
-          first.name, first.extent, numbers.count);
+  const bool list = first.traits & kList;
+  if (list ? numbers.count > first.extent : numbers.count != first.extent && numbers.count != 1) {
+    Refuse("%s %s %d values, not %ld", first.name, list ? "takes at most" : "needs", first.extent,
+           numbers.count);
+  }
   for (size_t v = 0; v < constants_.size(); v++) {
     char *sample = reinterpret_cast<char *>(constants_[v].data());
     StoreArgument(definition_.variants[v].fields[index], sample, numbers);
   }
 }
 
-void Instance::SetText(int index, const std::string &text) {
+void Instance::SetText(int index, std::string_view text) {
   Require(text.find('\0') == text.npos, "%s must not contain a NUL character", field(index).name);
-  const char *kept = texts_.emplace_back(new std::string(text))->c_str();
+  const char *kept = texts_.emplace_front(text).c_str();
+  const bool names_type = field(index).traits & kNamesType;
+  const DType type = names_type ? TypeNamed(text) : DType::kUnknown;
+  if (names_type && type == DType::kUnknown)
+    Refuse("%s %s is not supported", field(index).name, kept);
   for (size_t v = 0; v < constants_.size(); v++) {
     char *sample = reinterpret_cast<char *>(constants_[v].data());
     const Field &own = definition_.variants[v].fields[index];
-    std::memcpy(sample + own.first, &kept, sizeof kept);
+    names_type ? std::memcpy(sample + own.first, &type, sizeof type)
+               : std::memcpy(sample + own.first, &kept, sizeof kept);
     reinterpret_cast<ArgumentBase *>(sample + own.base)->given = true;
   }
 }
+
+void Instance::SetUnknown(int index) { unknown_.push_back(index); }
 
 void *Instance::Prepare() {
   const Functions &functions = variant_->functions;
@@ -112,12 +131,24 @@ void *Instance::Prepare() {
   return state.get();
 }
 
+bool Instance::Draws() {
+  const auto draws = variant_->functions.draws;
+  return definition_.random >= 0 && (!draws || draws(Prepare()));
+}
+
 // Each input narrows the variants down, and the first that leaves none is the one to blame.
 void Instance::Choose(const std::vector<std::string> &types) {
+  // The usual case, in which some variant fits, builds no message.
+  for (chosen_ = 0; chosen_ < definition_.variants.size(); chosen_++) {
+    variant_ = &definition_.variants[chosen_];
+    bool fits = true;
+    for (size_t i = 0; i < types.size(); i++)
+      fits &= Fits(types[i], field(definition_.inputs[i]).type);
+    if (fits) return;
+  }
+  chosen_ = 0;
   std::vector<bool> excluded(definition_.variants.size());
   for (size_t i = 0; i < types.size(); i++) {
-    if (types[i].empty()) continue;
-    const DType given = TypeNamed(types[i]);
     std::string allowed;
     bool fits = false;
     for (size_t v = 0; v < excluded.size(); v++) {
@@ -127,7 +158,7 @@ void Instance::Choose(const std::vector<std::string> &types) {
       if ((" " + allowed + " ").find(" " + name + " ") == allowed.npos) {
         allowed += allowed.empty() ? name : " or " + name;
       }
-      excluded[v] = given == DType::kUnknown || (wanted != DType::kUnknown && wanted != given);
+      excluded[v] = !Fits(types[i], wanted);
       fits |= !excluded[v];
     }
     if (!fits) {
@@ -135,9 +166,6 @@ void Instance::Choose(const std::vector<std::string> &types) {
       throw WrongType(name + " must be " + allowed + ", not " + types[i]);
     }
   }
-  chosen_ = 0;
-  while (excluded[chosen_]) chosen_++;
-  variant_ = &definition_.variants[chosen_];
 }
 
 void Instance::Begin(int64_t count, const std::vector<std::string> &types) {
@@ -148,12 +176,21 @@ void Instance::Begin(int64_t count, const std::vector<std::string> &types) {
   samples_.resize(DivideUp(count * size_, sizeof(Chunk)));
   if (count == 0) return;
   std::memcpy(&At<char>(0, 0), constants_[chosen_].data(), size_);
-  for (const Field &one : variant_->fields) {
-    if (one.role == Role::kOutput || one.role == Role::kScratch)
-      At<TensorBase>(0, one.base).type = one.type;
-  }
   for (size_t k = 0; k < types.size(); k++)
     tensor(definition_.inputs[k], 0).type = TypeNamed(types[k]);
+  DType chosen = DType::kUnknown;  // for the outputs whose type is void
+  for (const Field &one : variant_->fields) {
+    if (!(one.traits & kNamesType) || chosen != DType::kUnknown) continue;
+    const bool given = At<ArgumentBase>(0, one.base).given;
+    chosen = given ? At<DType>(0, one.first) : tensor(definition_.inputs[0], 0).type;
+  }
+  for (const Field &one : variant_->fields) {
+    if (one.role != Role::kOutput && one.role != Role::kScratch) continue;
+    At<TensorBase>(0, one.base).type =
+        one.role == Role::kOutput && one.type == DType::kUnknown ? chosen : one.type;
+  }
+  for (const int index : unknown_)
+    At<ArgumentBase>(0, field(index).base) = {field(index).name, true, Lock::kData};
   for (int64_t i = 1; i < count; i++) std::memcpy(&At<char>(i, 0), &At<char>(0, 0), size_);
 }
 
@@ -205,6 +242,18 @@ void Instance::SetKey(int64_t sample, int64_t seed, int64_t key) {
   random.generator = Generator(stream_, seed, key);
 }
 
+void Instance::LockRandom() {
+  for (int64_t i = 0; i < count_; i++)
+    At<Random>(i, field(definition_.random).base).lock = Lock::kData;
+}
+
+void Instance::LockTensors(int64_t sample, Lock elements, Lock host_inputs) {
+  for (const Field &one : variant_->fields) {
+    if (one.role > Role::kScratch) continue;
+    At<TensorBase>(sample, one.base).lock = one.traits & kOnHost ? host_inputs : elements;
+  }
+}
+
 void Instance::SetupSample(int64_t sample) {
   const int first = definition_.inputs[0];
   const auto setup = variant_->functions.setup;
@@ -221,49 +270,26 @@ void Instance::SetupSample(int64_t sample) {
     if (output.type != (own.type == DType::kUnknown ? tensor(index, 0).type : own.type)) {
       Refuse("Setup must not vary the type of the output %s", own.name);
     }
+    if (extras(index, sample).bounded != extras(index, 0).bounded) {
+      Refuse("Setup must use ResizeAtMost on the output %s for all samples or for none", own.name);
+    }
     if (output.layout.empty() && output.rank == tensor(first, sample).rank) {
       output.layout = tensor(first, sample).layout;
     }
   }
 }
 
-void Instance::Setup() {
+void Instance::Setup(bool shapes_only) {
   for (int64_t sample = 0; sample < count_; sample++) {
     try {
+      LockTensors(sample, Lock::kElements, shapes_only ? Lock::kData : Lock::kNone);
       SetupSample(sample);
+      LockTensors(sample, Lock::kNone, Lock::kNone);
     } catch (const std::invalid_argument &error) {
       if (count_ == 1) throw;
       Refuse("%s (sample %ld)", error.what(), sample);
     }
   }
-}
-
-// Returns the bytes that are needed. With null, it only measures.
-size_t Instance::PlaceScratch(char *memory) {
-  size_t bytes = 0;
-  for (const Field &one : variant_->fields) {
-    if (one.role != Role::kScratch) continue;
-    for (int64_t sample = 0; sample < count_; sample++) {
-      TensorBase &scratch = At<TensorBase>(sample, one.base);
-      if (memory) scratch.address = memory + bytes;
-      bytes += RoundUp<size_t>(scratch.size * SizeOf(scratch.type), sizeof(Chunk));
-    }
-  }
-  return bytes;
-}
-
-void Instance::Run(Cpu &cpu) {
-  if (count_ == 0) return;
-  const std::unique_ptr<char[]> scratch(new char[PlaceScratch(nullptr)]);
-  PlaceScratch(scratch.get());
-  variant_->functions.run_cpu(samples_.data(), count_, cpu, states_[chosen_].get());
-}
-
-void Instance::Run(Gpu &gpu) {
-  if (count_ == 0) return;
-  if (const size_t bytes = PlaceScratch(nullptr)) PlaceScratch(gpu.Scratch<char>(bytes));
-  variant_->functions.run_gpu(samples_.data(), count_, gpu, states_[chosen_].get());
-  CheckGpu(DALIFORGE_GPU(GetLastError)());
 }
 
 }  // namespace daliforge::detail

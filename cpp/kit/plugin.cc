@@ -15,8 +15,10 @@ void CallIfValid([[maybe_unused]] dali::OpSchema &schema, [[maybe_unused]] Call 
 
 DaliType SchemaType(const Field &field) {
   if (field.role == Role::kText) return DaliType::DALI_STRING;
-  if (field.extent == 1) return ToDali(field.type);
-  return field.type == DType::kFloat32 ? DaliType::DALI_FLOAT_VEC : DaliType::DALI_INT_VEC;
+  if (field.traits & kNamesType) return DaliType::DALI_DATA_TYPE;
+  const DType type = field.type == DType::kFloat64 ? DType::kFloat32 : field.type;
+  if (field.extent == 1 && !(field.traits & kList)) return ToDali(type);
+  return type == DType::kFloat32 ? DaliType::DALI_FLOAT_VEC : DaliType::DALI_INT_VEC;
 }
 
 void DescribeInputs(const Definition &definition, dali::OpSchema &schema) {
@@ -39,6 +41,10 @@ void DescribeArguments(const Definition &definition, dali::OpSchema &schema) {
       schema.AddArg(field.name, field.help, SchemaType(field), per_sample);
     } else {
       schema.AddOptionalArg(field.name, field.help, SchemaType(field), nullptr, per_sample);
+    }
+    if (field.type == DType::kFloat64) {
+      schema.AddOptionalArg(ExactName(field), "The same values' bits, in hexadecimal.",
+                            DaliType::DALI_STRING, nullptr);
     }
   }
   if (definition.random < 0) return;

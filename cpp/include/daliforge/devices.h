@@ -2,7 +2,7 @@
 #pragma once
 
 #include <daliforge/gpu_api.h>
-#include <daliforge/portable.h>
+#include <daliforge/threads.h>
 
 #include <type_traits>
 
@@ -23,10 +23,21 @@ class Cpu {
   ~Cpu() = default;
 };
 
+namespace detail {
+class CallingThread final : public Cpu {
+  void Spread(int64_t count, Task task, const void *work) override {
+    for (int64_t i = 0; i < count; i++) task(work, i);
+  }
+};
+}  // namespace detail
+
 // A stream of the current device, and memory that stays valid until the work queued on it is done.
 class Gpu {
  public:
   virtual GpuStream stream() const = 0;
+
+  // Threads for preparing a batch on the host. In a pipeline, that is only the calling one.
+  virtual Cpu &host() = 0;
 
   // Device memory with no set content, aligned to 256 bytes.
   template <class T = uint8_t>
@@ -34,8 +45,8 @@ class Gpu {
     return static_cast<T *>(DeviceBytes(count * sizeof(T)));
   }
 
-  // Host memory to fill and then copy to the device, aligned to 16 bytes. In a pipeline it is
-  // pinned. A kernel must not read it.
+  // Host memory to fill and then copy to the device, aligned to 16 bytes. It is pinned where
+  // that pays. A kernel must not read it.
   template <class T = uint8_t>
   T *Staging(size_t count) {
     return static_cast<T *>(HostBytes(count * sizeof(T)));
@@ -44,6 +55,8 @@ class Gpu {
   // Queues a copy from memory that Staging returned.
   void Copy(void *device, const void *staged, size_t bytes);
   void Zero(void *device, size_t bytes);
+  // Waits for the queued work, and copies to the host. A CUDA graph cannot capture that.
+  void Download(void *host, const void *device, size_t bytes);
 
   // A copy of `values` in device memory. The originals may be freed as soon as this returns.
   template <class T>
@@ -59,18 +72,6 @@ class Gpu {
 
  private:
   void *UploadBytes(const void *values, size_t bytes);
-};
-
-// The threads that share one sample: a block on the GPU, and a single thread on the CPU.
-struct Threads {
-  int index, count;
-
-  // Waits until all of them are here, and makes their writes visible to each other.
-  DALIFORGE_INLINE void Sync() const {
-#if DALIFORGE_ON_GPU
-    __syncthreads();
-#endif
-  }
 };
 
 }  // namespace daliforge

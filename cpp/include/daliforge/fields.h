@@ -11,13 +11,18 @@ namespace daliforge {
 constexpr struct Optional {
 } kOptional;
 
+// On arrays, an output with this mark becomes one array even if the inputs are lists. For a first
+// input of any rank, it says that one array is a batch.
+constexpr struct StackedMark {
+} kStacked;
+
 namespace detail {
 
 template <class T, int Rank>
 void NoteTensor(const Tensor<T, Rank> &tensor, Role role, unsigned traits, const char *name,
-                const char *help) {
+                const char *help, const Extras *extras = nullptr) {
   Note({role, traits, name, help, kDTypeOf<std::remove_const_t<T>>, Rank,
-        static_cast<const TensorBase *>(&tensor), tensor.shape, tensor.stride});
+        static_cast<const TensorBase *>(&tensor), tensor.shape, tensor.stride, extras});
 }
 
 template <class T, int Rank, unsigned Traits>
@@ -27,6 +32,9 @@ struct InputField : Tensor<const T, Rank> {
   }
   InputField(const char *name, Optional, const char *help) {
     NoteTensor(*this, Role::kInput, Traits, name, help);
+  }
+  InputField(const char *name, StackedMark, const char *help) : InputField(name, help) {
+    Mark(kStacks);
   }
 };
 
@@ -66,18 +74,39 @@ struct ResizableField : Tensor<T, Rank> {
   void ResizeLike(const Other &other) {
     ResizeTo({other.shape, other.rank});
   }
+
+  // Every element starts with this value. Call it in Setup, after setting a `void` tensor's type.
+  template <class From>
+  void Fill(From value) {
+    AsType(this->type, nullptr, [&](auto *null) {
+      const auto element = Convert<std::remove_pointer_t<decltype(null)>>(value);
+      __builtin_memcpy(&extras.fill, &element, sizeof element);
+    });
+    extras.filled = true;
+  }
+
+  Extras extras;
 };
+
+DType OneOfTypes(const char *name, DType type, std::initializer_list<DType> choices);
 
 struct ArgumentBase {
   const char *name;
   bool given;  // by the caller, or by a default
+  Lock lock = Lock::kNone;
 };
+
+template <class T>
+constexpr bool kIsNumber =
+    std::is_same_v<T, int> || std::is_same_v<T, float> || std::is_same_v<T, double>;
 
 template <class T, int Count, unsigned Traits>
 struct ArgumentField : ArgumentBase {
-  static_assert(std::is_same_v<T, int> || std::is_same_v<T, float> ||
-                    (Count == 1 && (std::is_same_v<T, int64_t> || std::is_same_v<T, bool>)),
-                "daliforge: an argument is a bool, an int64_t, or one or more of int or float");
+  static_assert(
+      kIsNumber<T> || (Count == 1 && (std::is_same_v<T, int64_t> || std::is_same_v<T, bool> ||
+                                      (std::is_same_v<T, DType> && !Traits))),
+      "daliforge: an argument is a bool, an int64_t, a DType, or one or more of int, float or "
+      "double, as in Argument<float, 3>; kOptional in place of a default makes it optional");
 
   T values[Count] = {};
 
@@ -99,22 +128,30 @@ struct ArgumentField : ArgumentBase {
     NoteAs(0, help);
   }
 
-  DALIFORGE_INLINE T operator[](int64_t index) const { return values[index]; }
+  DALIFORGE_INLINE T operator[](int64_t index) const {
+    if constexpr (Traits & kPerSample) RequireKnown(lock);
+    return values[index];
+  }
   DALIFORGE_INLINE operator T() const {
     static_assert(Count == 1, "daliforge: this argument has several values, so index it");
-    return values[0];
+    return (*this)[0];
   }
 
   // Refuses NaN and values outside [low, high], in a message that names the argument.
   const ArgumentField &Within(T low, T high) const {
+    RequireKnown(lock);
     for (const T value : values) {
       if (!(value >= low && value <= high)) daliforge::Within(name, value, low, high);
     }
     return *this;
   }
 
+  // For a DType. Refuses any other, in a message that names the argument.
+  T OneOf(std::initializer_list<T> choices) const { return OneOfTypes(name, values[0], choices); }
+
  private:
   void NoteAs(unsigned traits, const char *help) const {
+    if (std::is_same_v<T, DType>) traits |= kNamesType;
     Note({Role::kArgument, Traits | traits, name, help, kDTypeOf<T>, Count,
           static_cast<const ArgumentBase *>(this), values, nullptr});
   }
@@ -126,7 +163,8 @@ struct ArgumentField : ArgumentBase {
 template <class T, int Rank = kAnyRank>
 using Input = detail::InputField<T, Rank, 0>;
 
-// A sample that stays on the host, such as an encoded file. Setup, RunCpu and RunGpu may read it.
+// A sample that stays on the host, such as an encoded file. Setup, RunCpu and RunGpu read it there,
+// and it is uploaded for the functions that the kit runs on the GPU.
 template <class T, int Rank = kAnyRank>
 using HostInput = detail::InputField<T, Rank, detail::kOnHost>;
 
@@ -134,14 +172,34 @@ using HostInput = detail::InputField<T, Rank, detail::kOnHost>;
 template <class T, int Rank = kAnyRank>
 struct Output : detail::ResizableField<T, Rank> {
   Output(const char *name, const char *help) {
-    detail::NoteTensor(*this, detail::Role::kOutput, 0, name, help);
+    detail::NoteTensor(*this, detail::Role::kOutput, 0, name, help, &this->extras);
+  }
+  Output(const char *name, StackedMark, const char *help) : Output(name, help) {
+    detail::Mark(detail::kStacks);
+  }
+
+  // As Resize, but the first side is only an upper bound, and Keep gives its true length.
+  template <class... Side>
+  void ResizeAtMost(int64_t rows, Side... side) {
+    this->Resize(rows, side...);
+    this->extras.bounded = true;
+  }
+
+  // Any one thread calls this, on either device. Without a call, all rows are kept.
+  DALIFORGE_INLINE void Keep(int64_t rows) const {
+#if !DALIFORGE_ON_GPU
+    if (!this->extras.kept) Refuse("Keep needs ResizeAtMost in Setup, and is called after Setup");
+#endif
+    if (this->extras.kept) *this->extras.kept = rows;
   }
 };
 
 // Working memory for one sample, with no set content. Setup gives it a shape.
 template <class T, int Rank = 1>
 struct Scratch : detail::ResizableField<T, Rank> {
-  Scratch() { detail::NoteTensor(*this, detail::Role::kScratch, 0, "scratch memory", ""); }
+  Scratch() {
+    detail::NoteTensor(*this, detail::Role::kScratch, 0, "scratch memory", "", &this->extras);
+  }
 };
 
 // `Count` numbers that are the same for all samples.
@@ -151,6 +209,46 @@ using Argument = detail::ArgumentField<T, Count, 0>;
 // `Count` numbers that the caller gives either once or for each sample.
 template <class T, int Count = 1>
 using PerSample = detail::ArgumentField<T, Count, detail::kPerSample>;
+
+// From 0 to `Most` numbers that are the same for all samples.
+template <class T, int Most>
+struct List : detail::ArgumentBase {
+  static_assert(detail::kIsNumber<T> && Most > 0, "daliforge: a List holds int, float or double");
+
+  T values[Most] = {};
+  int size = 0;
+
+  List(const char *name, const char *help) : List(name, kOptional, help) {
+    detail::Mark(detail::kRequired);
+  }
+  List(const char *name, Optional, const char *help) : ArgumentBase{name, false} {
+    detail::Note({detail::Role::kArgument, detail::kList, name, help, kDTypeOf<T>, Most,
+                  static_cast<const ArgumentBase *>(this), values, &size});
+  }
+  template <int Given>
+  List(const char *name, const T (&each)[Given], const char *help) : List(name, kOptional, help) {
+    static_assert(Given <= Most, "daliforge: a List's default has more values than it may hold");
+    for (given = true; size < Given; size++) values[size] = each[size];
+  }
+
+  DALIFORGE_INLINE T operator[](int64_t index) const { return values[index]; }
+  DALIFORGE_INLINE const T *begin() const { return values; }
+  DALIFORGE_INLINE const T *end() const { return values + size; }
+
+  const List &Within(T low, T high) const {
+    for (const T value : *this) daliforge::Within(name, value, low, high);
+    return *this;
+  }
+};
+
+// An optional argument that the wrappers leave out. DALI's own `fn` still takes it.
+template <class Field>
+struct PrivateArgument : Field {
+  using Field::Field;
+
+ private:
+  bool marked_ = (detail::Mark(detail::kHidden), true);
+};
 
 // A string argument. Only the host can read it.
 struct Text : detail::ArgumentBase {
@@ -173,14 +271,18 @@ struct Text : detail::ArgumentBase {
 struct Random {
   int64_t seed = 0, key = 0;
   Generator generator;
+  detail::Lock lock = detail::Lock::kNone;
 
   Random() {
     detail::Note({detail::Role::kRandom, 0, "key", "", DType::kInt64, 1, this, nullptr, nullptr});
   }
 
   // Each call starts the same sequence again, so all threads of a sample see the same numbers.
-  DALIFORGE_INLINE Generator ForSample() const { return generator; }
-  DALIFORGE_INLINE Generator ForElement(int64_t index) const { return generator.Fork(index); }
+  DALIFORGE_INLINE Generator ForSample() const {
+    detail::RequireKnown(lock);
+    return generator;
+  }
+  DALIFORGE_INLINE Generator ForElement(int64_t index) const { return ForSample().Fork(index); }
 };
 
 }  // namespace daliforge

@@ -20,4 +20,12 @@ using GpuStream = DALIFORGE_GPU(Stream_t);
 // Throws std::runtime_error for a failure.
 void CheckGpu(DALIFORGE_GPU(Error_t) status);
 
+namespace detail {
+
+bool IsCapturing(GpuStream stream);
+
+// Without this, a wait or an allocation on the calling thread ruins a graph that another captures.
+void IgnoreOthersCaptures();
+
+}  // namespace detail
 }  // namespace daliforge

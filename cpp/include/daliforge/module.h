@@ -15,25 +15,24 @@ namespace detail {
 
 void Publish(const Definition &definition) { Published().push_back(&definition); }
 
-// (package, fields, whether it is random, its DALI device on the GPU or None). The fields are those
-// of
-// `_runtime.kit.declared.Field`.
-inline py::tuple Describe(const std::string &name) {
-  const Definition &definition = Named(name);
-  py::list fields;
-  for (const Field &field : definition.variants[0].fields) {
-    if (field.role == Role::kScratch || field.role == Role::kRandom) continue;
-    const char *role = field.role == Role::kInput    ? "input"
-                       : field.role == Role::kOutput ? "output"
-                                                     : "argument";
-    const char *type = field.role == Role::kText ? "str" : NameOf(field.type);
-    fields.append(py::make_tuple(role, field.name, type, field.extent,
-                                 bool(field.traits & kRequired), bool(field.traits & kOnHost),
-                                 bool(field.traits & kPerSample)));
+inline std::string DescribeAll() {
+  std::string all;
+  for (const Definition *one : Published()) all += (all.empty() ? "" : ",") + DescribeAsJson(*one);
+  return "[" + all + "]";
+}
+
+inline py::object RunOnArrays(std::string_view name, const py::dict &values, py::handle place,
+                              py::handle seed, py::handle key, bool stacked) {
+  ArrayCall call(name);
+  py::object result;
+  try {
+    result = call.Run(values, place, seed, key, stacked);
+  } catch (const std::exception &) {
+    call.Finish();
+    throw;
   }
-  py::object device = py::none();
-  if (definition.runs_on_gpu()) device = py::str(definition.is_mixed() ? "mixed" : "gpu");
-  return py::make_tuple(definition.package, fields, definition.random >= 0, device);
+  call.Finish();
+  return result;
 }
 
 // The address of a bytes-like object, which the caller keeps alive.
@@ -51,8 +50,8 @@ inline int64_t AddressOf(py::handle object) {
 // are in the form that `_runtime.kit.constants` returns.
 template <class State, class Use>
 void WithState(const std::string &name, const pybind11::dict &constants, const Use &use) {
-  detail::ArrayCall call(name, constants);
-  use(*static_cast<const State *>(call.Prepare()));
+  detail::ArrayCall call(name);
+  use(*static_cast<const State *>(call.Prepare(constants).Prepare()));
 }
 
 // It registers no types, so any number of variants and projects can be loaded side by side.
@@ -65,18 +64,21 @@ inline void BindOperators(pybind11::module_ &m) {
       PyErr_SetString(PyExc_TypeError, error.what());
     }
   });
-  m.def("describe", Describe);
-  m.def("check", [](const std::string &name, const py::dict &constants) {
-    ArrayCall(name, constants).Prepare();
+  m.def("describe", DescribeAll);
+  m.def("runs_on_gpu", [](std::string_view name) { return Named(name).runs_on_gpu(); });
+  m.def("check", [](std::string_view name, const py::dict &constants) {
+    return ArrayCall(name).Prepare(constants).Draws();
   });
-  m.def("run", [](const std::string &name, const py::dict &constants, py::handle batch,
-                  py::handle place) { return ArrayCall(name, constants).Run(batch, place); });
+  m.def("run", RunOnArrays);
   m.def("address_of", AddressOf);
   const py::call_guard<py::gil_scoped_release> unlocked;
   m.def("allocate", Allocate, unlocked);
   m.def("free", Free, unlocked);
   m.def("copy_and_wait", CopyAndWait, unlocked);
   m.def("await_stream", Await, unlocked);
+  m.def("record", Record, unlocked);
+  m.def("await_event", AwaitEvent, unlocked);
+  m.def("ignore_others_captures", IgnoreOthersCaptures, unlocked);
   m.def("read_dlpack", dlpack::Read);
   m.def("lend_dlpack", dlpack::Lend);
   m.attr("DLPACK_GPU") = dlpack::kGpu;

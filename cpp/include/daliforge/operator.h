@@ -21,9 +21,14 @@
 // The variable's name tells the build which schemas a plugin has, as DALI_SCHEMA's function does.
 #define DALIFORGE_OPERATOR(Name, help, ...)                                                  \
   bool DALIFORGE_SCHEMA_OF_##Name = ::daliforge::detail::DeclareStruct<Name, ##__VA_ARGS__>( \
-      {DALIFORGE_PACKAGE, #Name, help, true})
+      {DALIFORGE_PACKAGE, #Name, help, true, __FILE__, __LINE__})
+
+// The same, for a part of another operator. The package does not export it.
+#define DALIFORGE_PRIVATE_OPERATOR(Name, help, ...)                                          \
+  bool DALIFORGE_SCHEMA_OF_##Name = ::daliforge::detail::DeclareStruct<Name, ##__VA_ARGS__>( \
+      {DALIFORGE_PACKAGE, #Name, help, true, __FILE__, __LINE__, true})
 
 // The same, for a function on arrays that has no DALI operator.
 #define DALIFORGE_ARRAY_FUNCTION(Name, help, ...)                                              \
   bool DALIFORGE_FUNCTION_OF_##Name = ::daliforge::detail::DeclareStruct<Name, ##__VA_ARGS__>( \
-      {DALIFORGE_PACKAGE, #Name, help, false})
+      {DALIFORGE_PACKAGE, #Name, help, false, __FILE__, __LINE__})

@@ -87,6 +87,20 @@ struct Half {
   }
 };
 
+// A bfloat16 element, which is the upper half of a float. It is rounded to the nearest, ties to
+// even.
+struct Bfloat16 {
+  uint16_t bits;
+
+  Bfloat16() = default;
+  DALIFORGE_INLINE Bfloat16(float value) {
+    const uint32_t all = BitCast<uint32_t>(value);
+    bits = value == value ? (all + 0x7fff + (all >> 16 & 1)) >> 16 : 0x7fc0;
+  }
+
+  DALIFORGE_INLINE operator float() const { return BitCast<float>(uint32_t{bits} << 16); }
+};
+
 // Consecutive values that something else owns.
 template <class T>
 struct Span {

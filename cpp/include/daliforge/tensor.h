@@ -3,6 +3,7 @@
 
 #include <daliforge/errors.h>
 #include <daliforge/portable.h>
+#include <math.h>
 
 #include <type_traits>
 
@@ -25,6 +26,7 @@ enum class DType : uint8_t {
   kFloat16,
   kFloat32,
   kFloat64,
+  kBfloat16,
 };
 
 // kUnknown for `void`, and for a type that a tensor cannot hold.
@@ -41,15 +43,76 @@ constexpr DType kDTypeOf = std::is_same_v<T, bool>       ? DType::kBool
                            : std::is_same_v<T, Half>     ? DType::kFloat16
                            : std::is_same_v<T, float>    ? DType::kFloat32
                            : std::is_same_v<T, double>   ? DType::kFloat64
+                           : std::is_same_v<T, Bfloat16> ? DType::kBfloat16
                                                          : DType::kUnknown;
 
 // NumPy's name for the type, such as "float32".
 const char *NameOf(DType type);
 
 constexpr int SizeOf(DType type) {
-  constexpr int8_t kSizes[] = {1, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8};
+  constexpr int8_t kSizes[] = {1, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 2};
   return kSizes[static_cast<int>(type)];
 }
+
+namespace detail {
+
+// An integer type gets the nearest value that it can hold, ties to even, and 0 for NaN.
+template <class To, class From>
+DALIFORGE_INLINE To Convert(From value) {
+  if constexpr (std::is_class_v<From>) {
+    return Convert<To>(static_cast<float>(value));
+  } else if constexpr (!std::is_integral_v<To> || std::is_same_v<To, bool>) {
+    return static_cast<To>(value);
+  } else {
+    constexpr To kHigh = ~uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>);
+    constexpr To kLow = std::is_signed_v<To> ? ~kHigh : 0;
+    if constexpr (std::is_floating_point_v<From>) {
+      if (!(value > kLow)) return value == value ? kLow : 0;
+      return value >= static_cast<From>(kHigh) ? kHigh : static_cast<To>(rint(value));
+    } else if (value > From{0}) {
+      return Min<uint64_t>(value, kHigh);
+    } else {
+      return Max<int64_t>(value, kLow);
+    }
+  }
+}
+
+// Calls use(pointer) with `address` as a pointer to `type`.
+template <class Use>
+DALIFORGE_INLINE auto AsType(DType type, void *address, const Use &use) {
+  switch (type) {  // clang-format off
+    case DType::kBool: return use(static_cast<bool *>(address));
+    case DType::kUint16: return use(static_cast<uint16_t *>(address));
+    case DType::kUint32: return use(static_cast<uint32_t *>(address));
+    case DType::kUint64: return use(static_cast<uint64_t *>(address));
+    case DType::kInt8: return use(static_cast<int8_t *>(address));
+    case DType::kInt16: return use(static_cast<int16_t *>(address));
+    case DType::kInt32: return use(static_cast<int32_t *>(address));
+    case DType::kInt64: return use(static_cast<int64_t *>(address));
+    case DType::kFloat16: return use(static_cast<Half *>(address));
+    case DType::kFloat32: return use(static_cast<float *>(address));
+    case DType::kFloat64: return use(static_cast<double *>(address));
+    case DType::kBfloat16: return use(static_cast<Bfloat16 *>(address));
+    default: return use(static_cast<uint8_t *>(address));
+  }  // clang-format on
+}
+
+// What the host may not touch in a tensor while Setup runs.
+enum class Lock : uint8_t {
+  kNone,
+  kElements,  // They may be on the GPU, or not allocated yet.
+  kData,      // Its values are not known, as under torch.compile.
+};
+
+[[noreturn]] void RefuseAccess(Lock lock) __attribute__((cold));
+
+DALIFORGE_INLINE void RequireKnown([[maybe_unused]] Lock lock) {
+#if !DALIFORGE_ON_GPU
+  if (lock == Lock::kData) RefuseAccess(lock);
+#endif
+}
+
+}  // namespace detail
 
 // A letter for each dimension, such as "HWC". Arrays have none, so theirs is empty.
 class Layout {
@@ -79,6 +142,7 @@ struct TensorBase {
   DType type = DType::kUnknown;
   bool dense = true;  // the elements are consecutive, in row-major order
   bool given = false;
+  detail::Lock lock = detail::Lock::kNone;
   Layout layout;
 };
 
@@ -89,14 +153,18 @@ struct Tensor : TensorBase {
   static constexpr int kRank = Rank;
   static constexpr int kCapacity = Rank == kAnyRank ? kMaxRank : Rank ? Rank : 1;
 
-  static_assert(std::is_void_v<T> || kDTypeOf<Value> != DType::kUnknown,
-                "daliforge: an element type is bool, [u]intN_t, Half, float, double or void");
+  static_assert(
+      std::is_void_v<T> || kDTypeOf<Value> != DType::kUnknown,
+      "daliforge: an element type is bool, [u]intN_t, Half, Bfloat16, float, double or void");
   static_assert(Rank >= kAnyRank && Rank <= kMaxRank, "daliforge: a rank is between 0 and 6");
 
   int64_t shape[kCapacity] = {};
   int64_t stride[kCapacity] = {};  // in elements; an array's may be zero or negative
 
-  DALIFORGE_INLINE T *data() const { return static_cast<T *>(address); }
+  DALIFORGE_INLINE T *data() const {
+    detail::RequireKnown(lock);
+    return static_cast<T *>(address);
+  }
 
   // The element with these indices.
   template <class... Index>
@@ -106,16 +174,37 @@ struct Tensor : TensorBase {
     [[maybe_unused]] int axis = 0;
     int64_t offset = 0;
     ((offset += index * stride[axis++]), ...);
-    return data()[offset];
+    return Elements()[offset];
   }
 
   // The element at this position in row-major order, whatever the strides are.
   template <class Index>
   DALIFORGE_INLINE auto &operator[](Index position) const {
-    return data()[dense ? position : OffsetOf(position)];
+    return Elements()[dense ? position : OffsetOf(position)];
+  }
+
+  // Reads and writes an element of any type, also of a `void` tensor. Integers round and saturate.
+  template <class As>
+  DALIFORGE_INLINE As Get(int64_t position) const {
+    const int64_t at = dense ? position : OffsetOf(position);
+    return detail::AsType(type, const_cast<Value *>(Elements()),
+                          [&](auto *all) { return detail::Convert<As>(all[at]); });
+  }
+  template <class From>
+  DALIFORGE_INLINE void Set(int64_t position, From value) const {
+    detail::AsType(type, Elements(), [&](auto *all) {
+      all[position] = detail::Convert<std::remove_pointer_t<decltype(all)>>(value);
+    });
   }
 
  private:
+  DALIFORGE_INLINE T *Elements() const {
+#if !DALIFORGE_ON_GPU
+    if (lock != detail::Lock::kNone) detail::RefuseAccess(lock);
+#endif
+    return static_cast<T *>(address);
+  }
+
   DALIFORGE_INLINE int64_t OffsetOf(int64_t position) const {
     int64_t offset = 0;
     for (int axis = rank - 1; axis >= 0; axis--) {

@@ -26,6 +26,10 @@ using ElementMember = decltype(&Op::Element);
 template <class Op>
 using SampleMember = decltype(&Op::Sample);
 template <class Op>
+using PartMember = decltype(&Op::ReducePart);
+template <class Op>
+using DrawsMember = decltype(&Op::State::Draws);
+template <class Op>
 using RunCpuMember = decltype(&Op::RunCpu);
 template <class Op>
 using RunGpuMember = decltype(&Op::RunGpu);
@@ -78,10 +82,8 @@ constexpr bool HasSoundElement() {
   } else {
     constexpr int kIndices = ElementSignature<Op>::kIndices;
     constexpr bool kFits = kIndices == 1 || kIndices == decltype(Op::output)::kRank;
-    constexpr bool kTyped = !std::is_void_v<typename decltype(Op::output)::Value>;
     static_assert(kFits, "daliforge: Element takes one index, or one for each axis of `output`");
-    static_assert(kTyped, "daliforge: Element needs an `output` whose type is not void");
-    return kFits && kTyped;
+    return kFits;
   }
 }
 
@@ -97,27 +99,49 @@ constexpr bool HasSoundSample() {
 }
 
 template <class Op>
-void RunCpu(const void *data, int64_t count, Cpu &cpu, [[maybe_unused]] void *state) {
-  const Span<const Op> samples{static_cast<const Op *>(data), count};
-  if constexpr (kHas<RunCpuMember, Op>) {
-    RunBatch(&Op::RunCpu, samples, cpu, state);
-  } else if constexpr (HasSoundElement<Op>()) {
-    RunElementsOnCpu(samples, cpu);
-  } else if constexpr (HasSoundSample<Op>()) {
-    cpu.ForEach(count, [&](int64_t i) { samples[i].Sample(Threads{0, 1}); });
+constexpr bool HasSoundPart() {
+  if constexpr (kHas<PartMember, Op>) {
+    constexpr bool kFits =
+        std::is_invocable_v<PartMember<Op>, const Op &, Threads, int64_t, int64_t>;
+    static_assert(
+        kFits,
+        "daliforge: write `void ReducePart(Threads threads, int64_t first, int64_t end) const`");
+    return kFits;
+  } else {
+    return false;
   }
 }
 
 template <class Op>
-void RunGpu(const void *data, int64_t count, Gpu &gpu, [[maybe_unused]] void *state) {
-  const Span<const Op> samples{static_cast<const Op *>(data), count};
+void RunCpu(const Batch &batch, Cpu &cpu) {
+  const Span<const Op> samples{static_cast<const Op *>(batch.samples), batch.count};
+  if constexpr (kHas<RunCpuMember, Op>) {
+    RunBatch(&Op::RunCpu, samples, cpu, batch.state);
+  } else {
+    if constexpr (HasSoundPart<Op>()) RunPartsOnCpu(samples, cpu, batch.first_input);
+    if constexpr (HasSoundElement<Op>()) {
+      RunElementsOnCpu(samples, cpu);
+    } else if constexpr (HasSoundSample<Op>()) {
+      cpu.ForEach(samples.size, [&](int64_t i) { samples[i].Sample(Threads{0, 1}); });
+    }
+  }
+}
+
+template <class Op>
+void RunGpu(const Batch &batch, Gpu &gpu) {
+  const Span<const Op> samples{static_cast<const Op *>(batch.samples), batch.count};
   if constexpr (kHas<RunGpuMember, Op>) {
-    RunBatch(&Op::RunGpu, samples, gpu, state);
+    RunBatch(&Op::RunGpu, samples, gpu, batch.state);
+  } else {
 #if DALIFORGE_GPU_COMPILER
-  } else if constexpr (HasSoundElement<Op>()) {
-    RunElementsOnGpu(samples, gpu, std::make_index_sequence<ElementSignature<Op>::kIndices>());
-  } else if constexpr (HasSoundSample<Op>()) {
-    RunSamplesOnGpu(samples, gpu);
+    const Op *uploaded = gpu.Upload(samples);
+    if constexpr (HasSoundPart<Op>()) RunPartsOnGpu(samples, uploaded, gpu, batch.first_input);
+    if constexpr (HasSoundElement<Op>()) {
+      RunElementsOnGpu(samples, uploaded, gpu,
+                       std::make_index_sequence<ElementSignature<Op>::kIndices>());
+    } else if constexpr (HasSoundSample<Op>()) {
+      SampleKernel<Op><<<samples.size, kBlockThreads, 0, gpu.stream()>>>(uploaded);
+    }
 #endif
   }
 }
@@ -125,8 +149,10 @@ void RunGpu(const void *data, int64_t count, Gpu &gpu, [[maybe_unused]] void *st
 template <class Op>
 Functions Erase() {
   constexpr bool kElement = kHas<ElementMember, Op>, kSample = kHas<SampleMember, Op>;
-  static_assert(kElement || kSample || kHas<RunCpuMember, Op>,
-                "daliforge: an operator needs a public Element, Sample or RunCpu function");
+  constexpr bool kPortable = kElement || kSample || kHas<PartMember, Op>;
+  static_assert(
+      kPortable || kHas<RunCpuMember, Op>,
+      "daliforge: an operator needs a public Element, Sample, ReducePart or RunCpu function");
   static_assert(!(kElement && kSample), "daliforge: write either Element or Sample, not both");
   static_assert(std::is_trivially_copyable_v<Op> && alignof(Op) <= 16,
                 "daliforge: an operator is copied to the GPU as bytes; keep containers in State");
@@ -149,10 +175,16 @@ Functions Erase() {
     };
     functions.free_state = [](void *state) { delete static_cast<State *>(state); };
   }
+  if constexpr (kHas<DrawsMember, Op>) {
+    functions.draws = [](const void *state) -> bool {
+      return static_cast<const StateType<Op> *>(state)->Draws();
+    };
+  }
   if constexpr (kHas<SetupMember, Op>) functions.setup = Setup<Op>;
   functions.run_cpu = RunCpu<Op>;
-  if constexpr (kHas<RunGpuMember, Op> || (DALIFORGE_GPU_COMPILER && (kElement || kSample))) {
+  if constexpr (kHas<RunGpuMember, Op> || (DALIFORGE_GPU_COMPILER && kPortable)) {
     functions.run_gpu = RunGpu<Op>;
+    functions.uploads_host_inputs = !kHas<RunGpuMember, Op>;
   }
   return functions;
 }

@@ -3,9 +3,11 @@
 
 #include <daliforge/fields.h>
 
+#include <forward_list>
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace daliforge::detail {
@@ -15,6 +17,11 @@ struct WrongType : std::invalid_argument {
   using invalid_argument::invalid_argument;
 };
 
+// Setup has read a value that is not known.
+struct DependsOnData : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 // A Member whose addresses have become offsets in the struct.
 struct Field {
   Role role;
@@ -22,7 +29,7 @@ struct Field {
   const char *name, *help;
   DType type;
   int extent;
-  size_t base, first, second;
+  size_t base, first, second, third;
 };
 
 struct alignas(16) Chunk {
@@ -47,6 +54,9 @@ struct Definition : Declaration {
   bool is_mixed() const;
 };
 
+// The declaration as a JSON object, with nothing that depends on the compiler.
+std::string DescribeAsJson(const Definition &definition);
+
 // The plugin and the module each define this. It is called while the library is being loaded.
 void Publish(const Definition &definition);
 
@@ -65,7 +75,7 @@ struct Numbers {
 };
 
 // Returns kUnknown for a name that NameOf does not give.
-DType TypeNamed(const std::string &name);
+DType TypeNamed(std::string_view name);
 
 // Reads element `index`, and refuses numbers that are not integers.
 int64_t IntegerAt(const char *name, Numbers numbers, int64_t index);
@@ -76,18 +86,26 @@ class Instance {
   explicit Instance(const Definition &definition);
 
   void SetConstant(int field, Numbers numbers);
-  void SetText(int field, const std::string &text);
+  // Also for an Argument<DType>, which takes NumPy's name.
+  void SetText(int field, std::string_view text);
+  void SetUnknown(int field);
   // Checks the constant arguments, by making the operator's State. Returns that, or null.
   void *Prepare();
+  // Whether the result depends on a seed.
+  bool Draws();
 
   // `types` names the element type of each input, and is empty for one that is left out.
   void Begin(int64_t count, const std::vector<std::string> &types);
   void SetInput(int field, int64_t sample, const View &view);
   void SetArgument(int field, int64_t sample, Numbers numbers);
   void SetKey(int64_t sample, int64_t seed, int64_t key);
-  void Setup();
+  void LockRandom();
+  // With `shapes_only`, the inputs have no data.
+  void Setup(bool shapes_only = false);
 
-  // The caller allocates each output, and stores its address here.
+  // The caller allocates each output, and stores its address here. For a bounded one, it does so
+  // after Run, when the shape is final, and then calls CopyKept.
+  bool IsBounded(int index) { return count_ && extras(index, 0).bounded; }
   TensorBase &tensor(int index, int64_t sample) {
     return At<TensorBase>(sample, field(index).base);
   }
@@ -98,6 +116,8 @@ class Instance {
 
   void Run(Cpu &cpu);
   void Run(Gpu &gpu);
+  void CopyKept(Cpu &cpu);
+  void CopyKept(Gpu &gpu);
 
  private:
   template <class T>
@@ -106,15 +126,26 @@ class Instance {
                                   offset);
   }
   void Choose(const std::vector<std::string> &types);
+  Extras &extras(int index, int64_t sample) { return At<Extras>(sample, field(index).third); }
+  template <class Visit>
+  void ForEachWritable(const Visit &visit);
+  void LockTensors(int64_t sample, Lock elements, Lock host_inputs);
   void SetupSample(int64_t sample);
   size_t PlaceScratch(char *memory);
+  std::vector<int64_t> PointToLengths(int64_t *lengths);
+  void Shorten(const std::vector<int64_t> &lengths);
+  void UploadHostInputs(Gpu &gpu);
+  Batch batch();
 
   const Definition &definition_;
   const Variant *variant_;
   std::vector<std::vector<Chunk>> constants_;  // a struct for each variant
-  std::vector<std::unique_ptr<std::string>> texts_;
+  std::forward_list<std::string> texts_;
   std::vector<std::shared_ptr<void>> states_;
   std::vector<Chunk> samples_;
+  std::vector<int> unknown_;
+  std::unique_ptr<char[]> host_scratch_;
+  std::vector<std::pair<TensorBase *, const void *>> kept_;  // bounded outputs, and their rows
   int64_t count_ = 0;
   size_t chosen_ = 0, size_ = 0;  // the variant, and the size of its struct
   uint64_t stream_;               // keeps operators that were given one seed independent

@@ -1,4 +1,4 @@
-// The loops and kernels that call an operator's Element or Sample function.
+// The loops and kernels that call an operator's Element, Sample or ReducePart function.
 #pragma once
 
 #include <daliforge/devices.h>
@@ -57,6 +57,17 @@ struct Cursor {
   }
 };
 
+template <class Op, class... Index>
+DALIFORGE_INLINE void RunElement(const Op &op, [[maybe_unused]] int64_t position, Index... index) {
+  if constexpr (std::is_void_v<typename ElementSignature<Op>::Result>) {
+    op.Element(index...);
+  } else if constexpr (std::is_void_v<OutputValue<Op>>) {
+    op.output.Set(position, op.Element(index...));
+  } else {
+    static_cast<OutputValue<Op> *>(op.output.address)[position] = op.Element(index...);
+  }
+}
+
 // An operator is copied first, so that the compiler knows that no store changes it.
 template <class Op, size_t... Axis>
 void RunElements(const Op op, int64_t position, int64_t end, std::index_sequence<Axis...>) {
@@ -66,38 +77,58 @@ void RunElements(const Op op, int64_t position, int64_t end, std::index_sequence
   for (int64_t &last = cursor.at[kLast]; position < end; cursor.Carry(op.output.shape)) {
     const int64_t stop = kLast ? Min(end, position + op.output.shape[kLast] - last) : end;
     for (; position < stop; position++, last++) {
-      if constexpr (std::is_void_v<typename ElementSignature<Op>::Result>) {
-        op.Element(cursor.at[Axis]...);
-      } else {
-        op.output.data()[position] = op.Element(cursor.at[Axis]...);
-      }
+      RunElement(op, position, cursor.at[Axis]...);
     }
   }
 }
 
-// Large samples are cut into parts, so that a small batch still uses all threads.
-template <class Op>
-void RunElementsOnCpu(Span<const Op> samples, Cpu &cpu) {
+// Calls work(op, first, end). Large samples are cut, so that a small batch still uses all threads.
+template <class Op, class Size, class Work>
+void ForEachPart(Span<const Op> samples, Cpu &cpu, const Size &size_of, const Work &work) {
   constexpr int64_t kPart = 1 << 18;
   int64_t largest = 0;
-  for (const Op &op : samples) largest = Max(largest, op.output.size);
+  for (const Op &op : samples) largest = Max(largest, size_of(op));
   const int64_t parts = Min(DivideUp(largest, kPart), DivideUp<int64_t>(256, samples.size));
   cpu.ForEach(samples.size * parts, [&](int64_t task) {
     const Op &op = samples[task / parts];
-    const int64_t step = Max(kPart, DivideUp(op.output.size, parts)), first = task % parts * step;
-    if (first >= op.output.size) return;
-    RunElements(op, first, Min(first + step, op.output.size),
-                std::make_index_sequence<ElementSignature<Op>::kIndices>());
+    const int64_t size = size_of(op), step = Max(kPart, DivideUp(size, parts));
+    const int64_t first = task % parts * step;
+    if (first < size) work(op, first, Min(first + step, size));
   });
+}
+
+template <class Op>
+void RunElementsOnCpu(Span<const Op> samples, Cpu &cpu) {
+  ForEachPart(
+      samples, cpu, [](const Op &op) { return op.output.size; },
+      [](const Op &op, int64_t first, int64_t end) {
+        RunElements(op, first, end, std::make_index_sequence<ElementSignature<Op>::kIndices>());
+      });
+}
+
+// The size of the tensor at this offset in the struct.
+template <class Op>
+DALIFORGE_INLINE int64_t SizeAt(const Op &op, size_t offset) {
+  return reinterpret_cast<const TensorBase *>(reinterpret_cast<const char *>(&op) + offset)->size;
+}
+
+template <class Op>
+void RunPartsOnCpu(Span<const Op> samples, Cpu &cpu, size_t input) {
+  ForEachPart(
+      samples, cpu, [&](const Op &op) { return SizeAt(op, input); },
+      [](const Op &op, int64_t first, int64_t end) { op.ReducePart(Threads{0, 1}, first, end); });
 }
 
 #if DALIFORGE_GPU_COMPILER
 
 constexpr int kBlockThreads = 256;
+constexpr int64_t kGpuPart = 64 * kBlockThreads;
 
 // A thread takes a word's worth of consecutive elements, for which it divides only once.
 template <class Op>
-constexpr int kRun = (3 + sizeof(OutputValue<Op>)) / sizeof(OutputValue<Op>);
+constexpr int kRun = std::is_void_v<OutputValue<Op>> ? 1
+                                                     : (3 + SizeOf(kDTypeOf<OutputValue<Op>>)) /
+                                                           SizeOf(kDTypeOf<OutputValue<Op>>);
 
 // blockIdx.x is the sample, and blockIdx.y shares its elements out.
 template <class Op, int Run, size_t... Axis>
@@ -117,27 +148,26 @@ __global__ void __launch_bounds__(kBlockThreads) ElementKernel(const Op *__restr
 #pragma unroll
     for (int i = 0; i < Run; i++) {
       if (first + i >= size) break;
-      if constexpr (std::is_void_v<typename ElementSignature<Op>::Result>) {
-        op.Element(cursor.at[Axis]...);
-      } else {
-        op.output.data()[first + i] = op.Element(cursor.at[Axis]...);
-      }
+      RunElement(op, first + i, cursor.at[Axis]...);
       cursor.at[kLast]++;
       cursor.Carry(op.output.shape);
     }
   }
 }
 
+// It has few enough blocks that those of small samples beside a huge one cost little.
+inline dim3 GridFor(int64_t samples, int64_t largest, int64_t for_each_block) {
+  const int64_t most = Clamp<int64_t>((1 << 18) / samples, 64, 65535);
+  return dim3(samples, Min(DivideUp(largest, for_each_block), most));
+}
+
 template <class Op, size_t... Axis>
-void RunElementsOnGpu(Span<const Op> samples, Gpu &gpu, std::index_sequence<Axis...>) {
+void RunElementsOnGpu(Span<const Op> samples, const Op *uploaded, Gpu &gpu,
+                      std::index_sequence<Axis...>) {
   int64_t largest = 0;
   for (const Op &op : samples) largest = Max(largest, op.output.size);
   if (largest == 0) return;
-  // Few enough that the blocks of small samples beside a huge one cost little.
-  const int64_t most = Clamp<int64_t>((1 << 18) / samples.size, 64, 65535);
-  const int64_t blocks = Min(DivideUp<int64_t>(largest, 4 * kBlockThreads * kRun<Op>), most);
-  const dim3 grid(samples.size, blocks);
-  const Op *uploaded = gpu.Upload(samples);
+  const dim3 grid = GridFor(samples.size, largest, 4 * kBlockThreads * kRun<Op>);
   ElementKernel<Op, kRun<Op>, Axis...><<<grid, kBlockThreads, 0, gpu.stream()>>>(uploaded);
 }
 
@@ -147,9 +177,23 @@ __global__ void __launch_bounds__(kBlockThreads) SampleKernel(const Op *__restri
 }
 
 template <class Op>
-void RunSamplesOnGpu(Span<const Op> samples, Gpu &gpu) {
-  const Op *uploaded = gpu.Upload(samples);
-  SampleKernel<Op><<<samples.size, kBlockThreads, 0, gpu.stream()>>>(uploaded);
+__global__ void __launch_bounds__(kBlockThreads)
+    PartKernel(const Op *__restrict__ samples, size_t input) {
+  const Op &op = samples[blockIdx.x];
+  const int64_t size = SizeAt(op, input), step = Max(kGpuPart, DivideUp<int64_t>(size, gridDim.y));
+  const int64_t first = blockIdx.y * step;
+  if (first < size)
+    op.ReducePart(Threads{static_cast<int>(threadIdx.x), kBlockThreads}, first,
+                  Min(first + step, size));
+}
+
+template <class Op>
+void RunPartsOnGpu(Span<const Op> samples, const Op *uploaded, Gpu &gpu, size_t input) {
+  int64_t largest = 0;
+  for (const Op &op : samples) largest = Max(largest, SizeAt(op, input));
+  if (largest == 0) return;
+  PartKernel<Op><<<GridFor(samples.size, largest, kGpuPart), kBlockThreads, 0, gpu.stream()>>>(
+      uploaded, input);
 }
 
 #endif

@@ -47,13 +47,30 @@ inline void CopyAndWait(int device, int64_t to, int64_t from, size_t bytes, bool
   CheckGpu(DALIFORGE_GPU(StreamSynchronize)(AsStream(stream)));
 }
 
+// An event after the work now queued on `stream`.
+inline int64_t Record(int device, int64_t stream) {
+  const DeviceScope scope(device);
+  DALIFORGE_GPU(Event_t) event;
+  CheckGpu(DALIFORGE_GPU(EventCreateWithFlags)(
+      &event, DALIFORGE_GPU(EventDisableTiming) | DALIFORGE_GPU(EventBlockingSync)));
+  CheckGpu(DALIFORGE_GPU(EventRecord)(event, AsStream(stream)));
+  return reinterpret_cast<int64_t>(event);
+}
+
+// Sleeps until it has happened, and destroys it. It leaves the thread on that device.
+inline void AwaitEvent(int device, int64_t handle) {
+  const auto event = static_cast<DALIFORGE_GPU(Event_t)>(Pointer(handle));
+  IgnoreOthersCaptures();
+  CheckGpu(DALIFORGE_GPU(SetDevice)(device));
+  CheckGpu(DALIFORGE_GPU(EventSynchronize)(event));
+  CheckGpu(DALIFORGE_GPU(EventDestroy)(event));
+}
+
 // Makes later work on `waiter` wait for the work now queued on `producer`.
 inline void Await(int device, int64_t waiter, int64_t producer) {
   const DeviceScope scope(device);
-  DALIFORGE_GPU(Event_t) event;
-  CheckGpu(DALIFORGE_GPU(EventCreateWithFlags)(&event, DALIFORGE_GPU(EventDisableTiming)));
-  auto status = DALIFORGE_GPU(EventRecord)(event, AsStream(producer));
-  if (!status) status = DALIFORGE_GPU(StreamWaitEvent)(AsStream(waiter), event, 0);
+  const auto event = static_cast<DALIFORGE_GPU(Event_t)>(Pointer(Record(device, producer)));
+  const auto status = DALIFORGE_GPU(StreamWaitEvent)(AsStream(waiter), event, 0);
   const auto destroyed = DALIFORGE_GPU(EventDestroy)(event);
   CheckGpu(status ? status : destroyed);
 }
