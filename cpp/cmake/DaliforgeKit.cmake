@@ -50,8 +50,9 @@ function(daliforge_add_operators)
   set(libraries "$<LINK_LIBRARY:WHOLE_ARCHIVE,operators>" daliforge_kit)
   daliforge_add_plugin("${cpp}/kit/plugin.cc" ${arg_PLUGIN} LINK ${libraries})
   daliforge_add_module(${arg_MODULE} LINK ${libraries})
+  _daliforge_add_target(daliforge_describe EXECUTABLE "${cpp}/kit/describe.cc")
   # These files are only glue code, and at -O1 they compile in little over half the time.
-  set_property(SOURCE "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc"
+  set_property(SOURCE "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc" "${cpp}/kit/describe.cc"
                APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O1>")
   set_property(SOURCE "${cpp}/kit/core.cc" APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O2>")
 endfunction()
@@ -74,3 +75,32 @@ function(_daliforge_list_schemas)
   install(FILES "${list}" DESTINATION "${DALIFORGE_INSTALL_DIR}")
 endfunction()
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _daliforge_list_schemas)
+
+# Writes declared.json, from which daliforge makes the Python wrappers, by running the objects that
+# go into the module. It is called last, since a project may go on adding to the module's libraries.
+function(_daliforge_describe_operators)
+  set(declared "${CMAKE_BINARY_DIR}/declared.json")
+  set(stand_ins "${CMAKE_BINARY_DIR}/daliforge-stand-ins")
+  if(NOT TARGET daliforge_describe)
+    file(REMOVE "${declared}")
+    return()
+  endif()
+  foreach(property IN ITEMS LINK_LIBRARIES LINK_DIRECTORIES)
+    get_property(value TARGET _native PROPERTY ${property})
+    set_property(TARGET daliforge_describe PROPERTY ${property} "${value}")
+  endforeach()
+  set_target_properties(daliforge_describe PROPERTIES LINKER_LANGUAGE CXX SKIP_BUILD_RPATH OFF
+    BUILD_WITH_INSTALL_RPATH OFF BUILD_RPATH "${DALIFORGE_LIBRARY_FOLDERS};${stand_ins}")
+  # The module's own link reports what is undefined. The old kind of RPATH also serves the libraries'
+  # own dependencies.
+  _daliforge_link_options(daliforge_describe -no-pie LINKER:--unresolved-symbols=ignore-all
+    LINKER:--as-needed LINKER:--gc-sections LINKER:-zlazy LINKER:--disable-new-dtags)
+  set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/DaliforgeDescribe.cmake")
+  add_custom_command(OUTPUT "${declared}" DEPENDS daliforge_describe "${script}" VERBATIM
+    COMMENT "Describing the operators"
+    COMMAND "${CMAKE_COMMAND}" "-DPROGRAM=$<TARGET_FILE:daliforge_describe>" "-DOUT=${declared}"
+            "-DEMULATOR=${DALIFORGE_EMULATOR}" "-DCXX=${CMAKE_CXX_COMPILER}"
+            "-DSTAND_INS=${stand_ins}" -P "${script}")
+  add_custom_target(daliforge_declared ALL DEPENDS "${declared}")
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _daliforge_describe_operators)

@@ -175,13 +175,12 @@ def test_a_namespace_package_with_a_version_from_git_and_a_readme(tiny):
 
 
 def test_the_shim_keeps_modes_and_leaves_ignored_files_out(tiny):
-    tiny.configure(platforms={"ppu-cuda12": {"dali": ["1.53.0"]}})  # Only the shim is built.
     tiny.write(".gitignore", "*.env\nlib/\n")
     tiny.write("tiny_ops/lib/helper.py", "")
     tiny.write("tiny_ops/secret.env", "")
     tiny.write("tiny_ops/tool.sh", "")
     (tiny.root / "tiny_ops/tool.sh").chmod(0o700)
-    assert "lib/helper.py, which git ignores" in tiny.run("build", status=1).stderr
+    assert "lib/helper.py, which git ignores" in tiny.run("build").stderr
     assert shim_of(tiny).getinfo("tiny_ops/tool.sh").external_attr >> 16 & 0o777 == 0o755
     assert "tiny_ops/secret.env" not in shim_of(tiny).namelist()
 

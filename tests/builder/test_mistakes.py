@@ -38,6 +38,7 @@ def test_neither_gitignore_nor_sources_hides_a_file_from_cmake(tiny):
     tiny.configure(sources=["src/module.cc"])
     assert tiny.value() == 0
     (tiny.root / "src/kernel.cu").unlink()
+    assert "tool.daliforge.sources has no effect" in tiny.run("build", status=1).stderr
     assert tiny.build(status=1)[0]["error"].endswith("src/kernel.cu")
 
 
@@ -88,7 +89,8 @@ def test_a_failure_on_a_nearly_full_disk_says_so(tmp_path, monkeypatch):
     """CMake's own message then names some file that it could not write, and not the disk."""
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=8192))
     project, tree = SimpleNamespace(root=tmp_path), SimpleNamespace(include=tmp_path)
-    inputs = SimpleNamespace(request=SimpleNamespace(project=project), tree=tree)
+    request, tools = SimpleNamespace(project=project), SimpleNamespace(cpp=tmp_path)
+    inputs = SimpleNamespace(request=request, tree=tree, tools=tools)
     error = compile_failure("CMake Error: try_compile", inputs, tmp_path)
     assert error.cause == "CMake Error: try_compile"
     assert error.fix.startswith("The cache's disk has 8 KiB left.")

@@ -248,10 +248,14 @@ def test_an_installed_toolkit_is_used_checked_and_marked(tiny):
     assert "is CUDA 13.0" in result["error"] and "needs CUDA 12" in result["error"]
 
 
-def test_every_shim_gets_its_entry_points(tiny):
+def test_there_is_no_shim_without_a_variant(tiny):
     tiny.configure(platforms={"ppu-cuda12": {"dali": ["1.53.0"]}})
-    done = tiny.run("build", status=1)
-    assert "every variant was skipped" in done.stderr
+    assert "every variant was skipped" in tiny.run("build", status=1).stderr
+    assert not list(tiny.out.glob("*"))
+
+
+def test_every_shim_gets_its_entry_points(tiny):
+    tiny.build()
     with zipfile.ZipFile(next(tiny.out.glob("*-any.whl"))) as shim:
         assert "import plugin_path" in shim.read("tiny_ops/__init__.py").decode()
         assert "tiny_ops/__main__.py" in shim.namelist()

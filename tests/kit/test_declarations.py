@@ -1,125 +1,87 @@
-"""Reading a declaration for its wrappers, and what the compiler says of the usual mistakes."""
+"""Declarations that are refused, and how a build gets the others from the compiled code."""
 
-import inspect
+import json
 import re
 import sys
-import types
 
 import pytest
 from support import ROOT, daliforge, run
 
-from daliforge.builder.kit.declarations import DeclarationError, operators_in
-from daliforge.builder.kit.wrappers import add_wrappers, render
-from daliforge.builder.operators import declared_operators
+from daliforge.builder.kit.declarations import read_operators, require_same
+from daliforge.builder.kit.wrappers import add_wrappers
+from daliforge.errors import UsageError
 from daliforge.project.choose import choose
 from daliforge.project.config import load_project
 from daliforge.toolchain.resolve import resolve
 
 FIELDS = 'Input<float, 2> image{"image", "In."}; Output<float, 2> output{"out", "Out."};'
 ELEMENT = "DALIFORGE_HOST_DEVICE float Element(int y, int x) const { return image(y, x); }"
-AWKWARD = r'''
-// DALIFORGE_OPERATOR(Commented, "No.");
-#define TWICE(x) \
-  DALIFORGE_OPERATOR(x, "No.")
-struct RGBToGray8;
-template <class T>
-struct RGBToGray8 final {
- public:
-  ::daliforge::Input<T, daliforge::kAnyRank> image = {"image", "Größe; {not} a // comment."};
-  /* Argument<int> gone{"gone", "No."}; */
-  const char *other = "Argument<int> fake{";
-  char brace = '{';
-  Output<T> &Result(Input<T> unused) { Argument<int> local{"local", "No."}; return output; }
-  struct State { Text inner{"inner", "No."}; };
-  Argument<float, 3> weights{"weights", {1, .5f, -2.5e-1}, "Ends in a backslash \\"};
-  Argument<float> third{"third", 1.0f / 3, R"x(Raw """ \n)x"};
-  Argument<std::int64_t> big{"big", 1'000'000, "Two " "parts."};
-  Argument<int> whole{"whole", 7 / 2, "C++ truncates this."};
-  Argument<int> octal{"octal", 010, "Eight."};
-  PerSample<bool> flag{"flag", kConstant, "Not a literal."};
-  Output<T> output{"gray", "Out."};
-};
-DALIFORGE_OPERATOR(RGBToGray8, "Says \"hi\"", uint8_t, daliforge::Half);
-'''
 
 
-def declaration(members, macro='DALIFORGE_OPERATOR(Op, "Help.");', head="struct Op"):
+def declaration(members):
     start = "#include <daliforge/operator.h>\nusing namespace daliforge;"
-    return f"{start}\n{head} {{\n{members}\n}};\n{macro}\n"
+    return f'{start}\nstruct Op {{\n{members}\n}};\nDALIFORGE_OPERATOR(Op, "Help.");\n'
 
 
-def read(folder, source, encoding="utf-8"):
-    (folder / "op.cu").write_bytes(source.encode(encoding))
-    return operators_in(folder / "op.cu")
+def field(name, role="argument", **changes):
+    plain = {"help": "", "types": ["float32"], "extent": 1, "required": True, "default": None}
+    flags = dict.fromkeys(("per_sample", "list", "private"), False)
+    return {"role": role, "name": name, **plain, **flags, **changes}
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_an_awkward_declaration_gives_the_right_function(tmp_path, encoding, newline):
-    operators = read(tmp_path, AWKWARD.replace("\n", newline), encoding)
-    module = types.ModuleType("wrappers")
-    exec(
-        render(operators)["__init__.py"].replace("from .._runtime", "from daliforge.runtime"),
-        vars(module),
-    )
-    assert module.__all__ == ["rgb_to_gray8"]
-    parameters = inspect.signature(module.rgb_to_gray8).parameters
-    assert {name: one.default for name, one in parameters.items()} == {
-        "image": inspect.Parameter.empty,
-        "weights": (1.0, 0.5, -0.25),
-        "third": 1 / 3,
-        "big": 1_000_000,
-        "whole": None,  # None leaves it to the compiled default.
-        "octal": None,
-        "flag": None,
-        "stacked": False,
-        "device": None,
-        "stream": None,
-    }
-    for text in (
-        'Says "hi"',
-        "Größe; {not} a // comment. (uint8 or float16)",
-        'Raw """ \\n',
-        "backslash \\\n",
-        "Two parts.",
-    ):
-        assert text in module.rgb_to_gray8.__doc__
+IN, OUT = field("x", "input"), field("y", "output")
+
+
+def operator(*more, name="Op", fields=(IN, OUT)):
+    flags = {"in_pipeline": True, "private": False, "random": False}
+    place = {"file": "./cpp/op.cu", "line": 7}
+    return {"name": name, "help": "", **flags, **place, "fields": [*fields, *more]}
+
+
+def read(folder, *operators):
+    (folder / "declared.json").write_text(json.dumps(operators))
+    return read_operators(folder, folder)
 
 
 @pytest.mark.parametrize(
-    ("source", "message"),
+    ("message", "operators"),
     [
-        (
-            declaration(FIELDS + 'Argument<int> n{kName, "Help."};'),
-            "line 4: this Argument needs a name",
-        ),
-        (declaration(FIELDS + "Text mode;"), "this Text needs a name and a help text"),
-        (declaration(FIELDS + 'Text t{"device", "Help."};'), "'device' cannot be a field's name"),
-        (declaration(FIELDS + 'Text t{"lambda", "Help."};'), "'lambda' cannot be a field's name"),
-        (declaration(FIELDS + 'Text t{"image", "Help."};'), "two fields named 'image'"),
-        (declaration(FIELDS + 'Argument<double> d{"d", "Help."};'), "d cannot be of type double"),
-        (declaration(FIELDS + 'Argument<int> n{"n", "text", "Help."};'), "default of n is not"),
-        (
-            declaration('Input<float> image{"image", "In."};'),
-            "needs a first input .* and at least one output",
-        ),
-        (
-            declaration(FIELDS + 'Input<int> a{"a", kOptional, "A."}; Input<int> b{"b", "B."};'),
-            "required input after an optional",
-        ),
-        (declaration(FIELDS, head="struct Op : Base"), "does not define the struct Op, or .* base"),
-        (declaration(FIELDS, "DALIFORGE_OPERATOR(Op, kHelp);"), "line 6: .* and a string literal"),
-        (declaration(FIELDS, 'DALIFORGE_OPERATOR(Load, "");', "struct Load"), "'load' cannot be"),
+        ("'device' cannot be a field's name", [operator(field("device"))]),
+        ("'lambda' cannot be a field's name", [operator(field("lambda"))]),
+        ("'a-b' cannot be a field's name", [operator(field("a-b"))]),
+        ("'' cannot be a field's name", [operator(field(""))]),
+        ("'_kit' cannot be a field's name", [operator(field("_kit"))]),
+        ("two fields named 'x'", [operator(field("x"))]),
+        ("at least one output", [operator(fields=[IN])]),
+        ("needs a first input", [operator(fields=[OUT])]),
+        ("after an optional", [operator(field("a", "input", required=False), field("b", "input"))]),
+        ("'load' cannot be an operator's", [operator(name="Load")]),
+        ("'class' cannot be an operator's", [operator(name="Class")]),
+        ("declare the operator to_rgb", [operator(name="ToRgb"), operator(name="ToRGB")]),
     ],
-    ids=lambda value: "" if "#include" in value else value,
 )
-def test_a_declaration_that_cannot_be_read_is_refused_with_its_line(tmp_path, source, message):
-    with pytest.raises(DeclarationError, match=message):
-        read(tmp_path, source)
+def test_a_wrong_declaration_is_refused_with_its_line(tmp_path, message, operators):
+    with pytest.raises(UsageError, match=f"{re.escape(str(tmp_path))}/cpp/op.cu:7.*{message}"):
+        read(tmp_path, *operators)
+
+
+@pytest.mark.parametrize(
+    ("message", "other"),
+    [
+        ("the operator Op is present in b, but absent in c", []),
+        ("the argument 'n' of Op is present in b, but absent in c", [operator()]),
+        ("'default' of the argument 'n' of Op is .NaN. in b", [operator(field("n", default=[1]))]),
+    ],
+)
+def test_the_difference_between_variants_is_named(tmp_path, message, other):
+    a, b = (read(tmp_path, operator(field("n", default=[float("nan")]))) for _ in range(2))
+    require_same({"a": a, "b": b})
+    with pytest.raises(UsageError, match=message):
+        require_same({"a": a, "b": b, "c": read(tmp_path, *other)})
 
 
 def test_a_packages_own_functions_are_kept_and_the_rest_exported(tmp_path):
-    second = declaration(FIELDS, 'DALIFORGE_OPERATOR(Other, "");', "struct Other")
-    operators = read(tmp_path, declaration(FIELDS) + second)
+    operators = read(tmp_path, operator(), operator(name="Other"))
     package = tmp_path / "package"
     package.mkdir()
     (package / "_runtime").symlink_to(ROOT / "python" / "daliforge" / "runtime")
@@ -129,21 +91,50 @@ def test_a_packages_own_functions_are_kept_and_the_rest_exported(tmp_path):
     said = run(sys.executable, "-c", script, cwd=tmp_path).stdout
     assert said.split() == ["package", "package._operators", "package._operators.fn"]
     (package / "_operators" / "__init__.py").write_text("mine = True")
-    with pytest.raises(DeclarationError, match="has its own _operators"):
+    with pytest.raises(UsageError, match="has its own _operators"):
         add_wrappers(operators, package)
 
 
-def test_only_the_projects_own_operators_count(small_project):
-    names = {one.name for one in declared_operators(load_project(small_project))}
-    (small_project / "vendored").mkdir()
-    (small_project / "vendored" / "pyproject.toml").touch()
-    read(small_project / "vendored", declaration(FIELDS))
-    read(small_project / "cpp", declaration(FIELDS))
-    assert {one.name for one in declared_operators(load_project(small_project))} == {*names, "Op"}
+@pytest.mark.slow
+def test_a_field_that_only_one_variant_has_gives_no_shim(small_project):
+    source = small_project / "cpp" / "brighten.cu"
+    only = '#if CUDART_VERSION >= 13000\nArgument<int> n{"n", 1, "New."};\n#endif\nOutput<'
+    source.write_text(source.read_text().replace("Output<", only))
+    said = daliforge("build", "--arch=90", cwd=small_project, status=2).stderr
+    assert re.search("argument 'n' of Brighten is absent in cuda12.*present in cuda13", said)
+    assert not list(small_project.glob("wheelhouse/*-any.whl"))
+
+
+NEEDS_LIBRARIES = """
+#include <cuda.h>
+#include <cstdlib>
+#include <stdexcept>
+const char *HelpFromLibrary();
+int StartDriver() { return cuInit(0); }
+int devices, status = cudaGetDeviceCount(&devices);
+bool started = std::getenv("FAIL") ? throw std::runtime_error("no camera") : true;
+"""
+
+
+@pytest.mark.slow
+def test_operators_are_described_with_their_libraries_but_without_a_driver(small_project):
+    members = 'Text mode{"mode", HelpFromLibrary()};' + FIELDS + ELEMENT
+    source = declaration(members).replace("struct Op", f"{NEEDS_LIBRARIES}struct Op")
+    (small_project / "cpp" / "op.cc").write_text(source)
+    (small_project / "cpp" / "help.cc").write_text(
+        'const char *HelpFromLibrary() { return "Far."; }'
+    )
+    cmake = small_project / "CMakeLists.txt"
+    cmake.write_text(
+        cmake.read_text().replace("cpp/brighten.cu", "cpp/op.cc LINK CUDA::cuda_driver")
+        + "add_library(help_text SHARED cpp/help.cc)\n"
+        + "target_link_libraries(_native PRIVATE help_text)\n"
+    )
     assert "_operators/fn.py" in daliforge("wrappers", cwd=small_project).stderr
+    assert "mode: Far." in (small_project / "demo_ops" / "_operators" / "fn.py").read_text()
     assert "up to date" in daliforge("wrappers", cwd=small_project).stderr
-    read(small_project, declaration(FIELDS))
-    assert "declare the operator op" in daliforge("wrappers", cwd=small_project, status=2).stderr
+    said = daliforge("wrappers", cwd=small_project, env={"FAIL": "1"}, status=1).stderr
+    assert "no camera" in said and "Move that work into Setup or State" in said
 
 
 MISTAKES = {
@@ -158,7 +149,7 @@ MISTAKES = {
     "write `static void RunCpu(": FIELDS + "void RunCpu(Cpu &) {}",
     "keep containers in State": FIELDS + ELEMENT + "~Op() {}",
     "an element type is": FIELDS + ELEMENT + 'Input<char *> text{"text", ""};',
-    "an argument is a bool": FIELDS + ELEMENT + 'Argument<double> d{"d", ""};',
+    "an argument is a bool": FIELDS + ELEMENT + 'Argument<char> d{"d", ""};',
     "as many values as its argument": FIELDS + ELEMENT + 'Argument<int, 3> d{"d", {1, 2}, ""};',
 }
 

@@ -1,6 +1,8 @@
 """In an editable install, the wrappers follow an edit to the declaration."""
 
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from support import Env, run
@@ -24,3 +26,7 @@ print(demo_ops.brighten(b"ab", 255), demo_ops.brighten(b"a", 255, limit=9))
 print("limit: New." in demo_ops.fn.brighten.__doc__)
 """
     assert env.run("-c", script).stdout == "[200 200] [9]\nTrue\n"
+    source.write_text(source.read_text().replace("Argument<int> limit", "Argument<char> limit"))
+    said = env.run("-c", "import demo_ops", status=1).stderr
+    assert re.search(rf"{source}:10: error: .*an argument is a bool", said)
+    assert "FAILED" in Path(said.rpartition("Log: ")[2].strip()).read_text()

@@ -1,14 +1,11 @@
 """Operators from the kit, built into real wheels and run on the CPU."""
 
-import json
 import shutil
 import sys
 
 import pytest
 from support import ROOT, daliforge, run
 
-from daliforge.builder.operators import declared_operators
-from daliforge.project.config import load_project
 from daliforge.toolchain.hip import pinned_rocm
 from daliforge.wheel.audit import audit
 
@@ -45,28 +42,6 @@ def test_the_example_is_short_has_no_python_and_passes_under_clang(make_env, tmp
     daliforge("build", "--only=cuda13", "--arch=90", "--compiler=clang", cwd=project)
     env = make_env(*project.glob("wheelhouse/*.whl"), "numpy", "pytest")
     assert " passed" in env.run("-m", "masked_ops", "test").stdout
-
-
-def test_the_wrappers_agree_with_the_compiled_declarations(kit_env, kit_project):
-    operators = declared_operators(load_project(kit_project))
-    script = """
-import json, sys
-from kit_ops._runtime.kit.declared import operator
-compiled = map(operator, sys.argv[1:])
-fields = lambda one: [[f.name, f.required] for f in (*one.inputs, *one.arguments)]
-print(json.dumps([[one.random, len(one.outputs), fields(one)] for one in compiled]))
-"""
-    compiled = kit_env("cuda13").run("-c", script, *(one.name for one in operators)).stdout
-    kinds = (("Input", "HostInput"), ("Argument", "PerSample", "Text"))
-    assert len(operators) == 6
-    assert json.loads(compiled) == [
-        [
-            one.random,
-            len(one.of_kind("Output")),
-            [[field.name, field.required] for kind in kinds for field in one.of_kind(*kind)],
-        ]
-        for one in operators
-    ]
 
 
 def test_a_type_checker_sees_the_wrappers_and_help_needs_no_native_code(kit_env, tmp_path):

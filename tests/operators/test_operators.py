@@ -5,13 +5,13 @@ Those in in_env/ compare with live Pillow, timm and PyTorch. The shim's own need
 
 import shlex
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 from support import ROOT, run
 
 from daliforge.builder.kit.wrappers import FOLDER, render
-from daliforge.builder.operators import declared_operators
 from daliforge.project.choose import choose
 from daliforge.project.config import load_project
 from daliforge.toolchain.hip import pinned_rocm
@@ -67,11 +67,12 @@ def test_the_kernels_compile_without_a_warning():
     run(rocm.clang, *flags.split(), f"--rocm-path={rocm.root}", *rocm.flags, *includes, *sources)
 
 
-def test_the_committed_wrappers_follow_from_the_declarations():
+def test_the_committed_wrappers_follow_from_the_declarations(wheelhouse):
     """If not, run `daliforge wrappers`."""
-    folder = ROOT / "python" / "daliforge_ops" / FOLDER
-    committed = {path.name: path.read_text() for path in folder.glob("*.py")}
-    assert committed == render(declared_operators(load_project(ROOT)))
+    with zipfile.ZipFile(next(wheelhouse.glob("daliforge_ops-*.whl"))) as shim:
+        for name in render([]):
+            path = f"daliforge_ops/{FOLDER}/{name}"
+            assert (ROOT / "python" / path).read_bytes() == shim.read(path)
 
 
 def test_the_package_can_be_imported_from_this_checkout():

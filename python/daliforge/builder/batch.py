@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TextIO
 
+from daliforge.builder.kit.declarations import Operator, require_same
 from daliforge.builder.native import build_native
 from daliforge.builder.request import Request
-from daliforge.builder.shim import build_shim, shim_warnings
+from daliforge.builder.shim import build_shim, check_package, shim_warnings
 from daliforge.builder.sources import source_stamp
 from daliforge.builder.stale_wheels import stale_wheels
 from daliforge.errors import DaliforgeError, MissingSdkError, from_os_error
@@ -36,6 +37,7 @@ class Result:
     """This variant's wheel from an earlier build, if this one made none to replace it."""
     variant: Variant | None = None
     """None for the shim."""
+    operators: Sequence[Operator] = ()
 
     @property
     def label(self) -> str:
@@ -67,8 +69,7 @@ def build_all(
         progress.warn(warning)
     stamp = source_stamp(request.project)
     sweep_drafts(request.out)
-    started = time.monotonic()
-    shim = Result(SHIM, "built", wheel=build_shim(request), seconds=time.monotonic() - started)
+    check_package(request)
     for warning in shim_warnings(request.project):
         progress.warn(warning)
     targets: dict[tuple[str, str], list[Variant]] = {}
@@ -89,6 +90,9 @@ def build_all(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     results = [result for group in groups for result in group]
+    shim = _build_shim(request, results)
+    if shim.status == "failed":
+        progress.done(shim)
     made = [result.wheel for result in results if result.wheel]
     for wheel, warning in stale_wheels(request, stamp, made):
         if wheel not in (result.stale for result in results):
@@ -96,26 +100,46 @@ def build_all(
     return [*results, shim]
 
 
+def _build_shim(request: Request, results: Sequence[Result]) -> Result:
+    """The shim comes last, because its wrappers come from the compiled operators."""
+    started = time.monotonic()
+    declared = {result.label: result.operators for result in results if result.wheel}
+    if not declared:
+        reason = DaliforgeError("The shim's wrappers come from a variant, and none was built.")
+        return Result(SHIM, "skipped", 0, error=reason)
+    try:
+        require_same(declared)
+        wheel = build_shim(request, next(iter(declared.values())))
+    except DaliforgeError as error:
+        return Result(SHIM, "failed", time.monotonic() - started, error=error)
+    return Result(SHIM, "built", time.monotonic() - started, wheel)
+
+
+def log_path(request: Request, variant: Variant) -> Path:
+    project = request.project
+    name = f"{project.metadata.name}-{key_of(project.root, variant.overrides)[:8]}"
+    return cache_root() / "logs" / name / f"{variant.label}.log"
+
+
+def open_log(path: Path) -> TextIO:
+    hold(path.parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("w", encoding="utf-8", errors="replace")
+
+
 def _build_one(
     request: Request, variant: Variant, stamp: str, progress: Progress, skip_missing_sdk: bool
 ) -> Result:
     started = time.monotonic()
     project = request.project
-    folder = (
-        cache_root()
-        / "logs"
-        / f"{project.metadata.name}-{key_of(project.root, variant.overrides)[:8]}"
-    )
-    path = folder / f"{variant.label}.log"
+    path = log_path(request, variant)
 
     def stage(name: str) -> None:
         print(f"== {name}", file=log, flush=True)
         progress.stage(variant.label, name)
 
     try:
-        hold(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        with path.open("w", encoding="utf-8", errors="replace") as log:
+        with open_log(path) as log:
             try:
                 built = build_native(request, variant, stamp, stage, log)
             except (DaliforgeError, OSError) as error:
@@ -133,7 +157,15 @@ def _build_one(
         for warning in built.warnings:
             progress.warn(f"[{variant.label}] {warning}")
         outcome: Status = "built" if built.is_new else "up to date"
-        return Result(variant.id, outcome, seconds, built.wheel, log=path, variant=variant)
+        return Result(
+            variant.id,
+            outcome,
+            seconds,
+            built.wheel,
+            log=path,
+            variant=variant,
+            operators=built.operators,
+        )
     skipped = skip_missing_sdk and isinstance(failure, MissingSdkError)
     any_tag = f"{variant.python_tag}-*-*_{variant.processor}"
     name = request.wheel_name(variant.distribution(project), request.version(variant), any_tag)

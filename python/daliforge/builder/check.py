@@ -1,16 +1,18 @@
-"""Compile a project against releases of DALI, without linking or packaging."""
+"""Compile a project against releases of DALI, without linking its libraries or packaging them."""
 
-import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from pathlib import Path
+from typing import Literal, TextIO
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
+from daliforge.builder.batch import log_path, open_log
 from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import gather
+from daliforge.builder.kit.declarations import DECLARED, Operator, read_operators
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import (
     build_environment,
@@ -24,7 +26,7 @@ from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.choose import matching, running_python
 from daliforge.project.config import Project
 from daliforge.project.variants import Variant, declared_variants
-from daliforge.support.process import run
+from daliforge.support.process import redacted, run
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,13 @@ class Outcome:
     platform: str
     dali: str
     status: Literal["passed", "failed", "skipped"]
+    log: Path
     error: DaliforgeError | None = None
+    operators: Sequence[Operator] = ()
+
+    @property
+    def target(self) -> str:
+        return f"{self.platform}-dali{self.dali}"
 
 
 def variants_to_check(project: Project, releases: str | None, only: Sequence[str]) -> list[Variant]:
@@ -49,27 +57,38 @@ def variants_to_check(project: Project, releases: str | None, only: Sequence[str
     ]
 
 
-def check_variant(request: Request, variant: Variant, *, named: bool) -> Outcome:
+def check_variant(
+    request: Request, variant: Variant, *, named: bool, only_operators: bool = False
+) -> Outcome:
     """Compile one variant. A missing SDK is a failure only if the variant was asked for by name."""
-    try:
-        _compile(request, variant)
-    except DaliforgeError as error:
-        skipped = isinstance(error, MissingSdkError) and not named
-        return Outcome(
-            variant.platform, variant.dali.version, "skipped" if skipped else "failed", error
-        )
-    return Outcome(variant.platform, variant.dali.version, "passed")
+    passed = Outcome(variant.platform, variant.dali.version, "passed", log_path(request, variant))
+    with open_log(passed.log) as log:
+        try:
+            return replace(passed, operators=_compile(request, variant, only_operators, log))
+        except DaliforgeError as error:
+            print(redacted(f"error: {error}"), file=log)
+            skipped = isinstance(error, MissingSdkError) and not named
+            return replace(passed, status="skipped" if skipped else "failed", error=error)
 
 
-def _compile(request: Request, variant: Variant) -> None:
-    log = io.StringIO()
+def _compile(
+    request: Request, variant: Variant, only_operators: bool, log: TextIO
+) -> list[Operator]:
     inputs = gather(request, variant, lambda _: None, log)
-    with workspace(work_folder(inputs)) as work, compile_errors_explained(inputs, work.folder):
+    folder = work_folder(inputs)
+    with workspace(folder) as work, compile_errors_explained(inputs, folder, every=True):
         configure(inputs, work, log)
         steps = json.loads(run([inputs.tools.ninja, "-t", "compdb"], cwd=work.build))
-        if objects := [work.build / one["output"] for one in steps if one["output"].endswith(".o")]:
-            command = ninja_command(inputs, work.build, objects)
-            run_build(inputs, command, work, build_environment(inputs), log)
+        outputs = (work.build / step["output"] for step in steps)
+        wanted = [
+            path
+            for path in outputs
+            if path == work.build / DECLARED or (path.suffix == ".o" and not only_operators)
+        ]
+        if wanted:
+            ninja, *options = ninja_command(inputs, work.build, wanted)
+            run_build(inputs, [ninja, "-k0", *options], work, build_environment(inputs), log)
+        return read_operators(work.build, request.project.root)
 
 
 def _declaring_range(project: Project, text: str) -> Project:

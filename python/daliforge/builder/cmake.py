@@ -94,6 +94,8 @@ def _project_defines(inputs: Inputs, source: Path, build: Path) -> Defines:
         "DALIFORGE_CUDA_LIBRARIES": ";".join(project.settings.cuda_libraries),
         "DALIFORGE_CUDA_INCLUDE_DIRS": ";".join(str(one / "include") for one in inputs.cuda),
         "DALIFORGE_RPATH": ";".join(_rpath(inputs)),
+        "DALIFORGE_LIBRARY_FOLDERS": ";".join(map(str, _library_folders(inputs))),
+        "DALIFORGE_EMULATOR": ";".join(inputs.emulator),
         "DALIFORGE_PYTHON_INCLUDE_DIR": str(inputs.python.headers),
         "DALIFORGE_PYTHON_SYMBOLS": str(inputs.python.headers / SYMBOL_OPTIONS),
         "DALIFORGE_PYBIND11_INCLUDE_DIR": str(tools.backend / "pybind11" / "include"),
@@ -122,11 +124,16 @@ def _launchers(inputs: Inputs) -> Defines:
 
 def _rpath(inputs: Inputs) -> list[str]:
     """Where our libraries look for others, beyond their own folder."""
-    if inputs.request.editable:  # CMake adds the folders of the other linked libraries.
-        beside = (library.parent for library in inputs.toolchain.bundled)
-        return list(map(str, [*inputs.toolchain.host.library_folders, *beside]))
+    if inputs.request.editable:
+        return list(map(str, _library_folders(inputs)))
     libraries = required_libraries(inputs.variant, inputs.request.project.settings.cuda_libraries)
     return list(dict.fromkeys(f"$ORIGIN/../{library.folder}" for library in libraries))
+
+
+def _library_folders(inputs: Inputs) -> list[Path]:
+    """Where the toolchain's libraries are on this machine. CMake adds the folders of the others."""
+    beside = (library.parent for library in inputs.toolchain.bundled)
+    return [*inputs.toolchain.host.library_folders, *beside]
 
 
 def _architectures(inputs: Inputs) -> list[str]:

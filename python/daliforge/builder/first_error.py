@@ -1,4 +1,4 @@
-"""Find the first real error in a build's output."""
+"""Explain a build's failure by its first error, or by all of them."""
 
 import os
 import re
@@ -8,20 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from daliforge.builder.inputs import Inputs
-from daliforge.builder.known_errors import known_fix
 from daliforge.builder.linked import explain_undefined
+from daliforge.builder.local.hook.compiler_errors import Folders, errors_in
+from daliforge.builder.local.hook.known_errors import known_fix
 from daliforge.builder.scikit_build import source_folder
 from daliforge.errors import DaliforgeError
 from daliforge.project.values import CUDA_LIBRARIES
+from daliforge.support.paths import cache_root
 from daliforge.support.process import CommandError
+from daliforge.toolchain.tools import SHARED_CPP
 
-COMPILER_ERROR = re.compile(
-    r"(^|[\s:])(fatal |catastrophic )?error( #\d+(-D)?)? ?:|^\s*(nvcc|ptxas|nvlink) fatal"
-    r"|undefined (reference to|symbol)|multiple definition of"
-    # The linker's own lines do not say "error", and gcc's line after them does not say why.
-    r"|(^|[/-])ld(\.\w+)?: (?!.*(warning|note):|.*: in function|skipping )"
-)
-CMAKE_ERROR = re.compile(r"^CMake Error")
 FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded")
 NEARLY_FULL = 16 << 20
 MISSING_HEADER = re.compile(r"error: (.+): No such file|error: '(.+)' file not found")
@@ -35,44 +31,41 @@ CONDA_PACKAGES = {
     "lmdb.h": "lmdb",
     "fitsio.h": "cfitsio",
 }
-COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def first_error(output: str) -> str:
-    """The compiler's first error with its source line, else CMake's, else the output's end."""
-    lines = COLOUR.sub("", output).splitlines()
-    for pattern, extra in ((COMPILER_ERROR, 2), (CMAKE_ERROR, 8)):
-        for number, line in enumerate(lines):
-            if pattern.search(line):
-                quoted = [line]
-                for following in lines[number + 1 : number + 1 + extra]:
-                    if following and not following.startswith(" "):
-                        break
-                    quoted.append(following)
-                return "\n".join(filter(str.strip, quoted))
-    return "\n".join(lines[-8:])
+    return errors_in(output)[0]
+
+
+def foreign_folders(inputs: Inputs) -> list[Path]:
+    """Where the code is that a project uses but did not write. It may be inside the project."""
+    return [cache_root(), *(inputs.tools.cpp / part for part in SHARED_CPP)]
 
 
 @contextmanager
-def compile_errors_explained(inputs: Inputs, work: Path) -> Iterator[None]:
+def compile_errors_explained(inputs: Inputs, work: Path, *, every: bool = False) -> Iterator[None]:
     try:
         yield
     except CommandError as error:
-        raise compile_failure(error.output, inputs, work) from error
+        raise compile_failure(error.output, inputs, work, every=every) from error
 
 
-def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
+def compile_failure(
+    output: str, inputs: Inputs, work: Path, *, every: bool = False
+) -> DaliforgeError:
     """An error that points at the user's files, by their full paths."""
     if full := FULL_DISK.search(output):
         return DaliforgeError(
             f"The compiler could not write: {full[0]}.",
             "Free some space, or name other folders in DALIFORGE_CACHE and TMPDIR.",
         )
-    message = first_error(output)
     root = inputs.request.project.root
     for folder, shown in ((inputs.tree.include,) * 2, (source_folder(inputs, work), root)):
         for form in (str(folder), os.path.relpath(folder, work / "build")):
-            message = re.sub(rf"(?<![\w./]){re.escape(form)}/", lambda _: f"{shown}/", message)  # noqa: B023
+            output = re.sub(rf"(?<![\w./]){re.escape(form)}/", lambda _: f"{shown}/", output)  # noqa: B023
+    errors = errors_in(output, Folders(work / "build", root, foreign_folders(inputs)))
+    errors = errors if every else errors[:1]
+    message = "\n".join(errors)
     # CMake ignores a failed write, and later fails on the empty file with an unrelated error.
     if (free := shutil.disk_usage(work).free) < NEARLY_FULL:
         fix = (
@@ -80,7 +73,8 @@ def compile_failure(output: str, inputs: Inputs, work: Path) -> DaliforgeError:
         )
         return DaliforgeError(message, fix)
     explain_undefined(inputs, work / "build", output)
-    return DaliforgeError(message, _fix(message, inputs))
+    fixes = dict.fromkeys(_fix(error, inputs) for error in errors)
+    return DaliforgeError(message, "\n".join(filter(None, fixes)))
 
 
 def _fix(message: str, inputs: Inputs) -> str:

@@ -14,6 +14,7 @@ from daliforge.source.fetch import DaliWheel, fetch_dali
 from daliforge.source.tree import PatchedTree, dali_facts, patched_tree, pristine_tree
 from daliforge.toolchain import cuda_libraries
 from daliforge.toolchain.base import Toolchain
+from daliforge.toolchain.emulator import emulator
 from daliforge.toolchain.libraries import provide_libraries
 from daliforge.toolchain.python import Interpreter, cross_interpreter, interpreter
 from daliforge.toolchain.resolve import resolve
@@ -34,6 +35,8 @@ class Inputs:
     """Folders with the headers and libraries that complete the pinned CUDA toolkit."""
     libraries: Path | None
     """The prefix with the project's conda-forge packages."""
+    emulator: Sequence[str]
+    """The command that runs a cross-built program. It is empty for this machine's processor."""
 
 
 def gather(request: Request, variant: Variant, stage: Callable[[str], None], log: TextIO) -> Inputs:
@@ -49,8 +52,9 @@ def gather(request: Request, variant: Variant, stage: Callable[[str], None], log
         tools = build_tools(log)
         if variant.is_cross:
             python = cross_interpreter(variant.python, variant.processor, log)
+            qemu = emulator(variant.processor, log)
         else:
-            python = interpreter(variant.python, log)
+            python, qemu = interpreter(variant.python, log), []
         cuda = cuda_libraries.provide(variant, toolchain, project.settings.cuda_libraries, log)
         libraries = provide_libraries(project.settings.libraries, lock, variant.processor, log)
 
@@ -65,7 +69,9 @@ def gather(request: Request, variant: Variant, stage: Callable[[str], None], log
     for patch in tree.patches:
         print(f"{patch['name']}: {patch['status']}", file=log)
     log.write(tree.notes)
-    return Inputs(request, variant, toolchain, tools, python, dali, facts, tree, cuda, libraries)
+    return Inputs(
+        request, variant, toolchain, tools, python, dali, facts, tree, cuda, libraries, qemu
+    )
 
 
 def _check_against_pin(variant: Variant, wheel: Path, facts: Mapping[str, Any]) -> None:

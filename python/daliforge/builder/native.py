@@ -10,6 +10,7 @@ from typing import TextIO
 
 from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import gather
+from daliforge.builder.kit.declarations import Operator, read_operators
 from daliforge.builder.package import check, finish, stage_files
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import compile_wheel, work_folder, workspace
@@ -25,6 +26,7 @@ class Built:
     is_new: bool
     """False if the build produced exactly the same bytes as the last one."""
     warnings: list[str]
+    operators: list[Operator]
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ def build_native(
         with compile_errors_explained(inputs, work.folder):
             raw = compile_wheel(inputs, work, log)
         stage("wheel")
+        operators = read_operators(work.build, request.project.root)
         staged = stage_files(inputs, raw, work.build)
         folder = work.folder / variant.python_tag
         last = Record.read(folder)
@@ -72,7 +75,7 @@ def build_native(
         record = Record(staged.key, wheel.name, file_sha256(wheel), warnings, stamp)
         with replacing(folder / RECORD) as draft:
             draft.write_text(json.dumps(asdict(record)))
-        return Built(deliver(wheel, request.out), is_new, [*staged.warnings, *warnings])
+        return Built(deliver(wheel, request.out), is_new, [*staged.warnings, *warnings], operators)
 
 
 def deliver(wheel: Path, out: Path) -> Path:

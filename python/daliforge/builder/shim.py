@@ -7,17 +7,17 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
 import daliforge
+from daliforge.builder.kit.declarations import Operator
 from daliforge.builder.kit.wrappers import add_wrappers
 from daliforge.builder.matrix import shim_matrix
 from daliforge.builder.native import deliver
-from daliforge.builder.operators import as_usage_errors, declared_operators
 from daliforge.builder.request import Request
 from daliforge.builder.sources import project_files
 from daliforge.errors import UsageError
@@ -33,18 +33,30 @@ INTERFACE = ("load", "plugin_path")
 MAIN = "from ._runtime.commands import main\n\nraise SystemExit(main())\n"
 
 
-def build_shim(request: Request) -> Path:
+def check_package(request: Request) -> None:
+    """Raise what `build_shim` would for the Python package, before anything is compiled."""
+    with tempfile.TemporaryDirectory(prefix="daliforge-shim-") as scratch:
+        write_package(request, Path(scratch))
+    shim_metadata(request)
+
+
+def build_shim(request: Request, operators: Sequence[Operator] = ()) -> Path:
     with tempfile.TemporaryDirectory(prefix="daliforge-shim-") as scratch:
         root = Path(scratch) / "wheel"
         write_package(request, root)
+        add_wrappers(operators, package_in(root, request.project))
         write_dist_info(request, shim_metadata(request), root, TAG)
         name = request.wheel_name(request.project.metadata.name, request.shim_version, TAG)
         return deliver(write_wheel(root, Path(scratch) / name), request.out)
 
 
+def package_in(root: Path, project: Project) -> Path:
+    return root.joinpath(*project.package.split("."))
+
+
 def write_package(request: Request, root: Path) -> None:
     project = request.project
-    package = root.joinpath(*project.package.split("."))
+    package = package_in(root, project)
     names = project_files(project.root, project.package_dir)
     if "__init__.py" not in names:
         raise UsageError(
@@ -54,8 +66,6 @@ def write_package(request: Request, root: Path) -> None:
     _copy(project.package_dir, [one for one in names if not one.startswith("_runtime/")], package)
     write_runtime(request, package)
     _add_interface(package, project.package_dir)
-    with as_usage_errors():
-        add_wrappers(declared_operators(project), package)
 
 
 def write_runtime(request: Request, package: Path) -> None:
@@ -85,7 +95,13 @@ def write_dist_info(request: Request, metadata: StandardMetadata, root: Path, ta
 
 def shim_warnings(project: Project) -> list[str]:
     """Warnings about anything that would keep the installed package from working."""
-    return [*_ignored_modules(project), *_lost_namespace(project), *_second_dali(project)]
+    warnings = [*_ignored_modules(project), *_lost_namespace(project), *_second_dali(project)]
+    if project.settings.sources is not None:
+        warnings.append(
+            "tool.daliforge.sources has no effect, since every operator that is compiled gets a "
+            "wrapper. Delete it."
+        )
+    return warnings
 
 
 def _second_dali(project: Project) -> list[str]:

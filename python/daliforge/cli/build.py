@@ -98,8 +98,8 @@ def command(
     failures = [result.error for result in results if result.status == "failed" and result.error]
     if failures:
         raise typer.Exit(min(failure.exit_code for failure in failures))
-    if sum(result.wheel is not None for result in results) == 1:
-        say("error: every variant was skipped, so only the shim was built.")
+    if not made:
+        say("error: every variant was skipped, so nothing was built.")
         raise typer.Exit(1)
 
 
@@ -107,7 +107,7 @@ def _report(result: Result) -> None:
     lines = [f"[{result.label}] {result.status} ({result.seconds:.1f} s)"]
     if result.error:
         lines.append(textwrap.indent(str(result.error), "    "))
-    if result.status == "failed":
+    if result.status == "failed" and result.log:
         lines.append(f"    Log: {result.log}")
     if result.stale:
         lines.append(
@@ -121,13 +121,13 @@ def _row(result: Result) -> tuple[str, ...]:
     if result.wheel:
         size = f"{result.wheel.stat().st_size / 1e6:.2f} MB"
         return result.label, result.status, size, seconds, os.path.relpath(result.wheel)
-    skipped = result.status == "skipped" and result.error
+    brief = (result.status == "skipped" or not result.log) and result.error
     return (
         result.label,
         result.status,
         "-",
         seconds,
-        skipped.cause if skipped else f"see {result.log}",
+        brief.cause if brief else f"see {result.log}",
     )
 
 

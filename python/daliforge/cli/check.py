@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from daliforge.builder.check import Outcome, check_variant, variants_to_check
+from daliforge.builder.kit.declarations import require_same
 from daliforge.builder.request import Request
 from daliforge.builder.sources import require_cmake_lists
 from daliforge.cli.matrix import current_project
@@ -24,7 +25,7 @@ def command(
     only: OnlyOption = None,
     json: JsonFlag = False,
 ) -> None:
-    """Find out which DALI releases the project compiles against. Nothing is linked or packaged."""
+    """Find out which DALI releases the project compiles against. Nothing is packaged."""
     project = current_project()
     variants = variants_to_check(project, dali, only or ())
     require_cache()
@@ -34,16 +35,27 @@ def command(
         say(f"[{variant.target}] compiling")
         outcomes.append(check_variant(request, variant, named=bool(only)))
     if json:
-        print_json([{**vars(one), "error": one.error and str(one.error)} for one in outcomes])
+        print_json([_document(outcome) for outcome in outcomes])
     else:
         _print(outcomes)
+    require_same({one.target: one.operators for one in outcomes if one.status == "passed"})
     statuses = {outcome.status for outcome in outcomes}
     if "failed" in statuses or "passed" not in statuses:
         raise typer.Exit(1)
 
 
+def _document(outcome: Outcome) -> dict[str, str | None]:
+    return {
+        "platform": outcome.platform,
+        "dali": outcome.dali,
+        "status": outcome.status,
+        "error": str(outcome.error) if outcome.error else None,
+        "log": str(outcome.log),
+    }
+
+
 def _print(outcomes: list[Outcome]) -> None:
-    """Print a table with each error's first line, and then each distinct error in full."""
+    """Print a table with each run's first error, and then each distinct run's errors in full."""
     errors = [str(one.error or "") for one in outcomes]
     rows = zip(outcomes, errors, strict=True)
     print_table(
@@ -51,5 +63,6 @@ def _print(outcomes: list[Outcome]) -> None:
         ((one.platform, one.dali, one.status, error.partition("\n")[0]) for one, error in rows),
     )
     for error in dict.fromkeys(filter(None, errors)):
-        names = [f"{one.platform}-dali{one.dali}" for one in outcomes if str(one.error) == error]
-        print(f"\n{', '.join(names)}:\n{textwrap.indent(error, '    ')}")
+        alike = [one for one in outcomes if str(one.error) == error]
+        text = "\n".join([error, *(f"Log: {one.log}" for one in alike if one.status == "failed")])
+        print(f"\n{', '.join(one.target for one in alike)}:\n{textwrap.indent(text, '    ')}")

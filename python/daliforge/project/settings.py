@@ -77,8 +77,7 @@ class Settings(Table):
     )
     sources: tuple[str, ...] | None = Field(
         default=None,
-        description="The files and folders whose operator declarations get Python wrappers. "
-        "Default: the whole project. CMake always reads the whole project.",
+        description="Has no effect. Every operator that is compiled gets a wrapper.",
     )
     cxx_flags: tuple[str, ...] = Field(default=(), description="Extra flags for C++ sources.")
     device_flags: tuple[str, ...] = Field(default=(), description="Extra flags for `.cu` sources.")

@@ -1,4 +1,4 @@
-"""A Python environment for another processor, which runs under QEMU without binfmt or root."""
+"""Run another processor's programs, and its Python, under QEMU without binfmt or root."""
 
 import shlex
 from pathlib import Path
@@ -10,25 +10,30 @@ from daliforge.toolchain.base import pins
 from daliforge.toolchain.python import conda_python
 
 
+def emulator(cpu: str, log: TextIO | None) -> list[str]:
+    """The start of a command that runs a program for `cpu`."""
+    if f"qemu-{cpu}" not in pins()["conda"]:
+        raise UsageError(f"No emulator is pinned for {cpu}.", f"Use an {cpu} machine.")
+    qemu = conda.environment(f"qemu-{cpu}", log).prefix
+    return [
+        str(qemu / "bin" / f"qemu-execve-{cpu}"),
+        *("-L", str(qemu / f"{cpu}-conda-linux-gnu" / "sysroot")),
+        *("-E", "CUDA_VISIBLE_DEVICES="),  # An emulated program cannot load the GPU's driver.
+    ]
+
+
 def write_emulated_environment(folder: Path, python: str, cpu: str, log: TextIO | None) -> None:
     """Make `folder` a virtual environment whose `bin/python` is a script that starts QEMU.
 
     Python takes that script for its own executable, so its child processes are emulated too.
     """
-    if f"qemu-{cpu}" not in pins()["conda"]:
-        raise UsageError(f"No emulator is pinned for {cpu}.", f"Run the tests on an {cpu} machine.")
-    qemu = conda.environment(f"qemu-{cpu}", log).prefix
+    command = emulator(cpu, log)
     prefix = conda_python(python, log, cpu)
-    command = [
-        qemu / "bin" / f"qemu-execve-{cpu}",
-        *("-L", qemu / f"{cpu}-conda-linux-gnu" / "sysroot"),
-        *("-E", f"LD_LIBRARY_PATH={prefix / 'lib'}"),
-        *("-E", "CUDA_VISIBLE_DEVICES="),  # An emulated program cannot load the GPU's driver.
-    ]
+    command += ["-E", f"LD_LIBRARY_PATH={prefix / 'lib'}"]
     program = shlex.quote(str(prefix / "bin" / f"python{python}"))
     script = folder / "bin" / "python"
     script.parent.mkdir(parents=True, exist_ok=True)
-    script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} -0 "$0" {program} "$@"\n')
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(command)} -0 "$0" {program} "$@"\n')
     script.chmod(0o755)
     (folder / "lib" / f"python{python}" / "site-packages").mkdir(parents=True, exist_ok=True)
     settings = f"home = {prefix / 'bin'}\ninclude-system-site-packages = false\n"

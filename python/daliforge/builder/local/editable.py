@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import TextIO
 
 from daliforge.builder import kit
-from daliforge.builder.first_error import compile_errors_explained
+from daliforge.builder.first_error import compile_errors_explained, foreign_folders
 from daliforge.builder.inputs import Inputs, gather
+from daliforge.builder.kit.declarations import read_operators
 from daliforge.builder.local import hook, wheel
 from daliforge.builder.local.choice import LocalBuild, say
 from daliforge.builder.local.hook import rebuild
 from daliforge.builder.package import keep_to_own_folder, manifest_of, native_files
 from daliforge.builder.scikit_build import SCRUBBED, compile_wheel, workspace
-from daliforge.builder.shim import shim_warnings, write_runtime
+from daliforge.builder.shim import package_in, shim_warnings, write_runtime
 from daliforge.builder.sources import require_cmake_lists
 from daliforge.errors import UsageError
 from daliforge.runtime import contract
@@ -42,6 +43,7 @@ def build(chosen: LocalBuild, log: TextIO) -> Path:
         (work.folder / ".gitignore").write_text("*\n")
         with compile_errors_explained(inputs, work.folder):
             raw = compile_wheel(inputs, work, log)
+        read_operators(work.build, project.root)  # A wrong declaration fails the install.
         installed = unpack_wheel(raw, raw.with_name("installed"))
         native = installed / variant.module(project)
         for warning in (*shim_warnings(project), *keep_to_own_folder(installed, native)):
@@ -75,6 +77,7 @@ def _settings(inputs: Inputs, work: Path, native: Path) -> rebuild.Settings:
         configuration=rebuild.configuration_of(project.root),
         clang_host=for_host,
         clang_device=[*for_device, "-Wno-unknown-cuda-version"],
+        foreign=list(map(str, foreign_folders(inputs))),
     )
 
 
@@ -83,7 +86,7 @@ def _write_files(
 ) -> None:
     project = chosen.request.project
     # The hook adds this folder to the package's path. Only the wrappers go into the source folder.
-    write_runtime(chosen.request, root.joinpath(*project.package.split(".")))
+    write_runtime(chosen.request, package_in(root, project))
     name = f"_{project.identifier}_editable"
     for package, place in ((hook, ""), (kit, "builder/kit"), (contract, "runtime/contract")):
         target = root / name / place

@@ -6,9 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
+from daliforge.builder.kit.wrappers import add_wrappers
 from daliforge.builder.local.choice import LocalBuild, say
 from daliforge.builder.native import build_native
-from daliforge.builder.shim import shim_metadata, shim_warnings, write_dist_info, write_package
+from daliforge.builder.shim import (
+    package_in,
+    shim_metadata,
+    shim_warnings,
+    write_dist_info,
+    write_package,
+)
 from daliforge.builder.sources import source_stamp
 from daliforge.wheel.archive import unpack_wheel, write_wheel
 
@@ -22,6 +29,7 @@ def build(chosen: LocalBuild, log: TextIO) -> Path:
         dist_info = write_metadata(chosen, root)
         to_scratch = replace(request, out=Path(folder))
         built = build_native(to_scratch, chosen.variant, source_stamp(request.project), say, log)
+        add_wrappers(built.operators, package_in(root, request.project))
         for warning in (*shim_warnings(request.project), *built.warnings):
             say(f"warning: {warning}")
         native = unpack_wheel(built.wheel, Path(folder) / "native")

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import clangd, headers
+from .compiler_errors import Folders, errors_in
+from .known_errors import known_fix
 
 SETTINGS_FILE = "settings.json"
 REINSTALL = "Install the project again, with `pip install -e .` or `uv sync --reinstall`."
@@ -33,6 +35,8 @@ class Settings(NamedTuple):
     configuration: str
     clang_host: list[str]
     clang_device: list[str]
+    foreign: list[str]
+    """Folders with code that is not the project's own."""
 
     @property
     def site(self) -> str:
@@ -140,6 +144,15 @@ def _run(settings: Settings, lock: int, *command: str) -> None:
     ) as process:
         output = process.communicate()[0]
     if process.returncode:
-        raise ImportError(f"{settings.root} does not build:\n{output}")
+        raise ImportError(_explained(settings, output))
     if "[1/" in output:
         print(f"Rebuilt the native code of {settings.root}.", file=sys.stderr)
+
+
+def _explained(settings: Settings, output: str) -> str:
+    log = Path(settings.work, "rebuild.log")
+    log.write_text(output, encoding="utf-8")
+    foreign = list(map(Path, settings.foreign))
+    errors = errors_in(output, Folders(log.with_name("build"), Path(settings.root), foreign))
+    fixes = filter(None, dict.fromkeys(map(known_fix, errors)))
+    return "\n".join([f"{settings.root} does not build:", *errors, *fixes, f"Log: {log}"])

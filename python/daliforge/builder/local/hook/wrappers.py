@@ -1,21 +1,21 @@
-"""Keep the wrappers of the kit's operators in step with the files that are compiled."""
+"""Keep the wrappers of the kit's operators in step with the compiled code."""
 
 import importlib
 import importlib.util
-import json
 import os
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import clangd
 from .rebuild import Settings
 
 if TYPE_CHECKING:
     from daliforge.builder.kit import declarations, wrappers
-else:  # The install copies that package into this one.
+    from daliforge.runtime.contract.errors import UsageError
+else:  # The install copies those packages into this one.
     from .builder.kit import declarations, wrappers
+    from .runtime.contract.errors import UsageError
 
 
 def refresh(settings: Settings) -> bool:
@@ -23,15 +23,12 @@ def refresh(settings: Settings) -> bool:
     folder = Path(settings.package, wrappers.FOLDER)
     if os.environ.get("DALIFORGE_REBUILD") == "0" and folder.is_dir():
         return (folder / "fn.py").is_file()  # The existing wrappers match the last build.
-    database = Path(settings.work, "build", clangd.DATABASE)
-    entries = json.loads(database.read_bytes()) if database.is_file() else []
-    files = sorted({Path(entry["file"]) for entry in entries})
     try:
-        operators = declarations.operators_of(filter(Path.is_file, files))
+        operators = declarations.read_operators(Path(settings.work, "build"), Path(settings.root))
         if operators:
             wrappers.write_wrappers(operators, Path(settings.package))
-    except declarations.DeclarationError as error:
-        raise ImportError(f"{error.cause}\n{error.fix}") from None
+    except UsageError as error:
+        raise ImportError(str(error)) from None
     return bool(operators)
 
 
