@@ -5,14 +5,12 @@ arrays, without DALI. Importing loads nothing: first use finds and checks the in
 """
 
 from ._runtime import HostError, LoadError, MismatchError, NotInstalledError, load, plugin_path
+from ._runtime import kit as _kit  # noqa: F401  It puts the operators in `torch.ops`.
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of this package.
 if TYPE_CHECKING:
     from . import fn, ops
     from ._arrays import apply, augment, center_crop, decode, mix, resize, resized_crop
-
-    # The shim exports each operator that a module does not name, and these two are internal.
-    from ._operators import draw_crop, unstuff  # noqa: F401
     from ._runtime.kit.device_array import DeviceArray
 
 __all__ = [

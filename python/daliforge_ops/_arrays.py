@@ -8,7 +8,8 @@ GPU work is queued on `stream` (a handle, or PyTorch's or CuPy's object), by def
 stream of the images' library. CPU work is done on the calling thread, without the GIL.
 
 `seed` and `key` (an integer for each sample; by default 0, 1, 2, ...) give the draws that they
-give in `daliforge_ops.fn`. Without a seed, each call draws anew.
+give in `daliforge_ops.fn`. Without a seed, each call draws anew, from PyTorch's generator if the
+images are its tensors. With `stacked=True`, a list of images gives one array.
 """
 
 from __future__ import annotations
@@ -17,28 +18,24 @@ import os
 import struct
 from collections.abc import Iterable, Sequence
 from numbers import Number
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _operators, _options
-from ._options import CROP_PCT, RESIZE, Size
-from ._runtime import kit
+from ._options import CROP_PCT, RATIO, SCALE, Size
+from ._runtime.kit import on_arrays
 from ._runtime.kit.arguments import as_float
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-    from ._options import AugmentOptions, MixOptions
-
 Step = tuple[str, float | None]
-APPLY = _options.defaults_of(_operators.apply)
+
+augment = _options.with_ranges(_operators.augment)
 
 
 def apply(
     images: Any,
     steps: Iterable[Iterable[Step]],
     *,
-    interpolation: str = APPLY["interpolation"],
-    fill: int | Sequence[int] = APPLY["fill"],
+    interpolation: str = "bilinear",
+    fill: int | Sequence[int] = (128, 128, 128),
     stream: Any = None,
 ) -> Any:
     """Do to each image its own list of steps, such as [("Rotate", 17.0), ("Equalize", None)].
@@ -46,10 +43,8 @@ def apply(
     Names and arguments are those of timm's operations, and also "Grayscale" and "Hue"
     (torchvision's factor). The result is uint8, and equals Pillow's.
     """
-    chains = [b"".join(map(_packed_step, chain)) for chain in steps]
-    return _operators.apply(
-        images, chains, interpolation=interpolation, fill=fill, **_batch(images, stream)
-    )
+    chains = _packed([list(chain) for chain in steps])
+    return _operators.apply(images, chains, interpolation=interpolation, fill=fill, stream=stream)
 
 
 def decode(
@@ -81,49 +76,36 @@ def decode(
     for sample, one in enumerate(contents):
         if isinstance(one, str | os.PathLike | Number) or hasattr(one, "getpixel"):  # Pillow's.
             raise TypeError(f"{wanted}, but sample {sample} is of the type {type(one).__name__}")
-    values = {"crop": crop, "max_pixels": max_pixels, "flag_damaged": bool(flag_damaged)}
-    images, flags = kit.on_arrays(
-        "Decode",
-        {"files": contents, **values},
-        device=device,
-        stream=stream,
-        stack_outputs=["damaged"],
-    )
+    options = {"crop": crop, "max_pixels": max_pixels, "flag_damaged": bool(flag_damaged)}
+    images, flags = _operators.decode(contents, **options, device=device, stream=stream)
     return (images, flags) if flag_damaged else images
 
 
-def resize(
-    images: Any,
-    size: Size,
-    interpolation: str = RESIZE["interpolation"],
-    *,
-    seed: int | None = None,
-    key: Iterable[int] | None = None,
-    stream: Any = None,
-) -> Any:
-    """Resize to `size`, a side or (height, width), as Pillow does: "bilinear" or "bicubic".
+@_options.listing(_operators.resize)
+def resize(images: Any, size: Size, interpolation: str = "bicubic", **options: Any) -> Any:
+    """Resize to `size`, a side or (height, width), as Pillow does.
 
-    Only the interpolation "random" uses `seed` and `key`.
+    Args:
+        interpolation: "bilinear", "bicubic" or "random". Only the last uses `seed` and `key`.
     """
-    return _operators.resize(
-        images, size, interpolation=interpolation, seed=seed, **_batch(images, stream, key)
-    )
+    return _operators.resize(images, size, interpolation=interpolation, **options)
 
 
 def resized_crop(
     images: Any,
     *,
     size: Size,
-    scale: Sequence[float] = RESIZE["scale"],
-    ratio: Sequence[float] = RESIZE["ratio"],
-    interpolation: str = RESIZE["interpolation"],
+    scale: Sequence[float] = SCALE,
+    ratio: Sequence[float] = RATIO,
+    interpolation: str = "bicubic",
     seed: int | None = None,
     key: Iterable[int] | None = None,
+    stacked: bool = False,
     stream: Any = None,
 ) -> Any:
     """The training crop; see `daliforge_ops.fn.resized_crop`."""
-    options = _options.resized_crop(size, scale, ratio, interpolation)
-    return _operators.resize(images, **options, seed=seed, **_batch(images, stream, key))
+    values = {"images": images, **_options.resized_crop(size, scale, ratio, interpolation)}
+    return on_arrays("Resize", values, seed, key, stacked, stream=stream)
 
 
 def center_crop(
@@ -132,48 +114,26 @@ def center_crop(
     size: Size,
     crop_pct: float = CROP_PCT,
     crop_mode: str = "center",
-    interpolation: str = RESIZE["interpolation"],
+    interpolation: str = "bicubic",
+    stacked: bool = False,
     stream: Any = None,
 ) -> Any:
     """The evaluation crop; see `daliforge_ops.fn.center_crop`."""
-    options = _options.center_crop(size, crop_pct, crop_mode, interpolation)
-    return _operators.resize(images, **options, seed=0, **_batch(images, stream))
+    values = {"images": images, **_options.center_crop(size, crop_pct, crop_mode, interpolation)}
+    return on_arrays("Resize", values, stacked=stacked, stream=stream)
 
 
-@_options.listing(_operators.augment, _options.augment)
-def augment(
-    images: Any,
-    *,
-    seed: int | None = None,
-    key: Iterable[int] | None = None,
-    stream: Any = None,
-    **options: Unpack[AugmentOptions],
-) -> Any:
-    """Flip, apply a policy, jitter, normalise and erase; see `daliforge_ops.fn.augment`."""
-    plain = _options.augment(**options)
-    return _operators.augment(images, **plain, seed=seed, **_batch(images, stream, key))
-
-
-@_options.listing(_operators.mix, _options.mix)
-def mix(
-    images: Any,
-    labels: Iterable[int],
-    *,
-    num_classes: int,
-    seed: int | None = None,
-    key: Iterable[int] | None = None,
-    stream: Any = None,
-    **options: Unpack[MixOptions],
-) -> tuple[Any, Any]:
+@_options.listing(_operators.mix)
+def mix(images: Any, labels: Iterable[int], *, num_classes: int, **options: Any) -> tuple[Any, Any]:
     """Mixup and cutmix, giving (images, soft labels); see `daliforge_ops.fn.mix`.
 
-    The labels are read on the host, so labels on the GPU make the call wait for them.
+    Args:
+        labels: They are read on the host, so labels on the GPU make the call wait for them.
     """
-    classes = _for_each_image("labels", labels)
-    values = _options.mix(images=images, labels=classes, num_classes=num_classes, **options)
-    mixed, targets = kit.on_arrays(
-        "Mix", values, seed=seed, stack_outputs=["targets"], **_batch(images, stream, key)
-    )
+    if not isinstance(labels, Iterable) or getattr(labels, "ndim", 1) == 0:
+        raise TypeError(f"labels must hold an integer for each image, not {type(labels).__name__}")
+    classes = labels if hasattr(labels, "ndim") else list(labels)
+    mixed, targets = _operators.mix(images, labels=classes, num_classes=num_classes, **options)
     if isinstance(targets, list):  # An empty list has no sample from which to learn their shape.
         import numpy
 
@@ -181,22 +141,11 @@ def mix(
     return mixed, targets
 
 
-def _batch(images: Any, stream: Any, key: Iterable[int] | None = None) -> dict[str, Any]:
-    """The kit's options for these images. Their shapes are checked here to name the whole batch."""
-    listed = isinstance(images, list | tuple)
-    for array in images if listed else [images]:
-        if not isinstance(getattr(array, "shape", None), tuple):
-            continue
-        shape = tuple(array.shape)
-        if len(shape) + listed not in (4, 5):
-            wanted = "HWC or FHWC in a list" if listed else "NHWC or NFHWC"
-            raise ValueError(f"images must be {wanted}, not of shape {shape}")
-        if shape[-1] not in (1, 3):
-            raise ValueError(
-                f"images must have 3 channels (RGB) or 1 in their last dimension, not shape {shape}"
-            )
-    keys = {} if key is None else {"key": _for_each_image("key", key)}
-    return {"stream": stream, "stacked": not listed, **keys}
+def _packed(chains: list[list[Step]]) -> list[bytes]:
+    return [b"".join(map(_packed_step, chain)) for chain in chains]
+
+
+_packed._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def _packed_step(step: object) -> bytes:
@@ -206,9 +155,3 @@ def _packed_step(step: object) -> bytes:
     number = 0 if value is None else as_float(f"{name}'s argument", value)
     text: str = name.replace("\0", "\\0")
     return text.encode() + struct.pack("=x?d", value is not None, number)
-
-
-def _for_each_image(name: str, values: Any) -> Any:
-    if not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
-        raise TypeError(f"{name} must hold an integer for each image, not {type(values).__name__}")
-    return values if hasattr(values, "ndim") else list(values)

@@ -107,7 +107,7 @@ def _recipe(
     if interpolation not in _FILTERS:
         raise UnsupportedError("interpolation", interpolation, f"Choose {', '.join(_FILTERS)}.")
     name, last = _FILTERS[interpolation], layout == torch.channels_last
-    finish = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD, "output_layout": "HWC" if last else "CHW"}
+    finish = {"mean": IMAGENET_MEAN, "std": IMAGENET_STD, "layout": "HWC" if last else "CHW"}
     if crop_pct:
         return in_timms_order(
             _options.center_crop(size, crop_pct, "center", name), {}, None, finish

@@ -18,19 +18,13 @@ from typing import TYPE_CHECKING, Any
 
 from . import _decoding, _options
 from ._operators import fn as _native
-from ._options import CROP_PCT, RESIZE, Size
+from ._operators.fn import resize
+from ._options import CROP_PCT, RATIO, SCALE, Size
+from ._runtime.kit import in_pipeline
 
 if TYPE_CHECKING:
     from nvidia.dali.data_node import DataNode
     from typing_extensions import Unpack
-
-    # The shim exports each operator that a module does not name, and these two are internal.
-    from ._operators.fn import draw_crop, unstuff  # noqa: F401
-
-    class _Augment(_options.AugmentOptions, _native.DaliOptions): ...
-
-    class _Mix(_options.MixOptions, _native.DaliOptions): ...
-
 
 __all__ = ["augment", "center_crop", "decode", "mix", "resize", "resized_crop"]
 
@@ -68,25 +62,16 @@ def decode(
     return (merged, damaged) if flag_damaged else merged
 
 
-@_options.listing(_native.augment, _options.augment)
-def augment(
-    images: DataNode,
-    *,
-    seed: int | None = None,
-    key: DataNode | None = None,
-    **options: Unpack[_Augment],
-) -> DataNode:
-    """Flip, apply a policy, jitter, gray, blur, normalise and erase, in that order."""
-    return _native.augment(images, **_options.augment(**options), seed=seed, key=key)
+augment = _options.with_ranges(_native.augment)
 
 
 def resized_crop(
     images: DataNode,
     *,
     size: Size,
-    scale: Sequence[float] = RESIZE["scale"],
-    ratio: Sequence[float] = RESIZE["ratio"],
-    interpolation: str = RESIZE["interpolation"],
+    scale: Sequence[float] = SCALE,
+    ratio: Sequence[float] = RATIO,
+    interpolation: str = "bicubic",
     seed: int | None = None,
     key: DataNode | None = None,
     **dali: Unpack[_native.DaliOptions],
@@ -100,7 +85,7 @@ def resized_crop(
         interpolation: "bilinear", "bicubic" or "random"; all are antialiased.
     """
     options = _options.resized_crop(size, scale, ratio, interpolation)
-    return _native.resize(images, **options, seed=seed, key=key, **dali)
+    return in_pipeline("Resize", {"images": images, **options}, {**dali, "seed": seed, "key": key})
 
 
 def center_crop(
@@ -109,7 +94,7 @@ def center_crop(
     size: Size,
     crop_pct: float = CROP_PCT,
     crop_mode: str = "center",
-    interpolation: str = RESIZE["interpolation"],
+    interpolation: str = "bicubic",
     **dali: Unpack[_native.DaliOptions],
 ) -> DataNode:
     """The evaluation crop: resize each image to cover `size / crop_pct`, and keep its middle.
@@ -121,38 +106,16 @@ def center_crop(
         interpolation: "bilinear" or "bicubic"; both are antialiased.
     """
     options = _options.center_crop(size, crop_pct, crop_mode, interpolation)
-    return _native.resize(images, **options, seed=0, **dali)
+    return in_pipeline("Resize", {"images": images, **options}, {**dali, "seed": 0})
 
 
-def resize(
-    images: DataNode,
-    *,
-    size: Size,
-    interpolation: str = RESIZE["interpolation"],
-    seed: int | None = None,
-    key: DataNode | None = None,
-    **dali: Unpack[_native.DaliOptions],
-) -> DataNode:
-    """Resize whole images as Pillow does, as after a decoder that has cropped them.
-
-    Args:
-        size: The output's side, or its (height, width).
-        interpolation: "bilinear", "bicubic" or "random"; all are antialiased.
-    """
-    return _native.resize(
-        images, size=size, interpolation=interpolation, seed=seed, key=key, **dali
-    )
-
-
-@_options.listing(_native.mix, _options.mix)
+@_options.listing(_native.mix)
 def mix(
     images: DataNode,
     labels: DataNode,
     *,
     num_classes: int,
-    seed: int | None = None,
-    key: DataNode | None = None,
-    **options: Unpack[_Mix],
+    **options: Any,
 ) -> tuple[DataNode, DataNode]:
     """Mixup and cutmix of the first sample with the last, the second with the last but one, ...
 
@@ -165,7 +128,7 @@ def mix(
             the CPU; on the GPU, where it cannot be checked, it gives soft labels of NaN.
         num_classes: The length of a soft label.
     """
-    plain = _options.mix(**options, num_classes=num_classes, seed=seed, key=key)
+    plain = {**options, "num_classes": num_classes}
     if not hasattr(labels, "gpu"):
         raise TypeError(f"labels must be a DALI DataNode, not {type(labels).__name__}")
     if labels.device != "gpu":

@@ -10,7 +10,7 @@
 namespace daliforge_ops {
 
 struct Augment {
-  Input<uint8_t> images{"images", "RGB or gray images (HWC) or clips (FHWC)."};
+  Input<uint8_t> images{"images", kStacked, "RGB or gray images (HWC) or clips (FHWC)."};
   Argument<float> hflip{"hflip", 0.0, "The probability of a horizontal flip."};
   Argument<float> vflip{"vflip", 0.0, "The probability of a vertical flip."};
   Text policy{"policy", "",
@@ -19,10 +19,16 @@ struct Augment {
   Text interpolation{"interpolation", "bilinear",
                      "'bilinear', 'bicubic' or 'random', for the policy's geometric operations."};
   Argument<int, 3> fill{"fill", {128, 128, 128}, "The colour, in levels, of what they uncover."};
-  Argument<float, 2> brightness{"brightness", 1.0, "The range of the jitter's brightness factor."};
-  Argument<float, 2> contrast{"contrast", 1.0, "The range of its contrast factor."};
-  Argument<float, 2> saturation{"saturation", 1.0, "The range of its saturation factor."};
-  Argument<float, 2> hue{"hue", 0.0, "The range of its shift of hue, in turns."};
+  daliforge::List<double, 4> color_jitter{
+      "color_jitter", kOptional,
+      "One amount for brightness, contrast and saturation; or one for each, and a fourth for hue. "
+      "Each of those may be a (low, high) range, as in torchvision."};
+  Argument<float, 2> brightness{
+      "brightness", kOptional,
+      "The range of the jitter's brightness factor, in place of its amount."};
+  Argument<float, 2> contrast{"contrast", kOptional, "The same for contrast."};
+  Argument<float, 2> saturation{"saturation", kOptional, "The same for saturation."};
+  Argument<float, 2> hue{"hue", kOptional, "The range of its shift of hue, in turns."};
   Argument<float> color_jitter_prob{"color_jitter_prob", 1.0, "The probability of the jitter."};
   Argument<float> grayscale_prob{"grayscale_prob", 0.0, "The probability of turning gray."};
   Argument<float> blur_prob{
@@ -34,17 +40,20 @@ struct Augment {
   Text erase_mode{"erase_mode", "pixel",
                   "'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise)."};
   Argument<int64_t> erase_count{"erase_count", 1, "An erased image gets up to this many boxes."};
-  Text output_type{
-      "output_type", "",
-      "'float32', 'float16' or 'uint8'; by default 'float32' with a mean or a std, else 'uint8'."};
-  Text output_layout{
-      "output_layout", "",
-      "'CHW' or 'HWC'; by default 'CHW' for floats, else 'HWC'. Clips keep their F in front."};
+  Argument<DType> dtype{"dtype", kOptional,
+                        "uint8, float16 or float32. By default it is float32 with a mean or a std, "
+                        "and otherwise uint8."};
+  Text layout{
+      "layout", "",
+      "'CHW' or 'HWC'. By default floats are CHW and uint8 is HWC. Clips keep their F in front."};
+  // Serialized pipelines and dynamic mode have these names for those two.
+  PrivateArgument<Text> output_type{"output_type", "", "The name of dtype."};
+  PrivateArgument<Text> output_layout{"output_layout", "", "The same as layout."};
   Argument<float, 2> erase_scale{"erase_scale", daliforge::kOptional,
                                  "The range of the erased share of the area; by default timm's."};
   Argument<float, 2> erase_ratio{"erase_ratio", daliforge::kOptional,
                                  "The range of a box's height over its width; by default timm's."};
-  Text program{"program", "", "Steps to draw after the policy. For the loaders, and not public."};
+  PrivateArgument<Text> program{"program", "", "Steps to draw after the policy."};
   daliforge::Random random;
   Output<void> output{"augmented", "Images or clips of the same size."};
   Scratch<uint8_t> scratch;
@@ -53,7 +62,6 @@ struct Augment {
   Clip clip;
 
   void Setup(const AugmentRecipe &recipe) {
-    using daliforge::DType;
     constexpr DType kTypes[] = {DType::kUint8, DType::kFloat16, DType::kFloat32};
     output.type = kTypes[static_cast<int>(recipe.format().type)];
     clip = Clip(images);
@@ -105,7 +113,13 @@ Format FormatOf(const Augment &given) {
   if (*given.output_type.value) {
     format.type = static_cast<Type>(given.output_type.OneOf({"uint8", "float16", "float32"}));
   }
-  const char *layout = given.output_layout.value;
+  if (given.dtype.given) {
+    const DType type = given.dtype.OneOf({DType::kUint8, DType::kFloat16, DType::kFloat32});
+    format.type = type == DType::kUint8     ? Type::kUint8
+                  : type == DType::kFloat16 ? Type::kFloat16
+                                            : Type::kFloat32;
+  }
+  const char *layout = *given.layout.value ? given.layout.value : given.output_layout.value;
   format.planar =
       *layout ? OneOf("layout", layout, {"HWC", "CHW"}) : normalises || format.type != Type::kUint8;
   format.erase_mode = static_cast<EraseMode>(given.erase_mode.OneOf({"const", "rand", "pixel"}));
@@ -138,17 +152,31 @@ AugmentRecipe::AugmentRecipe(const Augment &given)
                                             : kEraseAspect),
       fill_(PackedFill(given.fill)),
       format_(FormatOf(given)) {
-  const auto add = [&](Op op, Range range, double neutral) {
+  const auto &amounts = given.color_jitter;
+  daliforge::Require(amounts.size != 2, "color_jitter needs one number, or 3 or 4 values, not 2");
+  const auto add = [&](int place, Op op, const Argument<float, 2> &own, float neutral, float low,
+                       float high) {
+    const double amount = amounts.size == 1 ? amounts[0] * (op != Op::kHue) : amounts[place];
+    if (!(amount >= 0)) Refuse("color_jitter's %s must be 0 or more, not %g", own.name, amount);
+    Argument<float, 2> ends = own;
+    if (!own.given) {
+      ends.values[0] = op == Op::kHue ? -amount : Max(0.0, 1 - amount);
+      ends.values[1] = neutral + amount;
+    }
+    const Range range = RangeWithin(ends, low, high);
     if (range.low != neutral || range.high != neutral) jitters_.push_back({op, range});
   };
-  add(Op::kBrightness, RangeWithin(given.brightness, 0, 1e6), 1);
-  add(Op::kContrast, RangeWithin(given.contrast, 0, 1e6), 1);
-  add(Op::kColor, RangeWithin(given.saturation, 0, 1e6), 1);
-  add(Op::kHue, RangeWithin(given.hue, -0.5, 0.5), 0);
+  add(0, Op::kBrightness, given.brightness, 1, 0, 1e6);
+  add(1, Op::kContrast, given.contrast, 1, 0, 1e6);
+  add(2, Op::kColor, given.saturation, 1, 0, 1e6);
+  add(3, Op::kHue, given.hue, 0, -0.5, 0.5);
+  const auto varies = [](double chance) { return chance > 0 && chance < 1; };
+  draws_ = varies(hflip_) || varies(vflip_) || varies(grayscale_prob_) || blur_prob_ > 0 ||
+           erase_prob_ > 0 || !jitters_.empty() || *given.policy.value || *given.program.value;
 }
 
 struct Apply {
-  Input<uint8_t> images{"images", "RGB or gray images (HWC) or clips (FHWC)."};
+  Input<uint8_t> images{"images", kStacked, "RGB or gray images (HWC) or clips (FHWC)."};
   daliforge::HostInput<uint8_t, 1> steps{
       "steps", "For each step: its name, a zero byte, whether it has a value, and a float64."};
   Text interpolation{"interpolation", "bilinear", "'bilinear' or 'bicubic'."};

@@ -17,6 +17,7 @@ class AugmentRecipe {
   // Overwrites `draw`, reusing its memory.
   void Draw(int64_t seed, int64_t key, Size size, AugmentDraw &draw) const;
 
+  bool Draws() const { return draws_; }
   const Format &format() const { return format_; }
   uint32_t fill() const { return fill_; }
 
@@ -38,6 +39,7 @@ class AugmentRecipe {
   Range erase_area_, erase_aspect_;
   uint32_t fill_;
   Format format_;
+  bool draws_;
 };
 
 }  // namespace daliforge_ops

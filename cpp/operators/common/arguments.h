@@ -8,7 +8,9 @@
 
 namespace daliforge_ops {
 
-using daliforge::Argument, daliforge::OneOf, daliforge::Refuse, daliforge::Text, daliforge::Within;
+using daliforge::Argument, daliforge::DType, daliforge::OneOf, daliforge::Refuse, daliforge::Text,
+    daliforge::Within;
+using daliforge::kOptional, daliforge::kStacked, daliforge::PrivateArgument;
 
 // A filter, or a choice of one for each use.
 enum class Interpolation { kBilinear, kBicubic, kRandom };

@@ -32,7 +32,10 @@ class Clip {
 
   explicit Clip(const Input<uint8_t> &images) : video_(images.rank == 4) {
     if (images.rank != 3 && !video_) {
-      Refuse("images must have 3 dimensions (HWC) or 4 (FHWC), not %d", images.rank);
+      Refuse(
+          "an image must have 3 dimensions (HWC) or a clip 4 (FHWC), not %d; in one array, images "
+          "must be NHWC or NFHWC",
+          images.rank);
     }
     if (!images.layout.empty() && images.layout != (video_ ? "FHWC" : "HWC")) {
       Refuse("images must have the layout HWC or FHWC, not %s", images.layout.c_str());

@@ -65,18 +65,19 @@ void GpuJob::Run(daliforge::Gpu &gpu) {
 
 void DecodeOnGpu(const std::vector<File> &files, const std::vector<Task> &tasks,
                  daliforge::Gpu &gpu) {
-  size_t room = 0, used = 0;
+  std::vector<size_t> starts{0};
   for (size_t i = 0; i < files.size(); i++) {
-    room += UnstuffedRoom(files[i].size - tasks[i].header->scan_offset);
+    starts.push_back(starts[i] + UnstuffedRoom(files[i].size - tasks[i].header->scan_offset));
   }
-  uint8_t *const staged = gpu.Staging(room), *const uploaded = gpu.Scratch(room);
+  uint8_t *const staged = gpu.Staging(starts.back()), *const uploaded = gpu.Scratch(starts.back());
+  std::vector<Framing> framings(files.size());
+  gpu.host().ForEach(files.size(), [&](int64_t i) {
+    framings[i] = Unstuff(files[i], *tasks[i].header, staged + starts[i]);
+  });
+  gpu.Copy(uploaded, staged, starts.back());
   GpuJob job(files.size());
-  for (size_t i = 0; i < files.size(); i++) {
-    const Framing framing = Unstuff(files[i], *tasks[i].header, staged + used);
-    job.Add(framing.ScanAt(uploaded + used), tasks[i]);
-    used += UnstuffedRoom(framing.bounds.back() / 8);
-  }
-  gpu.Copy(uploaded, staged, used);
+  for (size_t i = 0; i < files.size(); i++)
+    job.Add(framings[i].ScanAt(uploaded + starts[i]), tasks[i]);
   job.Run(gpu);
 }
 

@@ -10,7 +10,7 @@
 
 namespace daliforge_ops {
 
-using daliforge::HostInput, daliforge::kOptional, daliforge::PerSample, daliforge::Require;
+using daliforge::HostInput, daliforge::PerSample, daliforge::Require;
 using jpeg::kDefaultMaxPixels;
 
 static jpeg::File FileOf(const HostInput<uint8_t, 1> &bytes) {
@@ -77,7 +77,7 @@ struct Unstuff {
   }
 };
 
-DALIFORGE_OPERATOR(Unstuff, "The host's share of decoding JPEG files. Not a public interface.");
+DALIFORGE_PRIVATE_OPERATOR(Unstuff, "The host's share of decoding JPEG files.");
 
 struct Decode {
   HostInput<uint8_t, 1> files{"files", "Baseline JPEG files, or Unstuff's headers."};
@@ -87,7 +87,8 @@ struct Decode {
   Argument<int64_t> max_pixels{"max_pixels", kDefaultMaxPixels, "A larger image is refused."};
   Argument<bool> flag_damaged{"flag_damaged", false, "Only flag a damaged file, and do not raise."};
   Output<uint8_t, 3> images{"images", "RGB images (HWC)."};
-  Output<uint8_t, 0> damaged{"damaged", "1 for a file that is cut short or corrupt, else 0."};
+  Output<uint8_t, 0> damaged{"damaged", kStacked,
+                             "1 for a file that is cut short or corrupt, else 0."};
 
   jpeg::Header header;
   jpeg::Crop part;
@@ -156,10 +157,8 @@ struct Decode {
     for (int64_t first = 0, end = 1; first < all.size; first = end++) {
       const uint8_t *from = all[first].damaged.data();
       while (end < all.size && all[end].damaged.data() == from + (end - first)) end++;
-      daliforge::CheckGpu(DALIFORGE_GPU(MemcpyAsync)(
-          &flags[first], from, end - first, DALIFORGE_GPU(MemcpyDeviceToHost), gpu.stream()));
+      gpu.Download(&flags[first], from, end - first);
     }
-    daliforge::CheckGpu(DALIFORGE_GPU(StreamSynchronize)(gpu.stream()));
     for (int64_t i = 0; i < all.size; i++) RequireSound(!flags[i], i);
   }
 

@@ -7,10 +7,11 @@
 
 namespace daliforge_ops {
 
-using daliforge::DType, daliforge::kOptional, daliforge::PerSample;
+using daliforge::PerSample;
 
 struct Mix {
-  Input<uint8_t> images{"images", "RGB or gray images (HWC) or clips (FHWC), all of one size."};
+  Input<uint8_t> images{"images", kStacked,
+                        "RGB or gray images (HWC) or clips (FHWC), all of one size."};
   Input<void> device_labels{"device_labels", kOptional, "Labels on the images' device."};
   PerSample<int64_t> labels{"labels", kOptional, "Labels on the CPU, in place of the input."};
   Argument<int64_t> num_classes{"num_classes", "The length of a soft label."};
@@ -22,7 +23,7 @@ struct Mix {
       "The range of each side's share that is cut, in place of cutmix_alpha."};
   PerSample<float> prob{"prob", 1.0,
                         "The probability of mixing, or a float32 one for each sample."};
-  PerSample<float> sample_prob{"sample_prob", kOptional, "Replaces prob."};
+  PrivateArgument<PerSample<float>> sample_prob{"sample_prob", kOptional, "Replaces prob."};
   Argument<float> switch_prob{"switch_prob", 0.5, "The probability of cutmix when both are on."};
   Text mode{"mode", "batch",
             "One draw for the 'batch' (by its first sample), each 'pair', or each 'elem'."};
@@ -30,19 +31,22 @@ struct Mix {
                                   "The share of a label that is spread over all classes."};
   daliforge::Random random;
   Output<uint8_t> output{"mixed", "Images or clips of the same size."};
-  Output<float, 1> targets{"targets", "Soft labels."};
+  Output<float, 1> targets{"targets", kStacked, "Soft labels."};
   Scratch<uint8_t> scratch;
 
   using State = MixRecipe;
   Clip clip;
-  Label label{};
 
   void Setup(const MixRecipe &recipe) {
     clip = Clip(images);
     clip.Shape(output, scratch, clip.size());
     targets.Resize(recipe.smoothing().classes);
     if (!labels.given && !device_labels.given) Refuse("mix needs a label for each sample");
-    label = device_labels.given ? LabelOnDevice() : recipe.CheckedLabel(labels);
+  }
+
+  // Not in Setup, where reading a label would make the shapes seem to depend on it.
+  Label LabelOf(const MixRecipe &recipe) const {
+    return device_labels.given ? LabelOnDevice() : recipe.CheckedLabel(labels);
   }
 
   Label LabelOnDevice() const {
@@ -76,7 +80,7 @@ struct Mix {
     for (const Mix &one : samples) {
       RequireOneShape(samples[0].clip, one.clip);
       keys.push_back(one.random.key);
-      probabilities.push_back(one.sample_prob.given ? one.sample_prob : one.prob);
+      probabilities.push_back(one.sample_prob.given ? one.sample_prob[0] : one.prob[0]);
     }
     const auto draws =
         recipe.Draw(samples[0].random.seed, keys, probabilities, samples[0].clip.size());
@@ -85,9 +89,10 @@ struct Mix {
       const Mix &own = samples[i], &partner = samples[samples.size - 1 - i];
       for (int64_t frame = 0; frame < own.clip.frames(); frame++) {
         const Image image = own.clip.Frame(frame);
-        items.push_back(
-            {image, partner.clip.Frame(frame), own.clip.Target(own) + frame * image.Bytes(),
-             frame == 0 ? own.targets.data() : nullptr, own.label, partner.label, draws[i]});
+        items.push_back({image, partner.clip.Frame(frame),
+                         own.clip.Target(own) + frame * image.Bytes(),
+                         frame == 0 ? own.targets.data() : nullptr, own.LabelOf(recipe),
+                         partner.LabelOf(recipe), draws[i]});
       }
     }
     return items;

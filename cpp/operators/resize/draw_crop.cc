@@ -8,8 +8,8 @@ namespace daliforge_ops {
 
 struct DrawCrop {
   Input<int, 1> sizes{"sizes", "An image's height and width."};
-  Argument<float, 2> scale{"scale", "Resize's."};
-  Argument<float, 2> ratio{"ratio", "Resize's."};
+  Argument<float, 2> scale{"scale", {0.08, 1.0}, "Resize's."};
+  Argument<float, 2> ratio{"ratio", {0.75, 4.0 / 3}, "Resize's."};
   Text interpolation{"interpolation", "Resize's."};
   daliforge::Random random;
   Output<int, 1> crops{"crops", "The top, left, height and width of Resize's random crop."};
@@ -42,6 +42,6 @@ struct DrawCrop {
   }
 };
 
-DALIFORGE_OPERATOR(DrawCrop, "The part that Resize would take. Not a public interface.");
+DALIFORGE_PRIVATE_OPERATOR(DrawCrop, "The part that Resize would take.");
 
 }  // namespace daliforge_ops

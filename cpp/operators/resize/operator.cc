@@ -7,20 +7,25 @@
 namespace daliforge_ops {
 
 struct Resize {
-  Input<uint8_t> images{"images", "RGB or gray images (HWC) or clips (FHWC)."};
+  Input<uint8_t> images{"images", kStacked, "RGB or gray images (HWC) or clips (FHWC)."};
   Argument<int, 2> size{"size", "The output's side, or its (height, width)."};
-  Text crop{"crop", "none", "'none', 'random', 'center', 'squash', or 'keep' for no resizing."};
-  Argument<int, 2> size_before_crop{
+  PrivateArgument<Text> crop{"crop", "none",
+                             "'none', 'random', 'center', 'squash', or 'keep' for no resizing."};
+  PrivateArgument<Argument<int, 2>> size_before_crop{
       "size_before_crop", daliforge::kOptional,
       "What 'center' and 'squash' resize to cover; by default, size."};
-  Argument<float, 2> scale{"scale", {0.08, 1.0}, "The range of a random part's share of the area."};
-  Argument<float, 2> ratio{"ratio", {0.75, 4.0 / 3}, "The range of its width over its height."};
+  PrivateArgument<Argument<float, 2>> scale{
+      "scale", {0.08, 1.0}, "The range of a random part's share of the area."};
+  PrivateArgument<Argument<float, 2>> ratio{
+      "ratio", {0.75, 4.0 / 3}, "The range of its width over its height."};
   Text interpolation{"interpolation", "bicubic",
                      "'bilinear', 'bicubic' or 'random'; all are antialiased."};
-  Text window{"window", "center",
-              "The part of the resized image that is kept: the 'center', a 'random' one, a random "
-              "one that may be 'padded' to fit, or the 'whole' of it, whatever its size."};
-  Argument<int, 4> padding{"padding", 0, "Black left, top, right and bottom for a random window."};
+  PrivateArgument<Text> window{
+      "window", "center",
+      "The part of the resized image that is kept: the 'center', a 'random' one, a random "
+      "one that may be 'padded' to fit, or the 'whole' of it, whatever its size."};
+  PrivateArgument<Argument<int, 4>> padding{
+      "padding", 0, "Black left, top, right and bottom for a random window."};
   daliforge::Random random;
   Output<uint8_t> output{"resized", "Images or clips of the given size."};
   Scratch<uint8_t> scratch;
@@ -53,7 +58,8 @@ struct Resize {
   }
 };
 
-DALIFORGE_OPERATOR(Resize, "Resize images, or a part of each, as Pillow does.");
+DALIFORGE_OPERATOR(
+    Resize, "Resize whole images as Pillow does. Only the interpolation 'random' uses a seed.");
 
 static Size SizeWithin(const Argument<int, 2> &sides, int limit) {
   sides.Within(1, limit);

@@ -23,6 +23,11 @@ class ResizeRecipe {
 
   ResizeDraw Draw(int64_t seed, int64_t key, Size source) const;
 
+  bool Draws() const {
+    return crop_ == Crop::kRandom || interpolation_ == Interpolation::kRandom ||
+           window_ == Window::kRandom || window_ == Window::kPadded;
+  }
+
   // Refuses a source that the window does not fit.
   Size OutputSize(Size source) const;
 

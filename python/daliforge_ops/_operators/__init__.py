@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         policy: str | None
         interpolation: str | None
         fill: int | Sequence[int] | None
+        color_jitter: Sequence[float] | None
         brightness: float | Sequence[float] | None
         contrast: float | Sequence[float] | None
         saturation: float | Sequence[float] | None
@@ -34,15 +35,18 @@ if TYPE_CHECKING:
         erase_prob: float | None
         erase_mode: str | None
         erase_count: int | None
-        output_type: str | None
-        output_layout: str | None
+        dtype: object | None
+        layout: str | None
         erase_scale: float | Sequence[float] | None
         erase_ratio: float | Sequence[float] | None
-        program: str | None
 
     class DecodeArguments(TypedDict, total=False):
         max_pixels: int | None
         flag_damaged: bool | None
+
+    class DrawCropArguments(TypedDict, total=False):
+        scale: float | Sequence[float] | None
+        ratio: float | Sequence[float] | None
 
     class MixArguments(TypedDict, total=False):
         mixup_alpha: float | None
@@ -53,18 +57,12 @@ if TYPE_CHECKING:
         label_smoothing: float | None
 
     class ResizeArguments(TypedDict, total=False):
-        crop: str | None
-        size_before_crop: int | Sequence[int] | None
-        scale: float | Sequence[float] | None
-        ratio: float | Sequence[float] | None
         interpolation: str | None
-        window: str | None
-        padding: int | Sequence[int] | None
 
     class UnstuffArguments(TypedDict, total=False):
         max_pixels: int | None
 
-__all__ = ['apply', 'augment', 'decode', 'draw_crop', 'mix', 'resize', 'unstuff']
+__all__ = ['apply', 'augment', 'decode', 'mix', 'resize']
 
 
 def apply(
@@ -85,7 +83,7 @@ def apply(
             (uint8, 1-D)
         interpolation: 'bilinear' or 'bicubic'.
         fill: The colour, in levels, of what is uncovered.
-        stacked: Whether an array is a batch of samples, rather than one sample.
+        stacked: Whether an array is a batch, or a list gives stacked results.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -109,10 +107,11 @@ def augment(
     policy: str = '',
     interpolation: str = 'bilinear',
     fill: int | Sequence[int] = (128, 128, 128),
-    brightness: float | Sequence[float] = 1.0,
-    contrast: float | Sequence[float] = 1.0,
-    saturation: float | Sequence[float] = 1.0,
-    hue: float | Sequence[float] = 0.0,
+    color_jitter: Sequence[float] | None = None,
+    brightness: float | Sequence[float] | None = None,
+    contrast: float | Sequence[float] | None = None,
+    saturation: float | Sequence[float] | None = None,
+    hue: float | Sequence[float] | None = None,
     color_jitter_prob: float = 1.0,
     grayscale_prob: float = 0.0,
     blur_prob: float = 0.0,
@@ -121,11 +120,10 @@ def augment(
     erase_prob: float = 0.0,
     erase_mode: str = 'pixel',
     erase_count: int = 1,
-    output_type: str = '',
-    output_layout: str = '',
+    dtype: object | None = None,
+    layout: str = '',
     erase_scale: float | Sequence[float] | None = None,
     erase_ratio: float | Sequence[float] | None = None,
-    program: str = '',
     seed: int | None = None,
     key: Iterable[int] | None = None,
     stacked: bool = False,
@@ -142,9 +140,11 @@ def augment(
             'original', 'originalr', 'v0', 'v0r' or '3a' with mstd.
         interpolation: 'bilinear', 'bicubic' or 'random', for the policy's geometric operations.
         fill: The colour, in levels, of what they uncover.
-        brightness: The range of the jitter's brightness factor.
-        contrast: The range of its contrast factor.
-        saturation: The range of its saturation factor.
+        color_jitter: One amount for brightness, contrast and saturation; or one for each, and a
+            fourth for hue. Each of those may be a (low, high) range, as in torchvision.
+        brightness: The range of the jitter's brightness factor, in place of its amount.
+        contrast: The same for contrast.
+        saturation: The same for saturation.
         hue: The range of its shift of hue, in turns.
         color_jitter_prob: The probability of the jitter.
         grayscale_prob: The probability of turning gray.
@@ -154,16 +154,15 @@ def augment(
         erase_prob: The probability of timm's random erasing.
         erase_mode: 'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise).
         erase_count: An erased image gets up to this many boxes.
-        output_type: 'float32', 'float16' or 'uint8'; by default 'float32' with a mean or a std,
-            else 'uint8'.
-        output_layout: 'CHW' or 'HWC'; by default 'CHW' for floats, else 'HWC'. Clips keep their
-            F in front.
+        dtype: uint8, float16 or float32. By default it is float32 with a mean or a std, and
+            otherwise uint8.
+        layout: 'CHW' or 'HWC'. By default floats are CHW and uint8 is HWC. Clips keep their F
+            in front.
         erase_scale: The range of the erased share of the area; by default timm's.
         erase_ratio: The range of a box's height over its width; by default timm's.
-        program: Steps to draw after the policy. For the loaders, and not public.
         seed: Without a seed, each call draws anew.
         key: An integer for each sample; by default 0, 1, 2, ...
-        stacked: Whether an array is a batch of samples, rather than one sample.
+        stacked: Whether an array is a batch, or a list gives stacked results.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -177,6 +176,7 @@ def augment(
         'policy': policy,
         'interpolation': interpolation,
         'fill': fill,
+        'color_jitter': color_jitter,
         'brightness': brightness,
         'contrast': contrast,
         'saturation': saturation,
@@ -189,11 +189,10 @@ def augment(
         'erase_prob': erase_prob,
         'erase_mode': erase_mode,
         'erase_count': erase_count,
-        'output_type': output_type,
-        'output_layout': output_layout,
+        'dtype': dtype,
+        'layout': layout,
         'erase_scale': erase_scale,
         'erase_ratio': erase_ratio,
-        'program': program,
     }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
     return _result
 
@@ -204,8 +203,9 @@ def decode(
     framings: Any | None = None,
     *,
     crop: int | Sequence[int] | Any | None = None,
-    max_pixels: int | None = None,
+    max_pixels: int = 178956970,
     flag_damaged: bool = False,
+    stacked: bool = False,
     device: Any = None,
     stream: Any = None,
 ) -> tuple[Any, Any]:
@@ -218,6 +218,7 @@ def decode(
         crop: The top, left, height and width of the result.
         max_pixels: A larger image is refused.
         flag_damaged: Only flag a damaged file, and do not raise.
+        stacked: Whether an array is a batch, or a list gives stacked results.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -232,22 +233,23 @@ def decode(
         'crop': crop,
         'max_pixels': max_pixels,
         'flag_damaged': flag_damaged,
-    }, device=device, stream=stream)
+    }, stacked=stacked, device=device, stream=stream)
     return _result
 
 
 def draw_crop(
     sizes: Any,
-    scale: float | Sequence[float],
-    ratio: float | Sequence[float],
     interpolation: str,
     *,
+    scale: float | Sequence[float] = (0.08, 1.0),
+    ratio: float | Sequence[float] = (0.75, 1.3333334),
     seed: int | None = None,
     key: Iterable[int] | None = None,
+    stacked: bool = False,
     device: Any = None,
     stream: Any = None,
 ) -> Any:
-    """The part that Resize would take. Not a public interface.
+    """The part that Resize would take.
 
     Args:
         sizes: An image's height and width. (int32, 1-D)
@@ -256,6 +258,7 @@ def draw_crop(
         interpolation: Resize's.
         seed: Without a seed, each call draws anew.
         key: An integer for each sample; by default 0, 1, 2, ...
+        stacked: Whether an array is a batch, or a list gives stacked results.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -267,7 +270,7 @@ def draw_crop(
         'scale': scale,
         'ratio': ratio,
         'interpolation': interpolation,
-    }, seed=seed, key=key, device=device, stream=stream)
+    }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
     return _result
 
 
@@ -281,7 +284,6 @@ def mix(
     cutmix_alpha: float = 0.0,
     cutmix_minmax: float | Sequence[float] | None = None,
     prob: float | Any = 1.0,
-    sample_prob: float | Any | None = None,
     switch_prob: float = 0.5,
     mode: str = 'batch',
     label_smoothing: float = 0.1,
@@ -302,13 +304,12 @@ def mix(
         cutmix_alpha: The same for cutmix.
         cutmix_minmax: The range of each side's share that is cut, in place of cutmix_alpha.
         prob: The probability of mixing, or a float32 one for each sample.
-        sample_prob: Replaces prob.
         switch_prob: The probability of cutmix when both are on.
         mode: One draw for the 'batch' (by its first sample), each 'pair', or each 'elem'.
         label_smoothing: The share of a label that is spread over all classes.
         seed: Without a seed, each call draws anew.
         key: An integer for each sample; by default 0, 1, 2, ...
-        stacked: Whether an array is a batch of samples, rather than one sample.
+        stacked: Whether an array is a batch, or a list gives stacked results.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -325,7 +326,6 @@ def mix(
         'cutmix_alpha': cutmix_alpha,
         'cutmix_minmax': cutmix_minmax,
         'prob': prob,
-        'sample_prob': sample_prob,
         'switch_prob': switch_prob,
         'mode': mode,
         'label_smoothing': label_smoothing,
@@ -337,35 +337,22 @@ def resize(
     images: Any,
     size: int | Sequence[int],
     *,
-    crop: str = 'none',
-    size_before_crop: int | Sequence[int] | None = None,
-    scale: float | Sequence[float] = (0.08, 1.0),
-    ratio: float | Sequence[float] = (0.75, 1.3333333333333333),
     interpolation: str = 'bicubic',
-    window: str = 'center',
-    padding: int | Sequence[int] = 0,
     seed: int | None = None,
     key: Iterable[int] | None = None,
     stacked: bool = False,
     device: Any = None,
     stream: Any = None,
 ) -> Any:
-    """Resize images, or a part of each, as Pillow does.
+    """Resize whole images as Pillow does. Only the interpolation 'random' uses a seed.
 
     Args:
         images: RGB or gray images (HWC) or clips (FHWC). (uint8)
         size: The output's side, or its (height, width).
-        crop: 'none', 'random', 'center', 'squash', or 'keep' for no resizing.
-        size_before_crop: What 'center' and 'squash' resize to cover; by default, size.
-        scale: The range of a random part's share of the area.
-        ratio: The range of its width over its height.
         interpolation: 'bilinear', 'bicubic' or 'random'; all are antialiased.
-        window: The part of the resized image that is kept: the 'center', a 'random' one, a
-            random one that may be 'padded' to fit, or the 'whole' of it, whatever its size.
-        padding: Black left, top, right and bottom for a random window.
         seed: Without a seed, each call draws anew.
         key: An integer for each sample; by default 0, 1, 2, ...
-        stacked: Whether an array is a batch of samples, rather than one sample.
+        stacked: Whether an array is a batch, or a list gives stacked results.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -375,13 +362,7 @@ def resize(
     _result: Any = _kit.on_arrays('Resize', {
         'images': images,
         'size': size,
-        'crop': crop,
-        'size_before_crop': size_before_crop,
-        'scale': scale,
-        'ratio': ratio,
         'interpolation': interpolation,
-        'window': window,
-        'padding': padding,
     }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
     return _result
 
@@ -389,15 +370,17 @@ def resize(
 def unstuff(
     files: Any,
     *,
-    max_pixels: int | None = None,
+    max_pixels: int = 178956970,
+    stacked: bool = False,
     device: Any = None,
     stream: Any = None,
 ) -> tuple[Any, Any, Any, Any, Any]:
-    """The host's share of decoding JPEG files. Not a public interface.
+    """The host's share of decoding JPEG files.
 
     Args:
         files: Encoded images of any kind. (uint8, 1-D)
         max_pixels: A larger image is refused.
+        stacked: Whether an array is a batch, or a list gives stacked results.
         device: 'cpu' or 'gpu'; by default, where the inputs are.
         stream: By default, the current stream of the inputs' library.
 
@@ -411,5 +394,5 @@ def unstuff(
     _result: tuple[Any, Any, Any, Any, Any] = _kit.on_arrays('Unstuff', {
         'files': files,
         'max_pixels': max_pixels,
-    }, device=device, stream=stream)
+    }, stacked=stacked, device=device, stream=stream)
     return _result

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         preserve: bool
         bytes_per_sample_hint: int
 
-__all__ = ['augment', 'decode', 'draw_crop', 'mix', 'resize', 'unstuff']
+__all__ = ['augment', 'decode', 'mix', 'resize']
 
 
 def augment(
@@ -32,10 +32,11 @@ def augment(
     policy: str = '',
     interpolation: str = 'bilinear',
     fill: int | Sequence[int] = (128, 128, 128),
-    brightness: float | Sequence[float] = 1.0,
-    contrast: float | Sequence[float] = 1.0,
-    saturation: float | Sequence[float] = 1.0,
-    hue: float | Sequence[float] = 0.0,
+    color_jitter: Sequence[float] | None = None,
+    brightness: float | Sequence[float] | None = None,
+    contrast: float | Sequence[float] | None = None,
+    saturation: float | Sequence[float] | None = None,
+    hue: float | Sequence[float] | None = None,
     color_jitter_prob: float = 1.0,
     grayscale_prob: float = 0.0,
     blur_prob: float = 0.0,
@@ -44,11 +45,10 @@ def augment(
     erase_prob: float = 0.0,
     erase_mode: str = 'pixel',
     erase_count: int = 1,
-    output_type: str = '',
-    output_layout: str = '',
+    dtype: object | None = None,
+    layout: str = '',
     erase_scale: float | Sequence[float] | None = None,
     erase_ratio: float | Sequence[float] | None = None,
-    program: str = '',
     seed: int | None = None,
     key: DataNode | None = None,
     **options: Unpack[DaliOptions],
@@ -63,9 +63,11 @@ def augment(
             'original', 'originalr', 'v0', 'v0r' or '3a' with mstd.
         interpolation: 'bilinear', 'bicubic' or 'random', for the policy's geometric operations.
         fill: The colour, in levels, of what they uncover.
-        brightness: The range of the jitter's brightness factor.
-        contrast: The range of its contrast factor.
-        saturation: The range of its saturation factor.
+        color_jitter: One amount for brightness, contrast and saturation; or one for each, and a
+            fourth for hue. Each of those may be a (low, high) range, as in torchvision.
+        brightness: The range of the jitter's brightness factor, in place of its amount.
+        contrast: The same for contrast.
+        saturation: The same for saturation.
         hue: The range of its shift of hue, in turns.
         color_jitter_prob: The probability of the jitter.
         grayscale_prob: The probability of turning gray.
@@ -75,13 +77,12 @@ def augment(
         erase_prob: The probability of timm's random erasing.
         erase_mode: 'const' (zero), 'rand' (a colour for each box) or 'pixel' (noise).
         erase_count: An erased image gets up to this many boxes.
-        output_type: 'float32', 'float16' or 'uint8'; by default 'float32' with a mean or a std,
-            else 'uint8'.
-        output_layout: 'CHW' or 'HWC'; by default 'CHW' for floats, else 'HWC'. Clips keep their
-            F in front.
+        dtype: uint8, float16 or float32. By default it is float32 with a mean or a std, and
+            otherwise uint8.
+        layout: 'CHW' or 'HWC'. By default floats are CHW and uint8 is HWC. Clips keep their F
+            in front.
         erase_scale: The range of the erased share of the area; by default timm's.
         erase_ratio: The range of a box's height over its width; by default timm's.
-        program: Steps to draw after the policy. For the loaders, and not public.
         seed: By default, it follows from the pipeline's seed.
         key: A CPU node with an integer for each sample.
 
@@ -95,6 +96,7 @@ def augment(
         'policy': policy,
         'interpolation': interpolation,
         'fill': fill,
+        'color_jitter': color_jitter,
         'brightness': brightness,
         'contrast': contrast,
         'saturation': saturation,
@@ -107,11 +109,10 @@ def augment(
         'erase_prob': erase_prob,
         'erase_mode': erase_mode,
         'erase_count': erase_count,
-        'output_type': output_type,
-        'output_layout': output_layout,
+        'dtype': dtype,
+        'layout': layout,
         'erase_scale': erase_scale,
         'erase_ratio': erase_ratio,
-        'program': program,
     }, {**options, 'seed': seed, 'key': key})
     return _result
 
@@ -122,7 +123,7 @@ def decode(
     framings: DataNode | None = None,
     *,
     crop: int | Sequence[int] | DataNode | None = None,
-    max_pixels: int | None = None,
+    max_pixels: int = 178956970,
     flag_damaged: bool = False,
     **options: Unpack[DaliOptions],
 ) -> tuple[DataNode, DataNode]:
@@ -154,14 +155,14 @@ def decode(
 def draw_crop(
     sizes: DataNode,
     *,
-    scale: float | Sequence[float],
-    ratio: float | Sequence[float],
+    scale: float | Sequence[float] = (0.08, 1.0),
+    ratio: float | Sequence[float] = (0.75, 1.3333334),
     interpolation: str,
     seed: int | None = None,
     key: DataNode | None = None,
     **options: Unpack[DaliOptions],
 ) -> DataNode:
-    """The part that Resize would take. Not a public interface.
+    """The part that Resize would take.
 
     Args:
         sizes: An image's height and width. (int32, 1-D)
@@ -193,7 +194,6 @@ def mix(
     cutmix_alpha: float = 0.0,
     cutmix_minmax: float | Sequence[float] | None = None,
     prob: float | DataNode = 1.0,
-    sample_prob: float | DataNode | None = None,
     switch_prob: float = 0.5,
     mode: str = 'batch',
     label_smoothing: float = 0.1,
@@ -212,7 +212,6 @@ def mix(
         cutmix_alpha: The same for cutmix.
         cutmix_minmax: The range of each side's share that is cut, in place of cutmix_alpha.
         prob: The probability of mixing, or a float32 one for each sample.
-        sample_prob: Replaces prob.
         switch_prob: The probability of cutmix when both are on.
         mode: One draw for the 'batch' (by its first sample), each 'pair', or each 'elem'.
         label_smoothing: The share of a label that is spread over all classes.
@@ -232,7 +231,6 @@ def mix(
         'cutmix_alpha': cutmix_alpha,
         'cutmix_minmax': cutmix_minmax,
         'prob': prob,
-        'sample_prob': sample_prob,
         'switch_prob': switch_prob,
         'mode': mode,
         'label_smoothing': label_smoothing,
@@ -244,30 +242,17 @@ def resize(
     images: DataNode,
     *,
     size: int | Sequence[int],
-    crop: str = 'none',
-    size_before_crop: int | Sequence[int] | None = None,
-    scale: float | Sequence[float] = (0.08, 1.0),
-    ratio: float | Sequence[float] = (0.75, 1.3333333333333333),
     interpolation: str = 'bicubic',
-    window: str = 'center',
-    padding: int | Sequence[int] = 0,
     seed: int | None = None,
     key: DataNode | None = None,
     **options: Unpack[DaliOptions],
 ) -> DataNode:
-    """Resize images, or a part of each, as Pillow does.
+    """Resize whole images as Pillow does. Only the interpolation 'random' uses a seed.
 
     Args:
         images: RGB or gray images (HWC) or clips (FHWC). (uint8)
         size: The output's side, or its (height, width).
-        crop: 'none', 'random', 'center', 'squash', or 'keep' for no resizing.
-        size_before_crop: What 'center' and 'squash' resize to cover; by default, size.
-        scale: The range of a random part's share of the area.
-        ratio: The range of its width over its height.
         interpolation: 'bilinear', 'bicubic' or 'random'; all are antialiased.
-        window: The part of the resized image that is kept: the 'center', a 'random' one, a
-            random one that may be 'padded' to fit, or the 'whole' of it, whatever its size.
-        padding: Black left, top, right and bottom for a random window.
         seed: By default, it follows from the pipeline's seed.
         key: A CPU node with an integer for each sample.
 
@@ -277,13 +262,7 @@ def resize(
     _result: DataNode = _kit.in_pipeline('Resize', {
         'images': images,
         'size': size,
-        'crop': crop,
-        'size_before_crop': size_before_crop,
-        'scale': scale,
-        'ratio': ratio,
         'interpolation': interpolation,
-        'window': window,
-        'padding': padding,
     }, {**options, 'seed': seed, 'key': key})
     return _result
 
@@ -291,10 +270,10 @@ def resize(
 def unstuff(
     files: DataNode,
     *,
-    max_pixels: int | None = None,
+    max_pixels: int = 178956970,
     **options: Unpack[DaliOptions],
 ) -> tuple[DataNode, DataNode, DataNode, DataNode, DataNode]:
-    """The host's share of decoding JPEG files. Not a public interface.
+    """The host's share of decoding JPEG files.
 
     Args:
         files: Encoded images of any kind. (uint8, 1-D)

@@ -192,7 +192,7 @@ def test_a_checkpoint_resumes_the_draws(dali, device):
         (np.zeros((4, 4, 3), np.float32), "HWC", "must be uint8, not float"),
         (np.zeros((3, 4, 3), np.uint8), "CHW", "layout HWC or FHWC, not CHW"),
         (np.zeros((4, 4, 2), np.uint8), "HWC", r"3 channels \(RGB\).*not 2"),
-        (np.zeros((4, 4), np.uint8), "HW", r"3 dimensions \(HWC\) or 4 \(FHWC\), not 2"),
+        (np.zeros((4, 4), np.uint8), "HW", r"3 dimensions \(HWC\) or a clip 4 \(FHWC\), not 2"),
         (np.zeros((1, 16385, 3), np.uint8), "HWC", "between 1 and 16384, not 1x16385"),
     ],
 )
@@ -212,7 +212,7 @@ def test_a_wrong_option_is_refused_as_the_graph_is_defined(dali):
         images = dali.fn.external_source(name="images")
         with pytest.raises(ValueError, match="policy 'augmix' is not supported"):
             fn.augment(images, policy="augmix-m5")
-        with pytest.raises(ValueError, match="dtype INT32 is not supported"):
+        with pytest.raises(ValueError, match="dtype int32 is not supported"):
             fn.augment(images, dtype=dali.types.INT32)
         with pytest.raises(TypeError, match="'hflp'"):
             fn.augment(images, hflp=0.5)
@@ -224,13 +224,15 @@ def test_a_wrong_option_is_refused_as_the_graph_is_defined(dali):
 
 @pytest.mark.parametrize("channels", [1, 3])
 def test_the_loaders_windows_and_nearest_warps_equal_the_cpus(start, channels):
-    from daliforge_ops._operators import fn as operators
+    from daliforge_ops._runtime.kit import in_pipeline
 
     warps = "any 3 Rotate -135 135 nearest ShearX -1 1 nearest TranslateYRel -0.5 0.5 nearest"
 
     def graph(images):
-        images = operators.resize(images, size=(40, 52), crop="keep", window="padded", seed=1)
-        return operators.augment(images, program=f"chance 0.5 hflip {warps} {warps}", seed=2)
+        window = {"size": (40, 52), "crop": "keep", "window": "padded"}
+        images = in_pipeline("Resize", {"images": images, **window}, {"seed": 1})
+        program = f"chance 0.5 hflip {warps} {warps}"
+        return in_pipeline("Augment", {"images": images, "program": program}, {"seed": 2})
 
     images = [np.ascontiguousarray(one[..., :channels]) for one in mixed_sizes(21)]
     found = samples_of(start(graph, images).run()[0])

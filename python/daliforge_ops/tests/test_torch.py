@@ -2,6 +2,7 @@
 
 import gc
 
+import numpy as np
 import pytest
 
 import daliforge_ops as ops
@@ -104,3 +105,67 @@ def test_launches_do_not_grow_with_the_batch(count):
         ops.augment(images, hflip=0.5, policy="rand-n2-p1", erase_prob=0.5, seed=1)
         torch.cuda.synchronize()
     assert 1 <= sum("RunPasses" in event.name for event in profile.events()) <= 3
+
+
+def recipe(images, labels):
+    crops = ops.resized_crop(images, size=12, seed=1)
+    edited = ops.apply(ops.center_crop(crops, size=10), [[("Rotate", 9.0)], [("Invert", None)]])
+    mixed, targets = ops.mix(ops.resize(edited, 8), labels, num_classes=3, seed=2)
+    jittered = ops.augment(mixed, color_jitter=(0.4, (0.5, 2), 0), hflip=0.5, seed=3)
+    return ops.augment(jittered, **cases.IMAGENET, dtype=torch.float16) * 2, targets
+
+
+class Recipe(torch.nn.Module):
+    def forward(self, images, labels):
+        return recipe(images, labels)
+
+
+def random_batch(device):
+    where = "cuda" if device == "gpu" else "cpu"
+    return torch.randint(256, (2, 20, 24, 3), dtype=torch.uint8, device=where), torch.randint(
+        3, (2,)
+    )
+
+
+needs_custom_ops = pytest.mark.skipif(
+    not hasattr(torch.library, "opcheck"), reason="needs PyTorch 2.4"
+)
+
+
+@needs_custom_ops
+def test_compiled_and_exported_calls_give_the_eager_result(device):
+    backend = "inductor" if device == "gpu" else "aot_eager"
+    compiled = torch.compile(recipe, fullgraph=True, backend=backend)
+    exported = torch.export.export(Recipe(), random_batch(device)).module()
+    for converted in (compiled, exported, compiled, exported):
+        batch = random_batch(device)
+        torch.testing.assert_close(converted(*batch), recipe(*batch), rtol=0, atol=0)
+
+
+@needs_custom_ops
+def test_opcheck(device):
+    (images, labels), ours = random_batch(device), torch.ops.daliforge_ops
+    with np.load(cases.STORED_JPEGS) as stored:
+        files = [torch.tensor(stored[name]) for name in ("420", "gray")]
+    steps = torch.tensor([[*b"Invert", *bytes(10)]] * 2, dtype=torch.uint8)
+    for operator, arguments, keywords in [
+        (ours.augment, (images,), {"hflip": 0.5, "std": [0.2], "seed": 1}),
+        (ours.resize, (images, 9), {}),
+        (ours.apply, (images, steps), {}),
+        (ours.mix, (images,), {"labels__each": labels, "num_classes": 3, "seed": 1}),
+        (ours.decode__list, (files, [], []), {"device": images.device}),
+    ]:
+        assert set(torch.library.opcheck(operator, arguments, keywords).values()) == {"SUCCESS"}
+
+
+@pytest.mark.gpu
+def test_a_replayed_graph_gives_the_eager_result():
+    (images, _), graph = random_batch("gpu"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        replayed = recipe(images, [2, 0])
+    for _ in range(3):
+        for seed in range(1000):
+            ops.augment(images, **OPTIONS | {"seed": seed})
+        images.copy_(random_batch("gpu")[0])
+        graph.replay()
+        torch.testing.assert_close(replayed, recipe(images, [2, 0]), rtol=0, atol=0)

@@ -12,9 +12,3 @@ def cache(tmp_path_factory, monkeypatch):
     path = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("DALIFORGE_CACHE", str(path))
     return path
-
-
-@pytest.fixture(autouse=True)
-def look_ahead_from_the_start(monkeypatch):
-    """These epochs are shorter than the time that a loader otherwise lets pass."""
-    monkeypatch.setattr("daliforge_ops.loading.batches.lookahead._QUIET_STEPS", 0)

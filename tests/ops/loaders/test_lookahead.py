@@ -11,7 +11,18 @@ import weakref
 
 import pytest
 import torch
-from made_up import COUNT, DEVICE, RAW, numbers, same, status_when_forked, write_numbered
+from made_up import (
+    COUNT,
+    DEVICE,
+    RAW,
+    encode,
+    numbers,
+    same,
+    status_when_forked,
+    textured,
+    write,
+    write_numbered,
+)
 
 from daliforge_ops import _work_queues
 from daliforge_ops.loading.batches import lookahead
@@ -54,17 +65,33 @@ class Maker:
         return f"made {request}"
 
 
-def test_after_the_quiet_steps_a_prepared_thread_makes_each_batch_once(delay, monkeypatch):
+def test_a_prepared_thread_makes_each_later_batch_once(delay):
     delay(0)
-    monkeypatch.setattr(lookahead, "_QUIET_STEPS", 2)
     make = Maker()
     ahead = lookahead.Lookahead(make, lambda: make("thread"))
-    for request in range(4):
+    for request in range(2):
         assert ahead.take(request, request + 1) == f"made {request}"
-        if request >= 2:
-            settle(ahead)
-    assert make.calls[:3] == [(0, True), (1, True), (2, True)]
-    assert make.calls[3:] == [("thread", False), (3, False), (4, False)]
+        settle(ahead)
+    assert make.calls == [(0, True), ("thread", False), (1, False), (2, False)]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("options", [{}, {"decoder": "dali"}, {"backend": "dali-cpu"}])
+def test_a_loader_does_not_break_a_capture(tmp_path, delay, options):
+    delay(0.005)
+    for number in range(64):
+        write(tmp_path / "a" / f"{number}.jpg", encode(textured(300 + 20 * number, 400), "JPEG"))
+    static = torch.zeros(8, 3, 16, 16, device="cuda")
+    for images, _ in create_loader(tmp_path, 16, 8, **RAW, **options):
+        static.copy_(images)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            graph.capture_begin()
+            doubled = static * 2
+            time.sleep(0.1)  # The next batch is fetched meanwhile.
+            graph.capture_end()
+        graph.replay()
+        assert torch.equal(doubled, images * 2)
 
 
 def test_a_caller_that_comes_early_does_not_wait_out_the_delay(delay):

@@ -62,7 +62,7 @@ def check(ours, theirs, options, mistakes):
 
 
 def our_augments(options):
-    return draws("augment", _options.augment(**options), 1, range(COUNT), SIZE)
+    return draws("augment", _options.augment(options), 1, range(COUNT), SIZE)
 
 
 def chain_features(chains):

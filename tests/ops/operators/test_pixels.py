@@ -115,7 +115,7 @@ def test_augment_is_pillow_doing_the_drawn_steps(device, photo, policy):
     options = {**cases.EVERYTHING, "policy": policy, "erase_mode": "const", "fill": cases.FILL}
     options |= {"dtype": "uint8", "layout": "HWC"}
     found = run(ops.augment, device, np.stack([image] * 48), **options, seed=2)
-    drawn = draws("augment", _options.augment(**options), 2, range(48), image.shape[:2])
+    drawn = draws("augment", _options.augment(options), 2, range(48), image.shape[:2])
     for ours, (hflip, vflip, chain, boxes) in zip(found, drawn, strict=True):
         flipped = image[:: -1 if vflip else 1, :: -1 if hflip else 1]
         expected = reference.apply(flipped, chain, fill=cases.FILL).copy()

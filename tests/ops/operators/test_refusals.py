@@ -71,7 +71,7 @@ def test_policies(policy, message):
         ({"seed": -2}, "seed must be 0 or more"),
         ({"seed": 2**63}, "seed must fit"),
         ({"key": [1]}, "key needs one entry for each of 2 images, not 1"),
-        ({"key": 1}, "key must hold an integer for each image"),
+        ({"key": 1}, "key needs one entry for each of 2 images, not 1"),
         ({"stream": 0}, "stream is for images on the GPU"),
     ],
 )
@@ -85,9 +85,9 @@ def test_augment_options(options, message):
     [
         (IMAGES.astype(np.float32), "must be uint8, not float32"),
         (IMAGES.astype(np.int8), "must be uint8, not int8"),
-        (IMAGES[0], r"must be NHWC or NFHWC, not of shape \(5, 6, 3\)"),
-        ([IMAGES[0, 0]], "must be HWC or FHWC in a list"),
-        (IMAGES.transpose(0, 3, 1, 2), r"3 channels \(RGB\).*\(2, 3, 5, 6\)"),
+        (IMAGES[0], "not 2; in one array, images must be NHWC or NFHWC"),
+        ([IMAGES[0, 0]], r"must have 3 dimensions \(HWC\) or a clip 4"),
+        (IMAGES.transpose(0, 3, 1, 2), r"3 channels \(RGB\) or 1 in their last dimension, not 6"),
         (IMAGES[:, :0], "between 1 and 16384, not 0x6"),
         (np.broadcast_to(IMAGES[:, :1, :1], (2, 16385, 10**6, 3)), "not 16385x1000000"),
         (np.lib.stride_tricks.as_strided(IMAGES, strides=(0, 2**30, 3, 1)), "over 2 GiB"),
@@ -167,7 +167,17 @@ def test_mixes(options, message):
 )
 def test_arrays_have_the_defaults_of_fn(function, twin):
     def defaults(function):
-        ignored = ("images", "labels", "seed", "key", "stream", "dali", "options")
+        ignored = (
+            "images",
+            "labels",
+            "seed",
+            "key",
+            "dali",
+            "options",
+            "stacked",
+            "device",
+            "stream",
+        )
         parameters = inspect.signature(function).parameters
         return {name: p.default for name, p in parameters.items() if name not in ignored}
 
@@ -178,7 +188,7 @@ def test_arrays_have_the_defaults_of_fn(function, twin):
 def test_help_describes_each_option_and_no_native_argument_leaks(function):
     names = set(inspect.signature(function).parameters)
     assert names & {"hflip", "switch_prob"}
-    assert not names & {"output_type", "brightness", "sample_prob"}
+    assert not names & {"output_type", "program", "sample_prob"}
     shared = {"images", "labels", "num_classes", "seed", "key", "stream", "options"}
     assert [name for name in names - shared if f"    {name}: " not in function.__doc__] == []
     with pytest.raises(TypeError, match="'output_type'"):

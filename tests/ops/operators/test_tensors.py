@@ -60,6 +60,11 @@ def test_a_tensor_is_borrowed_while_its_own_gpu_is_current(monkeypatch):
         pass
 
     class OnSecondGpu(torch.Tensor):
+        is_cuda = True
+
+        def get_device(self):
+            return 1
+
         def __dlpack_device__(self):
             return 2, 1
 
@@ -72,8 +77,6 @@ def test_a_tensor_is_borrowed_while_its_own_gpu_is_current(monkeypatch):
         yield
 
     monkeypatch.setattr(torch.cuda, "device", made_current)
-    monkeypatch.setattr(
-        torch.cuda, "current_stream", lambda _: type("Stream", (), {"cuda_stream": 0})
-    )
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: 0, raising=False)
     with pytest.raises(LentError, match="with GPU 1 current"):
-        ops.resize(torch.zeros(1, 4, 4, 3, dtype=torch.uint8).as_subclass(OnSecondGpu), 2)
+        ops.resize(torch.zeros(1, 4, 4, 3, dtype=torch.uint8).as_subclass(OnSecondGpu), 2, stream=7)

@@ -43,11 +43,11 @@ class ArrayCall {
     place_ = place;
     device_ = py::getattr(place, DALIFORGE_NAME("device")).cast<int>();
     shapes_only_ = py::getattr(place, DALIFORGE_NAME("shapes_only")).ptr() == Py_True;
+    Require(device_ < 0 || definition_.runs_on_gpu(),
+            "%s runs only on the CPU: declare it in a .cu file for the GPU", definition_.name);
     if (!ReadInputs(values)) return py::none();
     CountSamples(stacked);
     ReadArguments(values);
-    Require(device_ < 0 || definition_.runs_on_gpu(),
-            "%s runs only on the CPU: declare it in a .cu file for the GPU", definition_.name);
     if (device_ >= 0 && !shapes_only_) gpu_.emplace(place, device_);
     Begin();
     if (definition_.random >= 0) SetKeys(seed, key);

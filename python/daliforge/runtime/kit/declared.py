@@ -1,13 +1,18 @@
-"""The native module's side of the kit, as <daliforge/module.h> defines it."""
+"""What a project's operators declare, and the native module's side of the kit."""
 
 from __future__ import annotations
 
 import functools
+import json
+import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast
 
 from .. import native
 
+PACKAGE = __name__.rsplit(".", 3)[0]
+NO_SAMPLE = object()
 ANY_RANK = -1
 Constants = Mapping[str, "str | list[int] | list[float]"]
 
@@ -15,9 +20,24 @@ Constants = Mapping[str, "str | list[int] | list[float]"]
 class KitModule(Protocol):
     DLPACK_GPU: int
 
-    def describe(self, name: str, /) -> tuple[str, list[Any], bool, str | None]: ...
-    def check(self, name: str, constants: Constants, /) -> None: ...
-    def run(self, name: str, constants: Constants, batch: Any, place: Any, /) -> list[Any]: ...
+    def describe(self) -> str: ...
+    def runs_on_gpu(self, name: str, /) -> bool: ...
+    def check(self, name: str, constants: Constants, /) -> bool:
+        """Also says whether the operator draws random numbers with them."""
+
+    def run(
+        self,
+        name: str,
+        values: dict[str, Any],
+        place: Any,
+        seed: int | None,
+        key: Any,
+        stacked: bool,
+        /,
+    ) -> Any: ...
+    def record(self, device: int, stream: int, /) -> int: ...
+    def await_event(self, device: int, event: int, /) -> None: ...
+    def ignore_others_captures(self) -> None: ...
     def address_of(self, buffer: object, /) -> int: ...
     def allocate(self, device: int, size: int, /) -> int: ...
     def free(self, device: int, address: int, /) -> None: ...
@@ -40,44 +60,73 @@ class KitModule(Protocol):
     ) -> object: ...
 
 
+@functools.cache
 def module() -> KitModule:
     return cast(KitModule, native())
 
 
 class Field(NamedTuple):
-    role: str
     name: str
     type: str
-    """NumPy's name for an element, or "str"."""
+    """NumPy's name for an argument's numbers, "str" or "dtype"."""
     extent: int
-    """A tensor's rank, or the number of an argument's values."""
+    """A tensor's rank, the number of an argument's values, or the most that a list holds."""
     required: bool
     on_host: bool
     per_sample: bool
+    is_list: bool
+    stacked: bool
 
 
 class Operator(NamedTuple):
-    package: str
     name: str
+    function: str
     inputs: list[Field]
     arguments: list[Field]
     outputs: list[Field]
     random: bool
-    gpu_device: str | None
-    """DALI's name for where it runs on the GPU: "gpu", "mixed", or None if it does not."""
 
-    @property
-    def samples(self) -> str:
-        """What messages call the samples: "images" if that is the first input."""
-        return self.inputs[0].name if self.inputs[0].name.endswith("s") else "samples"
+    def lead(self, values: Mapping[str, Any]) -> tuple[Field, Any]:
+        """The input that says where a call runs, and its first sample."""
+        found = None
+        for field in self.inputs:
+            value = values.get(field.name)
+            if isinstance(value, (list, tuple)):
+                value = value[0] if value else NO_SAMPLE
+            if value is not NO_SAMPLE and (field.required or value is not None):
+                if not field.on_host:
+                    return field, value
+                found = found or (field, value)
+        return found or (self.inputs[0], NO_SAMPLE)
 
 
 @functools.cache
-def operator(name: str) -> Operator:
-    package, rows, random, gpu_device = module().describe(name)
-    fields = [Field(*row) for row in rows]
+def operators() -> dict[str, Operator]:
+    """From the file that the build writes beside the wrappers, so that no binary is needed."""
+    files = (
+        Path(folder, "_operators", "declared.json") for folder in sys.modules[PACKAGE].__path__
+    )
+    described = next((json.loads(file.read_bytes()) for file in files if file.is_file()), [])
+    return {one["name"]: _operator_of(one) for one in described}
+
+
+def _operator_of(described: Mapping[str, Any]) -> Operator:
+    traits = ("extent", "required", "on_host", "per_sample", "list", "stacked")
     inputs, arguments, outputs = (
-        [field for field in fields if field.role == role]
+        [
+            Field(f["name"], f["types"][0], *map(f.get, traits))
+            for f in described["fields"]
+            if f["role"] == role
+        ]
         for role in ("input", "argument", "output")
     )
-    return Operator(package, name, inputs, arguments, outputs, random, gpu_device)
+    return Operator(
+        described["name"], described["function"], inputs, arguments, outputs, described["random"]
+    )
+
+
+def operator(name: str) -> Operator:
+    try:
+        return operators()[name]
+    except KeyError:
+        raise ValueError(f"this build has no operator {name}") from None

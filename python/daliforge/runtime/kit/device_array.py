@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .declared import module
-from .views import DLPACK_CUDA
+from .views import DLPACK_CUDA, numpy_type
 
 # DLPack's type code and bits.
 TYPES = {
@@ -16,14 +16,15 @@ TYPES = {
     **{f"uint{bits}": (1, bits) for bits in (8, 16, 32, 64)},
     **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
     **{f"float{bits}": (2, bits) for bits in (16, 32, 64)},
+    "bfloat16": (4, 16),
 }
 
 
 class DeviceArray:
     """A dense array in GPU memory.
 
-    The array functions return one for a GPU input that is not PyTorch's or CuPy's. Any library's
-    `from_dlpack` takes it without a copy. Freeing one waits for the GPU.
+    The array functions return one for a GPU input that is not of PyTorch, CuPy or JAX. Any
+    library's `from_dlpack` takes it without a copy. Freeing one waits for the GPU.
     """
 
     def __init__(self, shape: Sequence[int], dtype: str, device: int = 0, stream: int = 0) -> None:
@@ -38,7 +39,6 @@ class DeviceArray:
         self.nbytes = math.prod(shape) * TYPES[dtype][1] // 8
         self._stream = stream
         self._address: int = module().allocate(device, max(self.nbytes, 1))
-        self._in_use: list[object] = []  # what the work that fills this array still needs
         weakref.finalize(self, module().free, device, self._address).atexit = False
 
     @classmethod
@@ -55,11 +55,10 @@ class DeviceArray:
         """Wait until the array is filled, and copy it to the host."""
         import numpy
 
-        copy = numpy.empty(self.shape, self.dtype)
+        copy = numpy.empty(self.shape, numpy_type(self.dtype))
         module().copy_and_wait(
             self.device, copy.ctypes.data, self._address, self.nbytes, False, self._stream
         )
-        self._in_use = []
         return copy
 
     def __dlpack_device__(self) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from .declared import module
 DLPACK_CPU = 1
 DLPACK_CUDA = 2
 _DLPACK_PINNED = (3, 11)
+_DLPACK_MANAGED = 13
 _DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _BYTES = (bytes, bytearray, memoryview)
 
@@ -21,6 +22,7 @@ class View(NamedTuple):
     strides: tuple[int, ...]
     """In bytes."""
     dtype: str
+    gpu: int | None
     owner: object
     """Keeps the memory valid."""
 
@@ -37,7 +39,8 @@ def gpu_of(name: str, array: Any) -> int | None:
     kind, number = array.__dlpack_device__()
     if kind == DLPACK_CPU or kind in _DLPACK_PINNED:
         return None
-    if kind != module().DLPACK_GPU:
+    managed = kind == _DLPACK_MANAGED and module().DLPACK_GPU == DLPACK_CUDA
+    if kind != module().DLPACK_GPU and not managed:
         ours = "CUDA" if module().DLPACK_GPU == DLPACK_CUDA else "ROCm"
         raise ValueError(f"the installed variant runs on {ours}, not on DLPack's device {kind!r}")
     return int(number)
@@ -48,32 +51,47 @@ def dlpack_stream(stream: int) -> int:
     return 1 if stream == 0 and module().DLPACK_GPU == DLPACK_CUDA else stream
 
 
-def view_of(name: str, array: Any, stream: int | None) -> View:
+def view_of(name: str, array: Any, stream: int) -> View:
     """On the GPU, `stream` is made to wait until the array is ready."""
+    gpu = gpu_of(name, array)
     if isinstance(array, _BYTES):
         owner = memoryview(array).cast("B")  # This keeps a bytearray from being resized.
-        return View(module().address_of(owner), (len(owner),), (1,), "uint8", owner)
-    if stream is None and hasattr(array, "__array_interface__"):
+        return View(module().address_of(owner), (len(owner),), (1,), "uint8", None, owner)
+    if gpu is None and hasattr(array, "__array_interface__"):
         # Unlike DLPack before 1.0, this takes a read-only array.
         interface = array.__array_interface__
         if not isinstance(interface["data"], tuple):
             raise TypeError(f"pass numpy.asarray({name}), not {type(array).__name__}")
         owner, address = array, interface["data"][0]
         shape, strides = interface["shape"], interface.get("strides")
-        dtype, size = _numpy_type(interface["typestr"])
+        dtype, size = _name_and_size(interface["typestr"])
+        if interface["typestr"] == "<V2":  # ml_dtypes' bfloat16.
+            dtype = str(array.dtype)
     else:
-        options = {} if stream is None else {"stream": dlpack_stream(stream)}
+        options = {} if gpu is None else {"stream": dlpack_stream(stream)}
         owner = array.__dlpack__(**options)
         address, kind, bits, shape, strides = module().read_dlpack(owner)
         dtype = "bool" if kind == 6 else f"{_DLPACK_KINDS.get(kind, 'type ')}{bits}"
         size = bits // 8
         strides = strides and [stride * size for stride in strides]
     strides = strides or [size * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return View(address, tuple(shape), tuple(strides), dtype, owner)
+    return View(address, tuple(shape), tuple(strides), dtype, gpu, owner)
+
+
+def numpy_type(name: str) -> Any:
+    if name != "bfloat16":
+        return name
+    try:
+        from ml_dtypes import bfloat16
+    except ImportError:
+        raise TypeError(
+            "NumPy has no bfloat16: pass PyTorch's tensors, or install ml_dtypes"
+        ) from None
+    return bfloat16
 
 
 @functools.cache
-def _numpy_type(typestr: str) -> tuple[str, int]:
+def _name_and_size(typestr: str) -> tuple[str, int]:
     """DALI's tensors spell their type in their own way, which NumPy also reads."""
     import numpy
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..._runtime.kit.declared import module
 from ..datasets.samples import Source
 from ..order.sample_order import Position, SampleOrder
 from ..pipeline.lane import Batch, Lane
@@ -40,8 +41,7 @@ class Engine:
         )
         lanes = [Lane(repairs, order, recipe, placement, tuning) for _ in range(tuning.pipelines)]
         self._lanes, self._placement = lanes, placement
-        # A new thread starts on GPU 0, where every rank would otherwise open a context.
-        prepare = partial(torch.cuda.set_device, placement.device) if placement.on_gpu else None
+        prepare = partial(_prepare_thread, placement.device) if placement.on_gpu else None
         self._lookahead = Lookahead(partial(_fetch_in_turn, lanes), prepare)
 
     def fetch(self, position: Position, order: SampleOrder, recipe: Recipe) -> Batch:
@@ -68,6 +68,11 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy gets pipelines of its own. The position is the loader's, so none is lost."""
         return Engine, self._arguments
+
+
+def _prepare_thread(device: torch.device) -> None:
+    torch.cuda.set_device(device)  # It starts on GPU 0, where every rank would open a context.
+    module().ignore_others_captures()
 
 
 def _fetch_in_turn(lanes: list[Lane], request: Request) -> Batch:

@@ -28,8 +28,6 @@ VARIABLE = "DALIFORGE_LOOKAHEAD"
 
 _SHARE_OF_STEP = 0.6  # Under MobileNetV3 on an H200, anything from 0.5 to 0.7 does as well.
 _LONGEST_DELAY = 0.2  # In seconds. A longer step was a pause, or loses little in any case.
-# Scripts capture CUDA graphs after a few steps, and another thread's CUDA calls would spoil that.
-_QUIET_STEPS = 16
 
 _log = logging.getLogger("daliforge_ops")
 
@@ -61,7 +59,7 @@ class Lookahead(Generic[Request, Result]):
         self._make, self._prepare_thread = make, prepare_thread
         self._enabled = _switched_on()
         self._ready: tuple[Request, Result] | None = None
-        self._taken, self._handed_over = 0, time.monotonic()
+        self._handed_over = time.monotonic()
         self._start_afresh()
         _ALL.add(self)
 
@@ -76,8 +74,8 @@ class Lookahead(Generic[Request, Result]):
         with self._lock:
             ready, self._ready, self._order = self._ready, None, None
             result = ready[1] if ready and ready[0] == request else self._make(request)
-            self._taken, self._handed_over = self._taken + 1, time.monotonic()
-            if self._enabled and self._taken > _QUIET_STEPS:
+            self._handed_over = time.monotonic()
+            if self._enabled:
                 self._send(_Order(likely_next, self._handed_over + delay_after(step)))
             return result
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import nvidia.dali as dali
 
-from ... import _decoding, _options, fn
+from ... import _decoding, fn
 from ..._operators import fn as operators
-from ..._runtime import load
+from ..._runtime import kit, load
 from ..recipe.stages import TO_GRAY, Recipe, Stage
 from .placement import Placement
 from .tuning import OURS, Tuning
@@ -107,7 +107,7 @@ def _decode_scans(
     first, options = _up_to_crop(stages), {}
     if first:
         *before, crop = first
-        drawn = {name: crop.arguments.get(name, _options.RESIZE[name]) for name in _DRAWN_FROM}
+        drawn = {name: crop.arguments.get(name) for name in _DRAWN_FROM}
         options["crop"] = operators.draw_crop(prepared.sizes, **drawn, key=keys, seed=crop.seed)
         resize = crop._replace(arguments={**crop.arguments, "crop": "none"})
         stages = [*before, resize, *stages[len(first) :]]
@@ -129,8 +129,7 @@ def run_stages(
     for number, (operator, arguments, seed) in enumerate(stages):
         if upload and number == last_resize + 1:
             images = images.gpu()
-        if operator == "mix":
-            images, labels = operators.mix(images, labels=labels, **arguments, key=keys, seed=seed)
-        else:
-            images = getattr(operators, operator)(images, **arguments, key=keys, seed=seed)
+        values = {"images": images, **arguments} | ({"labels": labels} if operator == "mix" else {})
+        result = kit.in_pipeline(operator.capitalize(), values, {"key": keys, "seed": seed})
+        images, labels = result if operator == "mix" else (result, labels)
     return images, labels

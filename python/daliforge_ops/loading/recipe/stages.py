@@ -42,7 +42,7 @@ class Recipe:
 
     @property
     def channels_last(self) -> bool:
-        return self.stages[-1].arguments.get("output_layout") == "HWC"
+        return self.stages[-1].arguments.get("layout") == "HWC"
 
     @property
     def mix(self) -> Arguments | None:

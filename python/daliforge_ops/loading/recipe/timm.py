@@ -63,8 +63,8 @@ def in_timms_order(
         for name, given in parts.items()
         if given
     )
-    augment = _options.augment(**augment)
-    finish = {**finish, "output_type": "float16" if dtype == torch.float16 else "float32"}
+    augment = _options.augment(dict(augment))
+    finish = {**finish, "dtype": "float16" if dtype == torch.float16 else "float32"}
     stages = [Stage("augment", {"program": TO_GRAY}, 0)] if channels == 1 else []
     stages.append(Stage("resize", crop, 1))
     if mix is None:
@@ -108,7 +108,7 @@ def _interpolation(name: str, *others: str) -> str:
 
 
 def _random_crop(given: SimpleNamespace, size: tuple[int, int]) -> Arguments:
-    scale, ratio = (tuple(getattr(given, n) or _options.RESIZE[n]) for n in ("scale", "ratio"))
+    scale, ratio = tuple(given.scale or _options.SCALE), tuple(given.ratio or _options.RATIO)
     return _options.resized_crop(size, scale, ratio, _interpolation(given.interpolation, "random"))
 
 

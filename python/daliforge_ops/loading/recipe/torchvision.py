@@ -88,7 +88,7 @@ class _Translation:
 
     def finish(self, summary: str) -> Recipe:
         dtype = self._dtype or torch.uint8
-        output: dict[str, Any] = {"output_type": _DTYPES[dtype], "output_layout": "CHW"}
+        output: dict[str, Any] = {"dtype": _DTYPES[dtype], "layout": "CHW"}
         if dtype.is_floating_point:
             given = {"mean": [0.0] * 3, "std": [1.0] * 3, **self._normalize}
             output |= {name: [one / self._white for one in each] for name, each in given.items()}
@@ -114,7 +114,7 @@ class _Translation:
                 "program": group("all", (steps.program for steps in self._steps)),
                 "fill": next((steps.fill for steps in self._steps if steps.fill), (0, 0, 0)),
                 **self._erase,
-                **(output or {"output_type": "uint8", "output_layout": "HWC"}),
+                **(output or {"dtype": "uint8", "layout": "HWC"}),
             }
             self._add_stage("augment", arguments)
             self._steps, self._erase = [], {}
