@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torchvision.datasets import ImageFolder
+from torchvision.datasets.folder import IMG_EXTENSIONS, find_classes, make_dataset
 
 from . import _options
 from .loading.batches.loader import Loader
@@ -116,28 +116,20 @@ def _recipe(
     return in_timms_order(crop, {"hflip": 0.5}, None, finish)
 
 
-def _visible(folder: Path) -> list[str]:
-    return [path.name for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name)]
-
-
-class _VisibleFolders(ImageFolder):  # type: ignore[misc]
-    def find_classes(self, directory: str) -> tuple[list[str], dict[str, int]]:
-        names, self.all_classes = super().find_classes(directory)
-        report_left_out(
-            [f"{directory}/{name}" for name in names if is_hidden(name)], "hidden folder(s)"
-        )
-        visible = {name: n for name, n in self.all_classes.items() if not is_hidden(name)}
-        return list(visible), visible
+def _folders(root: Path, split: str) -> Samples:
+    """In torchvision's order, so that a checkpoint fits either backend."""
+    names, alone = find_classes(root / split)
+    report_left_out([root / split / name for name in names if is_hidden(name)], "hidden folder(s)")
+    visible = {name: number for name, number in alone.items() if not is_hidden(name)}
+    samples = Samples.of_pairs(make_dataset(root / split, visible, IMG_EXTENSIONS), alone)
+    training = [path.name for path in root.glob("train/[!.]*") if path.is_dir()]
+    return renumbered(samples, [training], sorted)
 
 
 def _samples(root: Path, split: str, num_classes: int) -> Samples:
-    """Folders are numbered in torchvision's order, so that a checkpoint fits either backend."""
     folder = root / split
     if folder.is_dir() and any(path.is_dir() for path in folder.iterdir()):
-        listed = _VisibleFolders(str(folder))
-        samples = Samples.of_pairs(listed.samples, listed.all_classes)
-        splits = (_visible(root / "train"),) if (root / "train").is_dir() else ()
-        samples = renumbered(samples, splits, sorted)
+        samples = _folders(root, split)
     elif shards_in(folder) or shards_in(root):
         samples = open_split(root, split)
     else:
