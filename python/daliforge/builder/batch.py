@@ -19,6 +19,7 @@ from daliforge.patching.misplaced import refuse_unread_patches, stale_patches
 from daliforge.project.variants import Variant
 from daliforge.support.files import hold, key_of, sweep_drafts
 from daliforge.support.paths import cache_root, require_cache, require_out
+from daliforge.support.process import redacted
 
 SHIM = "shim"
 Status = Literal["built", "up to date", "skipped", "failed"]
@@ -119,11 +120,11 @@ def _build_one(
             try:
                 built = build_native(request, variant, stamp, stage, log)
             except (DaliforgeError, OSError) as error:
-                print(f"error: {error}", file=log)
+                print(redacted(f"error: {error}"), file=log)
                 raise
             except Exception as error:
-                traceback.print_exc(file=log)
-                raise DaliforgeError(f"daliforge itself failed: {error!r}") from error
+                log.write(redacted(traceback.format_exc()))
+                raise DaliforgeError(redacted(f"daliforge itself failed: {error!r}")) from error
     except OSError as error:
         failure = from_os_error(error)
     except DaliforgeError as error:

@@ -6,6 +6,7 @@ from daliforge.project.variants import Variant, declared_variants
 from daliforge.project.vendors import Vendor
 from daliforge.runtime.contract import matrix
 from daliforge.runtime.contract.gpu_apis import CUDA
+from daliforge.support.passwords import without_login
 from daliforge.toolchain.base import pins
 
 
@@ -55,7 +56,7 @@ def _vendor(vendor: Vendor) -> matrix.Vendor:
     return matrix.Vendor(
         title=vendor.title,
         detect=matrix.Detect(**data.detect.model_dump()),
-        index=data.dali.index,
+        index=data.dali.index and without_login(data.dali.index),
         video_since=data.dali.video_since,
         toolkit_root=data.toolchain.root,
         dali_source=data.dali.source,

@@ -8,6 +8,7 @@ import typer
 
 from daliforge import __version__
 from daliforge.errors import DaliforgeError, from_os_error
+from daliforge.support import passwords
 
 # Each command is the module of its name, which defines `command`: a function or a `typer.Typer`.
 COMMANDS = (
@@ -29,6 +30,7 @@ COMMANDS = (
     "publish",
     "ci",
 )
+CACHE_COMMANDS = frozenset(("build", "check", "build-dali", "toolchain", "cache", "test"))
 
 
 def _print_version(asked: bool) -> None:
@@ -60,6 +62,8 @@ def _application(arguments: list[str]) -> typer.Typer:
 
 def main() -> None:
     try:
+        if not CACHE_COMMANDS.isdisjoint(sys.argv[1:2]):
+            passwords.remove_from_cache()
         _application(sys.argv[1:])(prog_name="daliforge")
     except (DaliforgeError, OSError) as error:
         failure = from_os_error(error) if isinstance(error, OSError) else error

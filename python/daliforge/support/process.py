@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import TextIO
 
 from daliforge.errors import DaliforgeError
+from daliforge.support.passwords import TOKEN
 
 Command = Sequence[str | os.PathLike[str]]
+# A password may hold a slash that its owner forgot to encode. A port is not a password.
+LOGIN = re.compile(r"://(?:[^/\s\"]+|[^/\s\":@]+:(?!\d+/)[^\s\"]*)@")
 
 
 def redacted(text: str) -> str:
     """`text` without the credentials of its URLs."""
-    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)
+    return TOKEN.sub(r"\1/t/****", LOGIN.sub("://****@", text))
 
 
 class CommandError(DaliforgeError):

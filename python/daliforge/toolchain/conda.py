@@ -1,6 +1,7 @@
 """conda-forge environments in the cache. py-rattler makes them, without conda or root."""
 
 import asyncio
+import base64
 import json
 import os
 import re
@@ -10,13 +11,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
+from urllib.parse import unquote_to_bytes, urlsplit
 
-from daliforge.errors import DaliforgeError
+from daliforge.errors import DaliforgeError, UsageError
 from daliforge.project.values import processor
 from daliforge.runtime.contract.manifest import ToolchainPackage
+from daliforge.runtime.install.addresses import checked_url
 from daliforge.support.files import ensure_folder, hold, key_of, locked
 from daliforge.support.network import network_for
+from daliforge.support.passwords import without_login_or_token
 from daliforge.support.paths import cache_root
+from daliforge.support.process import redacted
 from daliforge.toolchain.base import pins
 
 PACKAGE_LIST = "daliforge-packages.json"
@@ -97,9 +102,9 @@ def solve(
             )
             for name, version in versions.items()
         ]
-    channel = os.environ.get("DALIFORGE_CONDA_CHANNEL") or "conda-forge"
+    channel, client = _channel()
     with _store(what) as store:
-        gateway = rattler.Gateway(cache_dir=store / "repodata")
+        gateway = rattler.Gateway(cache_dir=store / "repodata", client=client)
         subdirs = [rattler.Subdir(one) for one in (subdir(cpu), "noarch")]
         return asyncio.run(
             rattler.solve([channel], specs, gateway, subdirs, virtual_packages=system)
@@ -118,13 +123,14 @@ def install(
     import rattler
 
     records = solve(what, specs, cpu=cpu)
+    _, client = _channel()
     asked = {name_of(spec) for spec in specs}
     named = [record for record in records if record.name.normalized in asked]
     with _store(what) as store:
         chosen = records if dependencies else named
         # The store names a package without its processor, so each processor has its own.
         folder = store / ("packages" if subdir(cpu) == subdir() else f"packages-{cpu}")
-        asyncio.run(rattler.install(chosen, prefix, folder, show_progress=False))
+        asyncio.run(rattler.install(chosen, prefix, folder, show_progress=False, client=client))
         # Bundled libraries need their licences, also after the store has been pruned.
         for record in installed(prefix):
             if (licenses := Path(record["extracted_package_dir"], "info", "licenses")).is_dir():
@@ -141,6 +147,31 @@ def _specs(name: str, specs: Sequence[str] | None) -> list[str]:
     return [spec.format(subdir=subdir()) for spec in specs or pins()["conda"][name]]
 
 
+def _channel() -> tuple[str, Any]:
+    """The channel without its login, as rattler writes it to files, and a client that adds that."""
+    from rattler.networking import AddHeadersMiddleware, Client, MirrorMiddleware
+
+    given = os.environ.get("DALIFORGE_CONDA_CHANNEL", "").strip() or "conda-forge"
+    if not given.startswith(("http://", "https://")):
+        return given, None
+    try:
+        url = urlsplit(checked_url(given))
+    except UsageError as error:
+        raise UsageError("DALIFORGE_CONDA_CHANNEL is a malformed URL.", error.fix) from None
+    if (channel := without_login_or_token(given)) == given:
+        return given, None
+    login = unquote_to_bytes(f"{url.username}:{url.password or ''}")
+    headers = {"Authorization": f"Basic {base64.b64encode(login).decode()}"}
+    with_token = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+    steps: list[Any] = [
+        MirrorMiddleware({channel.rstrip("/") + "/": [with_token.rstrip("/") + "/"]}),
+        AddHeadersMiddleware(
+            lambda host, _: headers if url.username and host == url.hostname else None
+        ),
+    ]
+    return channel, Client(steps)
+
+
 @contextmanager
 def _store(what: str) -> Iterator[Path]:
     """The folder of downloaded packages, for one thread at a time."""
@@ -155,7 +186,7 @@ def _store(what: str) -> Iterator[Path]:
     except Exception as error:  # rattler's errors have no common base class
         unsolvable = isinstance(error, (SolverError, InvalidMatchSpecError))
         raise (UnsolvableError if unsolvable else DaliforgeError)(
-            f"Could not install {what} from conda-forge: {str(error).strip()}",
+            f"Could not install {what} from conda-forge: {redacted(str(error)).strip()}",
             "Check the network and the disk, or name a mirror in DALIFORGE_CONDA_CHANNEL.",
         ) from error
 

@@ -13,8 +13,9 @@ from daliforge.builder.dali_source.job import Job, upstream
 from daliforge.builder.dali_source.runner import Runner
 from daliforge.errors import DaliforgeError, UsageError
 from daliforge.support.files import key_of
+from daliforge.support.passwords import without_login
 from daliforge.support.paths import cache_root
-from daliforge.support.process import CommandError, run
+from daliforge.support.process import CommandError, redacted, run
 
 # CV-CUDA's LFS objects are test data, and stubs that the configure stage turns off.
 GIT_ENV = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_TERMINAL_PROMPT": "0"}
@@ -127,17 +128,21 @@ def _local(folder: Path, job: Job) -> Checkout:
 def _fetched(stage: str, url: str, commit: str, folder: Path, runner: Runner) -> Checkout:
     # By default git refuses submodules on the local disk, which a local repository may have.
     trust = ["-c", "protocol.file.allow=always"] if url.startswith("file:") else []
+    # git writes the origin's URL into files, so the login is added only while it runs.
+    server = "/".join(url.split("/")[:3]) + "/"
+    if (origin := url.replace(server, without_login(server), 1)) != url:
+        trust += ["-c", f"url.{server}.insteadOf={without_login(server)}"]
     git: list[str | Path] = ["git", "-C", folder, *trust]
 
     def fetch() -> None:
         runner.do(["rm", "-rf", folder], lambda: shutil.rmtree(folder, ignore_errors=True))
         runner.run(["git", "init", "--quiet", folder])
-        runner.run([*git, "remote", "add", "origin", url])
+        runner.run([*git, "remote", "add", "origin", origin])
         runner.run([*git, "fetch", "--depth=1", "origin", commit], env=GIT_ENV)
         runner.run([*git, "checkout", "--quiet", "--detach", "FETCH_HEAD"], env=GIT_ENV)
         runner.run([*git, "submodule", "update", "--init", "--recursive", "--depth=1"], env=GIT_ENV)
 
-    key = runner.stage(stage, [url, commit], folder.name, fetch)
+    key = runner.stage(stage, [origin, commit], folder.name, fetch)
     return Checkout(folder, commit, key, list(_walk(folder)))
 
 
@@ -156,7 +161,7 @@ def _dali_commit(job: Job, runner: Runner) -> str:
             return f"<commit of v{version}>"
         if not (tagged or pinned):
             raise UsageError(
-                f"{job.source} has no tag v{version}.",
+                redacted(f"{job.source} has no tag v{version}."),
                 "Check out the right commit yourself, and pass that folder as --source.",
             )
         commit = job.lock.record(keys, tagged or str(pinned))

@@ -11,7 +11,7 @@ from typing import TextIO
 from daliforge.builder.first_error import first_error
 from daliforge.errors import DaliforgeError
 from daliforge.support.files import key_of, replacing
-from daliforge.support.process import Command, CommandError, run
+from daliforge.support.process import Command, CommandError, redacted, run
 
 Say = Callable[[str], None]
 # These variables would override the folders or the generator that git, Python and CMake are given.
@@ -63,7 +63,7 @@ class Runner:
         if self.is_dry:
             words = [_assignment(name, value) for name, value in env.items()]
             line = " ".join([*words, shlex.join(os.fspath(word) for word in command)])
-            self.say(f"(cd {shlex.quote(str(cwd))} && {line})" if cwd else line)
+            self.say(redacted(f"(cd {shlex.quote(str(cwd))} && {line})" if cwd else line))
             return ""
         own = {name: value for name, value in os.environ.items() if name not in SCRUBBED}
         locks = [] if self.lock is None else [self.lock]
