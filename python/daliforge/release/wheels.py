@@ -1,6 +1,7 @@
 """What `index` and `publish` know of a wheel, and the rules that both enforce."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from packaging.utils import (
 from packaging.version import InvalidVersion
 
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.contract.documents import from_document
 from daliforge.runtime.contract.manifest import Manifest
+from daliforge.runtime.contract.matrix import FORMAT, Matrix
 from daliforge.runtime.contract.versions import is_dali, public, vendor_mark
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import file_sha256
@@ -54,6 +57,8 @@ class LocalWheel:
     entry: ListedWheel
     metadata: bytes
     manifest: Manifest | None
+    matrix: Matrix | None
+    """What it declares, if it is a shim."""
 
 
 def find_wheels(folder: Path) -> list[Path]:
@@ -78,8 +83,8 @@ def read_wheel(path: Path) -> LocalWheel:
         claimed = (canonicalize_name(name), canonicalize_version(version))
         if claimed != (wheel.name, canonicalize_version(wheel.version)):
             raise BadWheelError(path, f"its METADATA describes {name!r}, version {version!r}.")
-        is_shim = any(name.endswith("/_runtime/matrix.json") for name in wheel.members)
-        if is_shim and any(tag.platform != "any" for tag in wheel.tags):
+        stored = next((one for one in wheel.members if one.endswith("/_runtime/matrix.json")), None)
+        if stored and any(tag.platform != "any" for tag in wheel.tags):
             raise UsageError(
                 f"{path.name} contains the shim and one variant, as `pip wheel .` makes it. On an "
                 "index, installers would prefer it to the real shim on every machine.",
@@ -93,7 +98,13 @@ def read_wheel(path: Path) -> LocalWheel:
             requires_python=" ".join(str(headers.get("Requires-Python", "")).split()) or None,
             metadata_sha256=hashlib.sha256(metadata).hexdigest(),
         )
-        return LocalWheel(path, entry, metadata, read_manifest(wheel))
+        try:
+            matrix = (
+                from_document(Matrix, json.loads(wheel.text(stored)), FORMAT) if stored else None
+            )
+        except (ValueError, RecursionError) as error:
+            raise BadWheelError(path, f"{stored} cannot be read: {error}.") from None
+        return LocalWheel(path, entry, metadata, read_manifest(wheel), matrix)
 
 
 def manifest_in(path: Path) -> Manifest | None:

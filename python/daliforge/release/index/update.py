@@ -6,11 +6,12 @@ that link to them, so an installer always sees a consistent index, even after a 
 
 import json
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.release.completeness import check_releases
 from daliforge.release.index import pages
 from daliforge.release.index.permissions import copy_permissions, is_private, writing
 from daliforge.release.wheels import (
@@ -24,6 +25,7 @@ from daliforge.release.wheels import (
     read_wheel,
     vendors_dalis,
 )
+from daliforge.runtime.contract.versions import canonical
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.support.files import file_sha256, key_of, locked, replacing
 from daliforge.support.paths import cache_root, require_out
@@ -68,6 +70,11 @@ class _Project:
             if name in self._listed:
                 say(f"{name} was deleted, and is no longer listed")
         return bool(kept)
+
+    def offered(self) -> list[str]:
+        """The files that installers will find after the update, and that are not yanked."""
+        there = (one for one in self.entries.values() if one.filename in self.present)
+        return [one.filename for one in there if self._yanks.get(one.filename, one.yanked) is None]
 
     def is_stored(self, filename: str) -> bool:
         return {filename, f"{filename}.metadata"} <= self.present
@@ -136,6 +143,7 @@ def add_to_index(
             _offer(path, projects[WheelName.parse(path.name).project], hashes)
         pending = in_publishing_order([one for its in projects.values() for one in its.pending])
         _check_flavours(projects.values(), pending, out)
+        _check_releases(projects, pending, say)
         for wheel in pending:
             _store(wheel, projects[wheel.entry.project].folder)
         in_order = dict.fromkeys([*(wheel.entry.project for wheel in pending), *projects])
@@ -168,6 +176,26 @@ def _check_flavours(projects: Iterable[_Project], new: Sequence[LocalWheel], out
         there = project.present & project.entries.keys()
         makers = {name: project.entries[name].maker for name in sorted(there)}
         check_one_flavour(project.folder.name, makers, str(out))
+
+
+def _check_releases(
+    projects: Mapping[str, _Project], new: Sequence[LocalWheel], say: Callable[[str], None]
+) -> None:
+    """Check each release that gains a wheel. Its other wheels may be in the index already."""
+
+    def files_of(project: str) -> list[str]:
+        return projects[project].offered() if project in projects else []
+
+    manifests = (wheel.manifest for wheel in new if wheel.manifest)
+    earlier = [
+        read_wheel(path)
+        for name, version in {(canonical(one.name), one.shim_version) for one in manifests}
+        for file in files_of(name)
+        if WheelName.parse(file).version == version
+        and (path := projects[name].folder / file).exists()
+        and all(file != wheel.path.name for wheel in new)
+    ]
+    check_releases([*earlier, *new], files_of, say)
 
 
 def _store(wheel: LocalWheel, folder: Path) -> None:

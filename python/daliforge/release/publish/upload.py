@@ -8,6 +8,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_version
 
 from daliforge.errors import DaliforgeError
+from daliforge.release.completeness import check_releases
 from daliforge.release.publish.server import RERUN, DuplicateError, Server
 from daliforge.release.verify.reports import require_reports
 from daliforge.release.wheels import (
@@ -50,7 +51,13 @@ def publish(
         _check_tag(wheels, tag)
     if reports:
         require_reports(paths, reports)
+
+    def files_of(project: str) -> list[str]:
+        listed = [link.filename for link in server.files(project) if link.yanked is None]
+        return listed + [wheel.path.name for wheel in wheels if wheel.entry.project == project]
+
     missing = _missing(wheels, server)
+    check_releases(wheels, files_of, say)
     for wheel in wheels:
         if wheel not in missing:
             say(f"already there: {wheel.path.name}")
