@@ -12,6 +12,7 @@ from pathlib import Path
 from daliforge.builder.dali_source.job import Job, upstream
 from daliforge.builder.dali_source.runner import Runner
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.runtime.contract.text import decode_text
 from daliforge.support.files import key_of
 from daliforge.support.passwords import without_login
 from daliforge.support.paths import cache_root
@@ -191,7 +192,7 @@ def _deps_commit(dali: Checkout, runner: Runner) -> str | None:
         return "<commit in DALI_DEPS_VERSION>"
     if not path.is_file():
         return None
-    commit = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    commit = decode_text(path.read_bytes(), "replace").strip()
     if not re.fullmatch(r"[0-9a-f]{40}", commit):
         raise UsageError(f"{path} does not hold a commit.", "It should be 40 hex digits.")
     return commit
