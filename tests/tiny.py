@@ -125,6 +125,12 @@ class Tiny:
         path.write_text(text.replace(old, new))
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
+    def without_kernel(self):
+        """nvcc takes half of a build's time, so leave it out where it is not the subject."""
+        self.write("src/launch.cc", "int Launch(int *) { return 0; }\n")
+        self.edit("CMakeLists.txt", "src/kernel.cu", "src/launch.cc")
+        return self
+
     def configure(self, build_system=None, **settings):
         self.settings |= {name.replace("_", "-"): value for name, value in settings.items()}
         project = {"name": "tiny-ops", "version": "1.0"}
