@@ -9,9 +9,11 @@ import zipfile
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
+from gpu_sections import amd_section, cuda_section
 from support import PYTHON_TAG, daliforge, run
 
 from daliforge.runtime.contract.manifest import Manifest
+from daliforge.wheel import fatbin
 from daliforge.wheel.audit import audit, manylinux_tag
 from daliforge.wheel.elf import read_elf
 from daliforge.wheel.sbom import render
@@ -273,6 +275,46 @@ def test_a_missing_cubin(draft, finds):
     finds(draft.pack(), "lists cubins for 121, but the libraries have 75, 80")
 
 
+@pytest.mark.parametrize(
+    ("declared", "code", "maker", "pattern"),
+    [
+        ([80, 90], cuda_section([80, 90], [80]), "project", "source file in .*libx.* for sm_90"),
+        ([80, 90], cuda_section([80], [90]), "project", "for sm_80, sm_90"),
+        ([80, 90], cuda_section([80], [90]), "conda-forge", None),
+        ([80, 90], cuda_section([80]), "conda-forge", "libx.* has no GPU code for sm_90"),
+        ([86], cuda_section([80]), "conda-forge", None),
+        ([80], cuda_section([86]), "conda-forge", "no GPU code for sm_80"),
+        (["gfx942"], amd_section([b"gfx942"], [b"gfx90a"]), "project", "no GPU code for gfx942"),
+        (["gfx942"], amd_section([b"gfx942:xnack-", b"gfx90a"]), "project", None),
+    ],
+    ids=range(8),
+)
+def test_each_file_has_every_architecture(
+    draft, compile_library, finds, declared, code, maker, pattern
+):
+    """Another maker's library may choose among its files by GPU, so it is judged as a whole."""
+    for library in draft.package.glob("*.so"):
+        library.unlink()
+    section = ".hip_fatbin" if code.startswith(fatbin.BUNDLE_MAGIC) else ".nv_fatbin"
+    source = f'[[gnu::section("{section}")]] unsigned char code[] = {{{str(list(code))[1:-1]}}};'
+    compile_library(draft.package / "libx-abababab.so", source)
+    package = {"name": "x", "version": "", "source": maker, "license": ""}
+    package["libraries"] = {"libx.so": "ab" * 32}
+    changes = {"architectures": {"cubins": declared, "ptx": []}, "bundled": [package]}
+    draft.edit_manifest(lambda manifest: manifest.update(changes, plugin=None, module=None))
+    finds(draft.pack(), *filter(None, [pattern]))
+
+
+def test_ptx_that_the_manifest_promises_and_a_library_lacks(draft, finds):
+    draft.edit_manifest(lambda manifest: manifest["architectures"].update(ptx=[70]))
+    finds(draft.pack(), *["lists PTX for sm_70, which .* lacks"] * 2)
+
+
+def test_an_executable_stack(draft, compile_library, finds):
+    compile_library(draft.package / "libx.so", PLAIN, "-Wl,-z,execstack")
+    finds(draft.pack(), "libx.so asks for an executable stack")
+
+
 def test_a_missing_plugin(draft, finds):
     next(draft.package.glob("*plugin.so")).unlink()
     finds(draft.pack(), "names the plugin .* not in the wheel")
@@ -311,15 +353,6 @@ def test_files_that_record_does_not_vouch_for(
 ):
     changes = {f"demo_ops_cuda13/{member}": content}
     finds(rezip(sound_wheel, tmp_path / sound_wheel.name, changes), pattern)
-
-
-@pytest.mark.slow
-def test_a_wheel_that_fails_does_not_reach_the_wheelhouse(small_project):
-    with (small_project / "CMakeLists.txt").open("a") as file:
-        file.write("target_link_options(plugin PRIVATE -Wl,-rpath,/opt/leak)\n")
-    done = daliforge("build", "--only=cuda13", cwd=small_project, status=1)
-    assert "RPATH '/opt/leak'" in done.stderr
-    assert not list(small_project.glob("wheelhouse/*cuda13*"))
 
 
 def test_the_sbom_names_dali_patches_and_toolchain(sound_wheel):

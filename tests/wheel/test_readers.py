@@ -8,6 +8,7 @@ import warnings
 import zipfile
 
 import pytest
+from gpu_sections import bundle
 from support import daliforge, run
 
 from daliforge.runtime.contract.elf import build_id
@@ -42,13 +43,6 @@ def outcomes(parse, inputs, error):
             parse(data)
             accepted += 1
     return 0 < accepted < total
-
-
-def bundle(*targets):
-    """An offload bundle as clang lays it out."""
-    offset = 32 + sum(24 + len(target) for target in targets)
-    table = b"".join(struct.pack("<QQQ", offset, 4, len(name)) + name for name in targets)
-    return fatbin.BUNDLE_MAGIC + struct.pack("<Q", len(targets)) + table + b"code"
 
 
 @pytest.fixture(scope="module")

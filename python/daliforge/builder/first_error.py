@@ -90,6 +90,8 @@ def _fix(message: str, inputs: Inputs) -> str:
         return (
             f"Leave it out of --arch or `arch`, or do not build {inputs.variant.platform} for it."
         )
+    if re.search(r'ARCHITECTURES is set to "native"', message):
+        return "A wheel must not depend on this machine's GPU. Declare its architectures in `arch`."
     if "can not be used when making a shared object" in message:
         return (
             "Compile that library with -fPIC (POSITION_INDEPENDENT_CODE in CMake), or link to its "

@@ -11,6 +11,7 @@ from typing import TextIO
 from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import gather
 from daliforge.builder.package import check, finish, stage_files
+from daliforge.builder.portability import refuse_native_flags, refuse_stack_code
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import compile_wheel, work_folder, workspace
 from daliforge.project.variants import Variant
@@ -56,6 +57,8 @@ def build_native(
         stage("compile")
         with compile_errors_explained(inputs, work.folder):
             raw = compile_wheel(inputs, work, log)
+        refuse_native_flags(inputs, work.build)
+        refuse_stack_code(inputs, work.build)
         stage("wheel")
         staged = stage_files(inputs, raw, work.build)
         folder = work.folder / variant.python_tag
@@ -67,7 +70,7 @@ def build_native(
             shutil.rmtree(folder, ignore_errors=True)
             wheel, warnings = finish(inputs, staged, folder, log)
             stage("audit")
-            check(inputs, wheel)
+            warnings += check(inputs, wheel, staged, work.build)
             is_new = True
         record = Record(staged.key, wheel.name, file_sha256(wheel), warnings, stamp)
         with replacing(folder / RECORD) as draft:

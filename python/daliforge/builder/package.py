@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 import daliforge
+from daliforge.builder import portability
 from daliforge.builder.bundling import Bundle, plan_bundle, repair
 from daliforge.builder.inputs import Inputs
 from daliforge.builder.provenance import Origin, origins
@@ -21,10 +22,13 @@ from daliforge.runtime.contract.manifest import (
 )
 from daliforge.support.files import file_sha256, key_of
 from daliforge.wheel import manylinux, sbom
+from daliforge.wheel.architectures import ONLY_PTX
 from daliforge.wheel.archive import unpack_wheel, write_wheel
 from daliforge.wheel.audit import audit
 from daliforge.wheel.contents import BuildRoots, read_contents
 
+AUDIT_RULES = 2
+"""Raise this when the audit gets stricter, so that a wheel that passed before is audited again."""
 # Where the install rules of a dependency put its headers, libraries and programs.
 PREFIX_FOLDERS = (
     "bin",
@@ -46,6 +50,8 @@ class Staged:
 
     root: Path
     bundle: Bundle
+    libraries: tuple[Path, ...]
+    """Every file that may be a library: the wheel's own, and those to be bundled."""
     key: str
     """A hash of the files. It covers the bundled libraries too, through the manifest."""
     warnings: list[str]
@@ -63,6 +69,13 @@ def stage_files(inputs: Inputs, raw: Path, build: Path) -> Staged:
     manifest = manifest_of(inputs, native, build)._replace(
         bundled=tuple(p.described() for p in packages)
     )
+    libraries = (*sorted(native.rglob("*")), *bundle.libraries)
+    if manifest.architectures.ptx and (names := portability.without_ptx(inputs, build, libraries)):
+        manifest = manifest._replace(architectures=manifest.architectures._replace(ptx=()))
+        warnings.append(
+            f"The wheel runs only on the declared architectures, and not on later GPUs, because "
+            f"code in {', '.join(names)} has no PTX."
+        )
     (native / "__init__.py").touch()
     (native / MANIFEST_FILE).write_text(json.dumps(manifest.as_json(), indent=2) + "\n")
     (dist_info,) = root.glob("*.dist-info")
@@ -73,7 +86,9 @@ def stage_files(inputs: Inputs, raw: Path, build: Path) -> Staged:
     (dist_info / "sboms" / "daliforge.cdx.json").write_bytes(sbom.render(manifest))
     files = [path for path in root.rglob("*") if path.is_file()]
     hashes = {str(one.relative_to(root)): (file_sha256(one), one.stat().st_mode) for one in files}
-    return Staged(root, bundle, key_of(hashes, request.build_number), warnings)
+    return Staged(
+        root, bundle, libraries, key_of(hashes, request.build_number, AUDIT_RULES), warnings
+    )
 
 
 def finish(inputs: Inputs, staged: Staged, folder: Path, log: TextIO) -> tuple[Path, list[str]]:
@@ -105,15 +120,17 @@ def finish(inputs: Inputs, staged: Staged, folder: Path, log: TextIO) -> tuple[P
     return write(platform, folder), warnings
 
 
-def check(inputs: Inputs, wheel: Path) -> None:
+def check(inputs: Inputs, wheel: Path, staged: Staged, build: Path) -> list[str]:
+    """Raise if the wheel fails its audit. Returns warnings about its GPU code."""
     request = inputs.request
     if request.for_debugging:  # Its paths are meant for this machine's debugger.
-        return
+        return []
     report = audit(wheel, inputs.tree.lib, build_roots=[request.project.root])
     if report.problems:
-        raise DaliforgeError(
-            f"{wheel.name} fails its audit:\n" + "\n".join(f"  {one}" for one in report.problems)
-        )
+        causes = portability.lacking_architectures(inputs, build, staged.libraries)
+        lines = "".join(f"\n  {one}" for one in (*report.problems, *causes))
+        raise DaliforgeError(f"{wheel.name} fails its audit:{lines}")
+    return [note for note in report.notes if ONLY_PTX in note]
 
 
 def keep_to_own_folder(root: Path, native: Path) -> list[str]:

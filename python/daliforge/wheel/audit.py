@@ -8,7 +8,7 @@ from pathlib import Path
 from daliforge.errors import DaliforgeError
 from daliforge.runtime.contract.gpu_apis import Arch
 from daliforge.support.paths import cache_root
-from daliforge.wheel import linking, manylinux, naming
+from daliforge.wheel import architectures, linking, manylinux, naming
 from daliforge.wheel.contents import BuildRoots, Contents, read_contents
 from daliforge.wheel.fatbin import in_order
 from daliforge.wheel.reader import BadWheelError
@@ -51,6 +51,7 @@ def audit(
         return Report(wheel, problems=(f"The wheel is refused: {error.reason}",))
     folder, notes = _dali_folder(contents, dali_libs)
     notes += manylinux.notes(contents)
+    notes += architectures.notes(contents)
     leaks = list(linking.leaks(contents))
     if contents.is_dali:  # NVIDIA's own wheels have dozens, which their users cannot fix.
         notes += _first(leaks, 3)
@@ -61,7 +62,9 @@ def audit(
         () if contents.is_dali else leaks,
         linking.bundled(contents),
         linking.dali_symbols(contents, folder),
+        linking.executable_stacks(contents),
         naming.problems(contents),
+        architectures.problems(contents),
     )
     notes += [
         f"The GPU code of {library.name} was not read: {library.code_error}."

@@ -17,10 +17,15 @@ from daliforge.runtime.contract.gpu_apis import APIS
 from daliforge.runtime.contract.manifest import MANIFEST_FILE, Manifest
 from daliforge.wheel import fatbin
 from daliforge.wheel.elf import Elf, ElfError, is_elf, mapped, read_elf
-from daliforge.wheel.fatbin import FatbinError, GpuCode, UnknownFormatError
+from daliforge.wheel.fatbin import FatbinError, GpuCode, Part, UnknownFormatError
 from daliforge.wheel.reader import BadWheelError, Wheel
 
-CODE_READERS = {".nv_fatbin": fatbin.nvidia_code, ".hip_fatbin": fatbin.amd_code}
+RELOCATABLE = "__nv_relfatbin"
+CODE_READERS = {
+    ".nv_fatbin": fatbin.nvidia_parts,
+    RELOCATABLE: fatbin.nvidia_parts,
+    ".hip_fatbin": fatbin.amd_parts,
+}
 DALI_DISTRIBUTION = re.compile(r"nvidia-dali(?:-nightly|-weekly)?-cuda(\d+)\d")
 PATH = re.compile(rb"[^\0-\x1f\"'<>|]{0,400}")
 PATH_CHARACTER = re.compile(rb"[\w./+$}-]")
@@ -41,13 +46,19 @@ class BuildRoots:
 class Library:
     name: str
     elf: Elf
-    code: GpuCode
+    parts: tuple[Part, ...]
+    relocatable: tuple[Part, ...]
+    """The inputs of a device link, which leaves out any that lacks the architecture."""
     code_error: FatbinError | None
     leaked_path: str | None
 
     @property
     def file_name(self) -> str:
         return PurePosixPath(self.name).name
+
+    @property
+    def code(self) -> GpuCode:
+        return fatbin.union(part.code for part in self.parts)
 
     @property
     def has_foreign_code(self) -> bool:
@@ -88,10 +99,7 @@ class Contents:
 
     @property
     def code(self) -> GpuCode:
-        total = GpuCode()
-        for library in self.libraries:
-            total |= library.code
-        return total
+        return fatbin.union(library.code for library in self.libraries)
 
 
 def read_contents(path: Path, roots: BuildRoots) -> Contents:
@@ -105,7 +113,7 @@ def read_contents(path: Path, roots: BuildRoots) -> Contents:
                 damage.append(f"{name} {state} RECORD.")
             try:
                 if is_elf(scratch):
-                    libraries.append(_library(name, scratch, roots))
+                    libraries.append(read_library(name, scratch, roots))
                 elif re.search(r"\.cpython-.*(?<!-darwin)\.so$", name):
                     damage.append(f"{name} is not an ELF file.")
             except ElfError as error:
@@ -140,17 +148,28 @@ def read_manifest(wheel: Wheel) -> Manifest | None:
     return None
 
 
-def _library(name: str, path: Path, roots: BuildRoots) -> Library:
+def read_library(name: str, path: Path, roots: BuildRoots) -> Library:
     elf = read_elf(path, name)
-    code, code_error = GpuCode(), None
+    parts: list[Part] = []
+    relocatable: list[Part] = []
+    code_error = None
     with mapped(path) as data:
         for section in elf.sections:
             try:
                 if reader := CODE_READERS.get(section.name):
-                    code |= reader(data, section.start, section.end)
+                    found = reader(data, section.start, section.end)
+                    kind = relocatable if section.name == RELOCATABLE else parts
+                    kind += [part for part in found if part.code != GpuCode()]
             except FatbinError as error:
                 code_error = error.with_traceback(None)
-        return Library(name, elf, code, code_error, next(_leaks(data, elf, roots), None))
+        return Library(
+            name,
+            elf,
+            tuple(parts),
+            tuple(relocatable),
+            code_error,
+            next(_leaks(data, elf, roots), None),
+        )
 
 
 def _leaks(data: fatbin.Buffer, elf: Elf, roots: BuildRoots) -> Iterator[str]:

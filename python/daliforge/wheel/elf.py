@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from elftools.elf.constants import SH_FLAGS
+from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from daliforge.errors import DaliforgeError
@@ -18,7 +18,7 @@ MAGIC = b"\x7fELF"
 PROCESSORS = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")
 MAX_RECORDS = 4096
-"""The limit on the sections, dynamic tags or versions in one file."""
+"""The limit on the sections, segments, dynamic tags or versions in one file."""
 MAX_NAME_BYTES = 256 << 20
 """The limit on the total length of one file's dynamic symbol names."""
 SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
@@ -53,6 +53,8 @@ class Elf:
     imports: frozenset[str]
     """The symbols without which it cannot run."""
     exports: frozenset[str]
+    executable_stack: bool
+    """Whether it is a shared library that glibc must make the stack executable for."""
 
 
 def is_elf(path: Path) -> bool:
@@ -134,7 +136,17 @@ def _parse(file: BinaryIO, size: int) -> Elf:
         ),
         imports=imports,
         exports=exports,
+        executable_stack=_needs_executable_stack(elf),
     )
+
+
+def _needs_executable_stack(elf: ELFFile) -> bool:
+    """A library that does not say gets one on x86-64, and none on aarch64."""
+    flags = {one["p_type"]: one["p_flags"] for one in _limited(elf.iter_segments())}
+    if elf["e_type"] != "ET_DYN" or "PT_INTERP" in flags:
+        return False
+    default = P_FLAGS.PF_X if elf["e_machine"] == "EM_X86_64" else 0
+    return bool(flags.get("PT_GNU_STACK", default) & P_FLAGS.PF_X)
 
 
 def _section(section: Any) -> Section:

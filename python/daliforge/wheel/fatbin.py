@@ -4,7 +4,9 @@ A fatbin section is a run of containers, one for each source file. A container h
 kernels several times: a cubin for each architecture, and PTX.
 """
 
+import functools
 import mmap
+import operator
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -65,22 +67,41 @@ class GpuCode:
         )
 
 
+@dataclass(frozen=True)
+class Part:
+    """The GPU code of one source file, and where it lies."""
+
+    code: GpuCode
+    start: int
+    end: int
+
+
 def in_order(architectures: Iterable[Arch]) -> tuple[Arch, ...]:
     return tuple(sorted(architectures, key=arch_order))
 
 
+def union(parts: Iterable[GpuCode]) -> GpuCode:
+    return functools.reduce(operator.or_, parts, GpuCode())
+
+
 def nvidia_code(data: Buffer, start: int, end: int) -> GpuCode:
-    entries = {
-        (entry.kind, entry.arch, entry.isa_major)
-        for container in containers(data, start, end)
-        for entry in container.entries
-    }
-    return GpuCode(
-        cubins=frozenset(arch for kind, arch, _ in entries if kind == CUBIN),
-        ptx=frozenset(arch for kind, arch, _ in entries if kind == PTX),
-        # PTX ISA 7 came with CUDA 11, 8 with 12, and 9 with 13.
-        cuda_majors=frozenset(isa + 4 for kind, _, isa in entries if kind == PTX),
-    )
+    return union(part.code for part in nvidia_parts(data, start, end))
+
+
+def amd_code(data: Buffer, start: int, end: int) -> GpuCode:
+    return union(part.code for part in amd_parts(data, start, end))
+
+
+def nvidia_parts(data: Buffer, start: int, end: int) -> Iterator[Part]:
+    for container in containers(data, start, end):
+        ptx = [entry for entry in container.entries if entry.kind == PTX]
+        code = GpuCode(
+            cubins=frozenset(entry.arch for entry in container.entries if entry.kind == CUBIN),
+            ptx=frozenset(entry.arch for entry in ptx),
+            # PTX ISA 7 came with CUDA 11, 8 with 12, and 9 with 13.
+            cuda_majors=frozenset(entry.isa_major + 4 for entry in ptx),
+        )
+        yield Part(code, container.start, container.end)
 
 
 def containers(data: Buffer, start: int, end: int) -> Iterator[Container]:
@@ -104,14 +125,12 @@ def keep_entries(
     struct.pack_into("<Q", data, container.start + 8, len(kept))
 
 
-def amd_code(data: Buffer, start: int, end: int) -> GpuCode:
-    targets: set[Arch] = set()
+def amd_parts(data: Buffer, start: int, end: int) -> Iterator[Part]:
     at = start
-    while (at := _next(data, BUNDLE_MAGIC, at, end, first=at == start)) < end:
-        names, at = _bundle(data, at, end)
+    while (begin := _next(data, BUNDLE_MAGIC, at, end, first=at == start)) < end:
+        names, at = _bundle(data, begin, end)
         found = (re.search(rb"-(gfx[0-9a-f]{3,4})(:|$)", name) for name in names)
-        targets.update(match[1].decode() for match in found if match)
-    return GpuCode(cubins=frozenset(targets))
+        yield Part(GpuCode(frozenset(match[1].decode() for match in found if match)), begin, at)
 
 
 def _bundle(data: Buffer, start: int, end: int) -> tuple[list[bytes], int]:

@@ -57,6 +57,15 @@ def bundled(contents: Contents) -> Iterator[str]:
             )
 
 
+def executable_stacks(contents: Contents) -> Iterator[str]:
+    for library in contents.libraries:
+        if library.elf.executable_stack and contents.is_for_glibc:
+            yield (
+                f"{library.name} asks for an executable stack, so glibc 2.41 and later refuse to "
+                "load it. Link it with -z noexecstack, or run `patchelf --clear-execstack` on it."
+            )
+
+
 def dali_symbols(contents: Contents, dali_libs: Path | None) -> Iterator[str]:
     """Find what would crash with `undefined symbol`. `dali_libs` is the folder of libdali*.so."""
     if not uses_dali(contents):

@@ -9,7 +9,6 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from daliforge.runtime.contract.manifest import Manifest
 from daliforge.runtime.contract.wheel_name import python_tag
 from daliforge.wheel.contents import DALI_DISTRIBUTION, Contents
-from daliforge.wheel.fatbin import in_order
 from daliforge.wheel.linking import uses_dali
 
 # The CUDA major in `my-ops-cuda12`, `my-ops-cu12` and `nvidia-dali-cuda120`.
@@ -23,7 +22,6 @@ def problems(contents: Contents) -> Iterator[str]:
     yield from _dali_requirement(contents)
     if contents.manifest:
         yield from _manifest(contents, contents.manifest)
-        yield from _architectures(contents, contents.manifest)
 
 
 def required_dali(contents: Contents) -> tuple[str, str | None] | None:
@@ -135,17 +133,3 @@ def _manifest(contents: Contents, manifest: Manifest) -> Iterator[str]:
     needs = (f"{canonicalize_name(one.name)}{one.specifier}" for one in contents.requirements)
     if shim not in needs:
         yield f"The wheel lacks the requirement {shim}, for its shim."
-
-
-def _architectures(contents: Contents, manifest: Manifest) -> Iterator[str]:
-    code = contents.code
-    if not code.cubins and not code.ptx:
-        return  # Operators for the CPU alone, or a vendor's own format.
-    cubins, ptx = manifest.architectures
-    for kind, listed, found in (("cubins", cubins, code.cubins), ("ptx", ptx, code.ptx)):
-        # A static library of NVIDIA's may add architectures, so extra ones are allowed.
-        if lacking := [one for one in listed if str(one) not in map(str, found)]:
-            yield (
-                f"The manifest lists {kind} for {', '.join(map(str, lacking))}, but the libraries "
-                f"have {', '.join(map(str, in_order(found))) or 'none'}."
-            )
