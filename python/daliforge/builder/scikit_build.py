@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-import tomli_w
+import tomlkit
 
 from daliforge.builder import detection
 from daliforge.builder.cmake import all_defines, as_arguments
@@ -129,7 +129,7 @@ def build_environment(inputs: Inputs) -> dict[str, str]:
 def compile_wheel(inputs: Inputs, work: Workspace, log: TextIO) -> Path:
     """The backend's raw wheel."""
     env = _start_clean(inputs, work, log)
-    document = tomli_w.dumps(scikit_build_project(inputs, work.folder))
+    document = tomlkit.dumps(scikit_build_project(inputs, work.folder))
     (work.folder / "pyproject.toml").write_text(document, encoding="utf-8")
     # -S keeps the interpreter's own packages, and their CMake hooks, out of the build.
     command = [str(inputs.python.executable), "-S", "-c", BUILD_WHEEL]
