@@ -46,6 +46,7 @@ def mend(env, report, host=CPU_ONLY):
     """Run the printed command, in a shell whose installers know where the wheels are."""
     settings = {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "DALIFORGE_INDEX_URL": env.links[0],
         "UV_FIND_LINKS": ",".join(map(str, env.links)),
         "PIP_FIND_LINKS": " ".join(folder.as_uri() for folder in env.links),
     }
@@ -83,7 +84,7 @@ def test_a_dali_damaged_by_uninstalling_another_is_fixed_with_pip(make_pip_env):
     env.install("--no-deps", "nvidia-dali-cuda120==2.4.0")
     uninstall(env, "nvidia-dali-cuda120")
     report = diagnosed(env, "gutted-dali", "MismatchError")
-    assert " -m pip install " in report["command"]
+    assert " -m daliforge_ops install " in report["command"]
     mended = mend(env, report, {**CPU_ONLY, "PIP_COMPILE": "0"})
     assert mended == ("cuda13-dali2.4.0", ["nvidia-dali-cuda130==2.4.0"])
 

@@ -59,7 +59,15 @@ def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
     by_hand = dali and not dali.owners and not is_half_installed(dali)
     if dali and by_hand and (kinds & BAD_DALI or not dali.is_release_of(target)):
         advice.append(f"First remove {dali.folder} from Python's path; pip did not install it.")
-    if target.dali.source == "vendor":  # pip would fetch NVIDIA's wheel of the same name.
+    # For a vendor, pip would fetch NVIDIA's wheel of the same name. And a command of pip's that
+    # removes DALI could not put it back if the next one failed.
+    by_shim = target.dali.source == "vendor" or bool(
+        dali
+        and dali.owners
+        and target.has_pipeline
+        and (kinds & BAD_DALI or dali.distribution != target.dali.distribution)
+    )
+    if by_shim:
         command = shim_command(state.matrix.package, "install", "--variant", target.id)
     else:
         if native and ".override." in native.variant.version and kinds <= OTHER_RELEASE:
@@ -67,8 +75,7 @@ def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
             target = target._replace(version=public(target.version))
         command = _pip_commands(state.environment, target, kinds)
     index = "If your index is not in the installer's settings, add --index-url URL"
-    # For NVIDIA, --index-url alone could hide DALI, perhaps after the old one is removed.
-    needs_public = target.dali.source == "index"
+    needs_public = target.dali.source == "index" and not by_shim  # --index-url could hide DALI.
     advice.append(f"{index}{', or --extra-index-url URL if it has no DALI' * needs_public}.")
     return Fix(command, tuple(advice))
 

@@ -154,8 +154,8 @@ class Undo:
                 with contextlib.suppress(OSError):  # It is not empty, or was never made.
                     folder.rmdir()
         for folder, mode in ((Path(name), mode) for name, mode in journal["modes"]):
-            if not folder.exists():
-                folder.mkdir()
+            folder.mkdir(exist_ok=True)
+            if folder.stat().st_mode != mode:
                 folder.chmod(mode)
         for number, path in enumerate(kept):
             if _is_file(saved := self.folder / "files" / str(number)):
