@@ -1,11 +1,16 @@
+import functools
 import os
 import sys
 from pathlib import Path
 
 import pytest
 import stand_in_indexes
-from stand_in_nodes import Node
+from stand_in_nodes import Node, shim_wheel
 from support import Env, uv
+
+from daliforge.runtime.install.pip_session import NEWEST_PIP, OLDEST_PIP
+
+PIPS = {"pip": NEWEST_PIP, "oldest pip": OLDEST_PIP, "pip 23.0": "23.0.1"}
 
 
 @pytest.fixture(scope="session")
@@ -41,18 +46,35 @@ def plain_machine(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def compiled_pip(tmp_path_factory):
+def pips(tmp_path_factory):
     """Compiling pip anew for each environment would take most of a test's time."""
-    folder = tmp_path_factory.mktemp("pip")
-    uv("pip", "install", "-q", "--compile-bytecode", "--target", folder, "pip")
-    return folder
+
+    @functools.cache
+    def compiled(name):
+        if name != "pip" and sys.version_info >= (3, 12):
+            pytest.skip("pip runs on Python 3.12 only from 23.1.2 on")
+        folder = tmp_path_factory.mktemp("pip")
+        uv("pip", "install", "-q", "--compile-bytecode", "--target", folder, f"pip=={PIPS[name]}")
+        return folder
+
+    return compiled
+
+
+@pytest.fixture(scope="session")
+def compiled_pip(pips):
+    return pips("pip")
+
+
+@pytest.fixture(scope="session")
+def shim(tmp_path_factory):
+    return shim_wheel(tmp_path_factory.mktemp("shim"))
 
 
 @pytest.fixture
-def node(request, wheelhouse, compiled_pip, tmp_path, monkeypatch):
-    """With uv, or with pip if the test is parametrised so."""
+def node(request, shim, pips, tmp_path, monkeypatch):
+    """With uv, or with one of `PIPS` if the test is parametrised so."""
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    node = Node(tmp_path, wheelhouse)
-    if getattr(request, "param", "uv") == "pip":
-        (node.packages / "pip").symlink_to(compiled_pip / "pip")
+    node = Node(tmp_path, shim)
+    if (installer := getattr(request, "param", "uv")) != "uv":
+        (node.packages / "pip").symlink_to(pips(installer) / "pip")
     return node

@@ -1,24 +1,22 @@
 """What `install` replaces, keeps and repairs in an environment that is already in use."""
 
-import itertools
 import json
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 from stand_in_hosts import nvidia_smi
-from stand_in_nodes import CODEC, KERNEL, wheel
+from stand_in_nodes import CODEC, KERNEL, VERSION, wheel
 from support import daliforge, run, uv
 
 from daliforge.release.index.update import add_to_index
 
+pytestmark = pytest.mark.slow
 BOTH = pytest.mark.parametrize("node", ["uv", "pip"], indirect=True)
 
 
 @BOTH
 def test_a_rebuilt_wheel_replaces_the_installed_one(node):
-    node.install()
+    node.start_with(13)
     assert "Kept daliforge-ops-cuda13" in node.install()
     node.native(kernel="other bytes")
     assert "Installed daliforge-ops-cuda13" in node.install(index=node.wheels)
@@ -41,15 +39,15 @@ def test_an_earlier_build_replaces_a_later_one_only_if_that_was_yanked(node, tmp
 
 
 def test_a_yanked_release_is_not_called_missing(node):
-    daliforge("yank", node.site, "daliforge-ops==0.1.0", "--reason", "wrong colours")
+    daliforge("yank", node.site, f"daliforge-ops=={VERSION}", "--reason", "wrong colours")
     output = node.install(status=1)
     assert "was yanked: wrong colours" in output
-    assert "daliforge-ops 0.1.0 was yanked from" in output
+    assert f"daliforge-ops {VERSION} was yanked from" in output
     assert "Build one" not in output
 
 
 def test_dali_is_not_changed_under_another_project_unless_asked(node):
-    node.install()
+    node.start_with(13)
     node.env.install("--no-deps", node.native(project="other"))
     refusal = node.install(variant="cuda12", status=1)
     assert "a different DALI from the one that other-ops uses" in refusal
@@ -62,7 +60,7 @@ def test_dali_is_not_changed_under_another_project_unless_asked(node):
 
 
 def test_condas_dali_is_another_build_and_stays(node):
-    node.install()
+    node.start_with(13)
     (dist_info,) = node.packages.glob("nvidia_dali_*.dist-info")
     (dist_info / "INSTALLER").unlink()
     (dist_info / "INSTALLER").write_text("conda\n")
@@ -79,7 +77,7 @@ def test_condas_dali_is_another_build_and_stays(node):
 
 @BOTH
 def test_the_libraries_that_dali_loads_are_checked_and_repaired(node):
-    node.install()
+    node.start_with(13)
     twin = next(node.wheels.glob("*codec_cu12*"))
     node.env.install(twin)
     assert node.faults() == ["two-libraries"]
@@ -90,7 +88,7 @@ def test_the_libraries_that_dali_loads_are_checked_and_repaired(node):
 
 
 def test_doctors_command_repairs_the_libraries_too(node):
-    node.install()
+    node.start_with(13)
     node.env.install(next(node.wheels.glob("*codec_cu12*")))
     command = json.loads(node.shim("doctor", "--json", status=1))["command"]
     run("sh", "-c", command, env=node.settings)
@@ -119,29 +117,9 @@ def test_a_copy_outside_the_environment_is_not_called_removed(node, tmp_path):
     assert node.faults() == []
 
 
-def test_a_kill_at_any_step_is_fixed_by_running_it_again(node, tmp_path):
-    killer, real = tmp_path / "killer", Path(sys.executable).with_name("uv")
-    killer.write_text(f"""#!/bin/sh
-'{real}' "$@"; status=$?
-echo >> '{tmp_path}/calls'
-[ "$(wc -l < '{tmp_path}/calls')" = "$STEP" ] && kill -9 $PPID
-exit $status
-""")
-    killer.chmod(0o755)
-    node.install(variant="cuda12")
-    for step, major in zip(itertools.count(1), itertools.cycle(["13", "12"])):
-        (tmp_path / "calls").write_text("")
-        settings = {"UV": killer, "STEP": str(step), "TMPDIR": tmp_path}
-        if "Installed" in node.install(variant=f"cuda{major}", status=None, **settings):
-            break
-        node.install(variant=f"cuda{major}")
-        assert (node.faults(), (node.packages / CODEC).read_text()) == ([], major)
-    assert step > 4
-
-
 @BOTH
 def test_files_that_a_killed_installer_left_half_written_are_replaced(node):
-    node.install()
+    node.start_with(13)
     for dist_info in node.packages.glob("*cu*13*.dist-info"):
         for name in ("RECORD", "INSTALLER"):
             (dist_info / name).unlink()

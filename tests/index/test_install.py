@@ -1,6 +1,5 @@
-"""From a private index to a running operator: with pip, with uv, and with the shim's `install`."""
+"""From a private index to a working variant: with pip, with uv, and with the shim's `install`."""
 
-import json
 import os
 import shlex
 import shutil
@@ -8,33 +7,27 @@ import shutil
 import pytest
 from stand_in_hosts import nvidia_smi
 from stand_in_indexes import PASSWORD, USER, serving, small_wheel
-from stand_in_vendor import OPERATOR, replace_file, site_packages
-from support import PYTHON_TAG, ROOT, Env, daliforge
+from stand_in_nodes import VERSION, dali_wheel, native_wheel
+from support import PYTHON_TAG, Env, daliforge
 
 from daliforge.release.index.update import add_to_index
-from daliforge.wheel.archive import write_wheel
 
-SHIM = "daliforge-ops[test]"
-OURS = ("daliforge-ops", "daliforge-ops-cuda12")
+pytestmark = pytest.mark.slow
+BOTH = pytest.mark.parametrize("node", ["uv", "pip"], indirect=True)
+PIP = pytest.mark.parametrize("node", ["pip"], indirect=True)
 
 
 @pytest.fixture(scope="session")
-def published(servers, wheelhouse):
+def published(servers, shim, tmp_path_factory):
+    """Each server has the shim, and for CUDA 12 two releases of DALI with their variants."""
+    folder = tmp_path_factory.mktemp("published")
+    shutil.copy(shim, folder)
+    for version in ("1.53.0", "2.4.0"):
+        native_wheel(folder, dali_wheel(folder, 12, version))
     for server in servers.values():
         login = {"TWINE_USERNAME": USER, "TWINE_PASSWORD": PASSWORD}
-        daliforge("publish", wheelhouse, "--repository-url", server.upload, env=login)
+        daliforge("publish", folder, "--repository-url", server.upload, env=login)
     return servers
-
-
-@pytest.fixture(scope="module")
-def offline(wheelhouse, tmp_path_factory):
-    """An index with the shim, the newest CUDA 12 and 13 variants, and all that they need."""
-    folder = tmp_path_factory.mktemp("offline")
-    for wheel in [*wheelhouse.glob("*-none-any.whl"), *wheelhouse.glob("*_cuda1?-*+dali.2.4.0-*")]:
-        shutil.copy(wheel, folder)
-    daliforge("index", folder, "--out", folder / "index", "--with-dali", cwd=ROOT)
-    yield folder / "index" / "simple"
-    shutil.rmtree(folder)
 
 
 @pytest.fixture
@@ -44,88 +37,63 @@ def hosts(tmp_path):
     return tmp_path
 
 
-def install(env, *arguments, settings=None, status=0):
-    links = {"UV_FIND_LINKS": ",".join(map(str, env.links))}
-    command = ("-m", "daliforge_ops", "install", *arguments)
-    done = env.run(*command, env=links if settings is None else settings, status=status)
-    assert "s3cr3t" not in done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
-    return done.stdout + done.stderr
+def test_a_real_variant_and_its_dali_are_installed_without_a_way_out(demo_wheelhouse, tmp_path):
+    site, env = tmp_path / "site", Env.create(tmp_path / "env")
+    daliforge("index", demo_wheelhouse, "--out", site, "--with-dali", cwd=demo_wheelhouse.parent)
+    env.install(*demo_wheelhouse.glob("*-none-any.whl"))
+    with serving(env.root) as empty:
+        settings = {"UV_DEFAULT_INDEX": empty, "UV_CACHE_DIR": tmp_path / "cache"}
+        env.run("-m", "demo_ops", "install", "--variant=cuda13", "--index-url", site, env=settings)
+    env.run("-c", "import demo_ops; demo_ops.load()")
 
 
-def running(env):
-    """The target whose operator runs in `env`."""
-    env.run("-c", OPERATOR)
-    report = json.loads(env.run("-m", "daliforge_ops", "doctor", "--json").stdout)
-    return report["variant"].removesuffix(f"-{PYTHON_TAG}")
+@PIP
+def test_pip_and_its_install_from_each_server(server, published, node, hosts):
+    node.settings["PIP_INDEX_URL"] = server.with_password
+
+    def pip(*arguments):
+        return node.env.run("-m", "pip", *arguments, env=node.settings).stdout
+
+    pip("uninstall", "-y", "daliforge-ops")
+    pip("install", "daliforge-ops[cuda12]")
+    assert node.variant == "cuda12-dali2.4.0"
+    pip("install", "daliforge-ops[cuda12]", "nvidia-dali-cuda120==1.53.0")
+    assert node.variant == "cuda12-dali1.53.0"
+
+    pip("uninstall", "-y", "daliforge-ops-cuda12")
+    output = node.shim("install", "--host", hosts / "h100")
+    assert "with pip" in output
+    assert "Kept nvidia-dali-cuda120==1.53.0" in output
+    assert node.variant == "cuda12-dali1.53.0"
+    assert f"daliforge-ops-cuda12=={VERSION}+" in pip("freeze").replace("_", "-")
 
 
-def installed(env):
-    return sorted(path.name for path in site_packages(env).glob("*.dist-info"))
+def test_uv_pairs_plugin_and_dali(server, published, node):
+    index = ("--no-cache", "--default-index", server.with_password)
+    node.env.install(*index, "--reinstall", "daliforge-ops[cuda12]")
+    assert node.variant == "cuda12-dali2.4.0"
+    node.env.install(*index, "daliforge-ops[cuda12]", "nvidia-dali-cuda120==1.53.0")
+    assert node.variant == "cuda12-dali1.53.0"
 
 
-def without_our_wheels(env):
-    """An environment's links, less the wheelhouse."""
-    return Env(env.root, env.links[1:])
+def test_install_without_pip_chooses_for_a_v100(server, published, node, hosts):
+    arguments = ("install", "--host", hosts / "v100", "--index-url", server.with_password)
+    before, output = node.files(), node.shim(*arguments, "--dry-run")
+    assert f"Would install daliforge-ops-cuda12=={VERSION}+dali.2.4.0" in output
+    assert "lacks" not in output
+    assert node.files() == before
+    assert "with uv" in node.shim(*arguments)
+    assert node.variant == "cuda12-dali2.4.0"
 
 
-def test_pip_and_its_install_from_each_server(published, offline, make_pip_env, hosts):
-    """One environment serves both, because pip takes long to unpack DALI."""
-    env = make_pip_env()
-    others = [path for path in offline.iterdir() if path.is_dir() and "daliforge" not in path.name]
-    links = " ".join(f"{path.as_uri()}/index.html" for path in others)
-    for server in published.values():
-        settings = {"PIP_INDEX_URL": server.with_password, "PIP_FIND_LINKS": links}
-        env.run("-m", "pip", "install", "daliforge-ops[cuda12]", env=settings)
-        assert running(env) == "cuda12-dali2.4.0"
-
-        env.run("-m", "pip", "uninstall", "-y", OURS[1])
-        output = install(env, "--host", hosts / "h100", settings=settings)
-        assert "with pip" in output
-        assert "Kept nvidia-dali-cuda120==2.4.0" in output
-        assert running(env) == "cuda12-dali2.4.0"
-        assert "daliforge-ops-cuda12==0.1.0+" in env.run("-m", "pip", "freeze").stdout.replace(
-            "_", "-"
-        )
-        env.run("-m", "pip", "uninstall", "-y", *OURS)
-
-    # Only the resolver is in question here, so this DALI need be no more than its name.
-    older = small_wheel(hosts / "older", "nvidia_dali_cuda120", "1.53.0")
-    report = ("--dry-run", "--quiet", "--report", "-", "-f", older.parent)
-    report += ("daliforge-ops[cuda12]", "nvidia-dali-cuda120==1.53.0")
-    chosen = json.loads(env.run("-m", "pip", "install", *report, env=settings).stdout)["install"]
-    assert "0.1.0+dali.1.53.0" in [one["metadata"]["version"] for one in chosen]
-
-
-def test_uv_pairs_plugin_and_dali(server, published, make_env):
-    env = without_our_wheels(make_env())
-    index = ("--index", server.with_password)
-    env.install(*index, "daliforge-ops[cuda12]")
-    assert running(env) == "cuda12-dali2.4.0"
-    env.install(*index, "daliforge-ops[cuda12]", "nvidia-dali-cuda120==1.53.0")
-    assert running(env) == "cuda12-dali1.53.0"
-
-
-def test_install_without_pip_chooses_for_a_v100(server, published, make_env, hosts):
-    env = without_our_wheels(make_env(SHIM))
-    arguments = ("--host", hosts / "v100", "--index-url", server.with_password)
-    before = installed(env)
-    assert "Would install daliforge-ops-cuda12==0.1.0+dali.2.4.0" in install(
-        env, *arguments, "--dry-run"
-    )
-    assert installed(env) == before
-    assert "with uv" in install(env, *arguments)
-    assert running(env) == "cuda12-dali2.4.0"
-
-
-def test_a_public_package_of_the_same_name_cannot_win(wheelhouse, make_pip_env, tmp_path):
+@PIP
+def test_a_public_package_of_the_same_name_cannot_win(node, tmp_path):
     public = [
-        small_wheel(tmp_path / "public", "daliforge_ops_cuda12", version, "raise SystemExit(9)")
-        for version in ("99", "0.1.0+dali.1.53.0")
+        small_wheel(tmp_path / "public", "daliforge_ops_cuda13", version)
+        for version in ("99", f"{VERSION}+dali.2.4.0")
     ]
     add_to_index(public, tmp_path / "public")
-    add_to_index(sorted(wheelhouse.glob("*.whl")), tmp_path / "ours")
-    env = make_pip_env(SHIM, "nvidia-dali-cuda120==1.53.0")
+    node.env.install("--no-deps", "--no-cache", *node.wheels.glob("nvidia*13*.whl"))
     requested = []
     with serving(tmp_path / "public", lambda request: requested.append(request.path)) as elsewhere:
 
@@ -138,89 +106,69 @@ def test_a_public_package_of_the_same_name_cannot_win(wheelhouse, make_pip_env, 
         settings = dict.fromkeys(["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"], f"{elsewhere}simple")
         settings["PIP_FIND_LINKS"] = tmp_path / "public"
         with serving(tmp_path, fall_back) as url:
-            output = install(env, "--index-url", f"{url}simple", settings=settings, status=1)
+            output = node.install(index=f"{url}simple", status=1, **settings)
         assert "has no wheels of daliforge-ops" in output
-        with serving(tmp_path / "ours") as url:
-            install(env, "--index-url", f"{url}simple", settings=settings)
-    assert requested == []
-    assert running(env) == "cuda12-dali1.53.0"
+        with serving(node.site) as url:
+            node.install(index=f"{url}simple", **settings)
+    assert (requested, node.kernel) == ([], "first")
 
 
-def test_the_next_variant_that_fits_is_taken_and_named(wheelhouse, make_env, hosts):
-    add_to_index(list(wheelhouse.glob("*+dali.1.53.0-*")), hosts / "index")
-    env = without_our_wheels(make_env(SHIM))
-    output = install(env, "--host", hosts / "h100", "--index-url", hosts / "index")
+def test_the_next_variant_that_fits_is_taken_and_named(node, hosts):
+    native_wheel(hosts / "index", dali_wheel(hosts / "index", 12, "1.53.0"))
+    output = node.install("--host", hosts / "h100", index=hosts / "index", variant=None)
     assert (
         f"lacks cuda13-dali2.4.0-{PYTHON_TAG}; the next variant that fits is cuda12-dali1.53.0"
         in output
     )
-    assert running(env) == "cuda12-dali1.53.0"
+    assert node.variant == "cuda12-dali1.53.0"
 
 
-def test_a_dali_without_a_variant_is_replaced_only_when_asked(wheelhouse, make_env, hosts):
-    env = make_env(SHIM, "nvidia-dali-cuda120==1.53.0")
-    replace_file(site_packages(env) / "nvidia/dali/__init__.py", b"1.53.0", b"1.52.0")
-    arguments = ("--host", hosts / "h100", "--index-url", wheelhouse)
-    output = install(env, *arguments, status=1)
+def test_a_dali_without_a_variant_is_replaced_only_when_asked(node, hosts):
+    node.env.install("--no-deps", dali_wheel(hosts / "older", 12, "1.52.0"))
+    output = node.install("--host", hosts / "h100", variant=None, status=1)
     assert "has no variant for the installed nvidia-dali-cuda120 1.52.0" in output
-    install(env, *arguments, "--variant", output.split()[-1])
-    assert running(env) == "cuda12-dali2.4.0"
+    node.install("--host", hosts / "h100", "--variant", output.split()[-1])
+    assert node.variant == "cuda12-dali2.4.0"
 
 
-def test_the_rebuild_for_the_installed_dali_is_taken(wheelhouse, make_env, tmp_path):
-    """Build 2 was linked to another libdali.so than build 1 was, and than is installed."""
-    (native,) = wheelhouse.glob(f"*_cuda13-*+dali.2.4.0-{PYTHON_TAG}-*")
-    numbered = [native.name.replace("2.4.0-", f"2.4.0-{number}-") for number in (1, 2)]
-    shutil.unpack_archive(native, tmp_path / "files", "zip")
-    replace_file(next(tmp_path.glob("files/*/manifest.json")), b'"build_id": "', b'"build_id": "00')
-    add_to_index([write_wheel(tmp_path / "files", tmp_path / numbered[1])], tmp_path)
-    env = make_env(SHIM, "nvidia-dali-cuda130==2.4.0")
-    with serving(tmp_path) as url:
-        assert "is not the build" in install(env, "--index-url", f"{url}simple", status=1)
-        add_to_index([shutil.copyfile(native, tmp_path / numbered[0])], tmp_path)
-        assert "Kept nvidia-dali-cuda130" in install(env, "--index-url", f"{url}simple")
-    assert running(env) == "cuda13-dali2.4.0"
+def test_the_rebuild_for_the_installed_dali_is_taken(node, tmp_path):
+    """Build 2 was linked to another DALI than build 1 was, and than is installed."""
+    node.env.install("--no-deps", "--no-cache", *node.wheels.glob("nvidia*13*.whl"))
+    add_to_index([node.native(build=2, commit="another")], tmp_path / "index")
+    with serving(tmp_path / "index") as url:
+        assert "is not the build" in node.install(index=f"{url}simple", variant=None, status=1)
+        add_to_index([node.native(build=1)], tmp_path / "index")
+        assert "Kept nvidia-dali-cuda130" in node.install(index=f"{url}simple", variant=None)
+    assert node.variant == "cuda13-dali2.4.0"
 
 
-@pytest.mark.parametrize("pip", [False, True], ids=["uv", "pip"])
-def test_changing_cuda_major_offline_removes_nothing_until_all_is_downloaded(
-    pip, offline, make_env, make_pip_env
-):
-    env = (make_pip_env if pip else make_env)(SHIM, "daliforge-ops-cuda12==0.1.0+dali.2.4.0")
-    before, missing = installed(env), {"nvimgcodec"}
+@BOTH
+def test_changing_cuda_major_offline_removes_nothing_until_all_is_downloaded(node):
+    node.start_with(12)
+    before, missing = node.files(), ["nvimgcodec_cu13-", "dali_cuda130-", "ops_cuda13-"]
 
     def withhold(request):
-        if any(word in request.path for word in missing) and ".whl" in request.path:
-            request.send_error(404)
-            return True
-        return False
+        return missing and missing[-1] in request.path and not request.send_error(404)
 
-    with serving(offline.parent, withhold) as url, serving(env.root) as empty:
+    with serving(node.site, withhold) as url, serving(node.env.root) as empty:
         # The configured indexes have nothing, as on a cluster without a way out.
-        settings = dict.fromkeys(
-            ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX"], empty
-        )
-        settings["UV_CACHE_DIR"] = env.root / "cache"
-        arguments = ("--variant", "cuda13", "--index-url", f"{url}simple")
-        assert "nvimgcodec" in install(env, *arguments, settings=settings, status=1)
-        assert installed(env) == before
-        missing.clear()
-        output = install(env, *arguments, settings=settings)
-    assert "Removed nvidia-dali-cuda120" in output
-    assert running(env) == "cuda13-dali2.4.0"
-    assert not [name for name in installed(env) if "cuda12" in name or "codec_cu12" in name]
-    shutil.rmtree(env.root)
+        node.settings |= dict.fromkeys(["PIP_INDEX_URL", "UV_DEFAULT_INDEX"], empty)
+        while missing:
+            assert missing[-1] in node.install(index=f"{url}simple", status=1)
+            assert node.files() == before
+            missing.pop()
+        assert "Removed nvidia-dali-cuda120" in node.install(index=f"{url}simple")
+    assert node.variant == "cuda13-dali2.4.0"
+    assert not list(node.packages.glob("*cu*12*"))
 
 
-def test_each_failure_of_an_index_is_named_and_changes_nothing(
-    published, wheelhouse, make_env, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("PIP_RETRIES", "1")
-    env, server = make_env(SHIM), published["pypiserver"]
-    before = installed(env)
+@PIP
+def test_each_failure_of_an_index_is_named_and_changes_nothing(published, node):
+    node.start_with(13)
+    before, server = node.files(), published["pypiserver"]
 
     def failure(url, status=1):
-        return install(env, "--variant", "cuda12", "--index-url", url, status=status)
+        return node.install(variant="cuda12", index=url, status=status, PIP_RETRIES="1")
 
     assert "needs a password (HTTP 401)" in failure(server.simple)
     wrong = server.with_password.replace("s3cr3t", "s3cr3t-not")
@@ -228,32 +176,29 @@ def test_each_failure_of_an_index_is_named_and_changes_nothing(
     assert "HTTP 404" in failure(f"{published['devpi'].upload}typo/+simple/")
     assert "malformed" in failure(server.simple.replace("//", f"//{USER}:{PASSWORD}@"), status=2)
 
-    add_to_index(sorted(wheelhouse.glob("*cuda12*")), tmp_path)
-
     def cut_short(request):
         if request.path.endswith(".whl"):
             request.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 9000\r\n\r\nPK")
         return request.path.endswith(".whl")
 
     for interfere in (cut_short, lambda request: True):
-        with serving(tmp_path, interfere) as url:
+        with serving(node.site, interfere) as url:
             assert "was dropped" in failure(f"{url}simple")
     assert "No connection to" in failure(f"{url}simple")
-    for wheel in tmp_path.rglob("*.whl"):
-        os.truncate(wheel, 1000)
-    assert "the file on the index is damaged" in failure(tmp_path)
-    assert installed(env) == before
+    for wheel in node.site.rglob("*.whl"):
+        os.truncate(wheel, 100)
+    assert "the file on the index is damaged" in failure(node.site)
+    assert node.files() == before
 
 
-def test_install_does_not_guess(make_env, monkeypatch, tmp_path):
-    for name in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"):
+def test_install_does_not_guess(node, shim, monkeypatch, tmp_path):
+    for name in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX"):
         monkeypatch.delenv(name, raising=False)
-    env = make_env("daliforge-ops")
+        node.settings.pop(name, None)
     (tmp_path / "laptop").write_text("nvidia-smi: command not found")
-    assert "no usable GPU" in install(env, "--host", tmp_path / "laptop", status=1)
-    add_to_index([small_wheel(tmp_path, "daliforge_ops")], tmp_path / "index")
-    output = install(env, "--variant", "cuda12", "--index-url", tmp_path / "index", status=1)
+    assert "no usable GPU" in node.shim("install", "--host", tmp_path / "laptop", status=1)
+    output = node.install(variant="cuda12", index=shim.parent, status=1)
     assert f"`daliforge build --only cuda12-dali2.4.0-{PYTHON_TAG}`" in output
-    command = env.run("-m", "daliforge_ops", "test", status=1).stderr.splitlines()[-1]
-    assert shlex.split(command)[:-1] == ["uv", "pip", "install", "--python", str(env.python)]
-    assert "No index was given" in install(env, "--variant", "cuda12", status=2)
+    command = shlex.split(node.shim("test", status=1).splitlines()[-1])
+    assert command[:-1] == ["uv", "pip", "install", "--python", str(node.env.python)]
+    assert "No index was given" in node.shim("install", "--variant", "cuda12", status=2)
