@@ -209,3 +209,12 @@ def test_a_file_that_the_tree_should_have_is_never_left_out(tree, series, name, 
         (tree / "CMakeLists.txt").touch()
     with pytest.raises(DaliforgeError, match=f"{name}: there is no such file"):
         apply_series(tree, series(NAMES + HUNK + edit_of(name)), "2.4.0")
+
+
+@pytest.mark.parametrize(
+    ("line_end", "cause"), [(b"  \n", ":2: spaces follow the file's name"), (b"\r", "a lone CR")]
+)
+def test_damaged_line_ends_are_named(series, line_end, cause):
+    diff = b"--- a/dali/core/a.h\n+++ b/dali/core/a.h\n@@ -1,2 +1,2 @@\n-line 1\n+one\n line 2\n"
+    with pytest.raises(UsageError, match=cause):
+        series(diff.replace(b"\n", line_end))

@@ -124,6 +124,14 @@ def test_a_mistake_is_named(write, old, new, message):
         declared_variants(find_project(write(GOOD.replace(old, new))))
 
 
+def test_a_list_of_one_wrong_item_is_not_also_called_empty(write):
+    with pytest.raises(UsageError) as caught:
+        load_project(write(GOOD.replace('"1.34.0"', '"latest"')))
+    assert len(str(caught.value).splitlines()) == 1
+    with pytest.raises(UsageError, match="dali: the list is empty; add an item"):
+        load_project(write(GOOD.replace('"1.34.0"', "")))
+
+
 def test_a_mistake_exits_2_without_a_traceback(write):
     done = daliforge("build", cwd=write(GOOD.replace("python =", "pyhton =")), status=2)
     assert "Did you mean 'python'?" in done.stderr and "Traceback" not in done.stderr

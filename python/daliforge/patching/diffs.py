@@ -24,6 +24,8 @@ SAME_FILE = r"""(?mx) ^(?:diff\ --git|---)\ "?PREFIX([^\t\n]+?)"? (?:
     | \ .*\n(?:.*\n){,3}(?:rename|copy)\ from\ "?\1"?$ )"""
 MAKE_ONE = "Make it with `git diff`, `git format-patch` or `diff -u`."
 REFUSED = {
+    r"\+\+\+ (?!.*(\t| \d{4}-)).* $": "spaces follow the file's name, as in a copy from a terminal",
+    r"(?!.*\n.).*\r\+\+\+ ": "a lone CR ends each line; save the file with LF or CRLF",
     r"GIT binary patch|Binary files ": "binary files cannot be patched; leave that file out",
     r"(index \S+|\w+( file)? mode) 120000": "symbolic links cannot be patched",
     r"-Subproject commit |(index \S+|\w+ file mode) 160000|Submodule (.+?) (contains mod|\w+\.\.)"

@@ -91,7 +91,9 @@ def parse(model: type[T], data: object, path: Path, prefix: str = "") -> T:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = dict.fromkeys(_describe(model, prefix, one) for one in error.errors())
+        # pydantic also calls a list too short when its items are wrong.
+        errors = (one for one in error.errors() if one["type"] != "too_short" or not one["input"])
+        problems = dict.fromkeys(_describe(model, prefix, one) for one in errors)
         raise UsageError("\n".join(f"{path}: {problem}" for problem in problems)) from None
 
 
@@ -104,6 +106,8 @@ def _describe(model: type[Table], prefix: str, problem: Mapping[str, Any]) -> st
         return f"unknown setting {key}. {suggestion(str(location[-1]), known)}"
     if problem["type"] == "missing":
         return f"{key} is missing; add it."
+    if problem["type"] == "too_short":
+        return f"{key}: the list is empty; add an item."
     message = problem["msg"].removeprefix("Value error, ")
     message = message.replace("a valid tuple", "a list, in [ ]")
     if problem["type"] in ("model_type", "dict_type"):
