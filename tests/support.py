@@ -6,10 +6,33 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from fork_server import ForkServer
+
 from daliforge.support.paths import cache_root
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON_TAG = f"cp{sys.version_info.major}{sys.version_info.minor}"
+
+# No test reaches a vendor's real index, downloads a Python, or finds this machine's SDK.
+os.environ["DALIFORGE_PPU_INDEX"] = (ROOT / "tests" / "no-such-index").as_uri()
+os.environ["UV_PYTHON_DOWNLOADS"] = "never"
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+# Without cached byte code, most programs that the tests start would take twice as long.
+for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH", "PYTHONDONTWRITEBYTECODE"):
+    os.environ.pop(name, None)
+# Idle threads of NumPy and PyTorch would spin, on cores that other tests need.
+os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+_server = ForkServer(dict(os.environ))
+
+
+def _with(env):
+    return {**os.environ, **{name: os.fspath(value) for name, value in (env or {}).items()}}
+
+
+def _checked(done, status):
+    output = f"{done.stdout[-6000:]}\n{done.stderr[-6000:]}"
+    assert status in (None, done.returncode), f"exit {done.returncode} from {done.args}\n{output}"
+    return done
 
 
 def run(*command, cwd=None, env=None, status=0):
@@ -17,19 +40,20 @@ def run(*command, cwd=None, env=None, status=0):
     done = subprocess.run(
         [os.fspath(word) for word in command],
         cwd=cwd,
-        env={**os.environ, **{name: os.fspath(value) for name, value in (env or {}).items()}},
+        env=_with(env),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
     )
-    output = f"{done.stdout[-6000:]}\n{done.stderr[-6000:]}"
-    assert status in (None, done.returncode), f"exit {done.returncode} from {command}\n{output}"
-    return done
+    return _checked(done, status)
 
 
-def daliforge(*arguments, **options):
-    return run(sys.executable, "-m", "daliforge", *arguments, **options)
+def daliforge(*arguments, cwd=None, env=None, status=0):
+    """A variable that Python reads at its start, such as PYTHONHASHSEED, gets a new Python."""
+    if not _server.can_run(_with(env)):
+        return run(sys.executable, "-m", "daliforge", *arguments, cwd=cwd, env=env, status=status)
+    return _checked(_server.run([os.fspath(word) for word in arguments], cwd, _with(env)), status)
 
 
 def uv(*arguments, **options):
@@ -44,8 +68,10 @@ class Env:
     links: tuple = ()
 
     @classmethod
-    def create(cls, root, links=(), pip=False):
-        uv("venv", "-q", "--python", sys.executable, root)
+    def create(cls, root, links=(), pip=False, base=None):
+        """`base` is a conda environment, whose Python and packages this one then has."""
+        python = (base / "bin/python", "--system-site-packages") if base else (sys.executable,)
+        uv("venv", "-q", "--python", *python, root)
         env = cls(root, tuple(links))
         if pip:
             env.install("pip")
