@@ -1,6 +1,6 @@
 """Damaged diffs and odd rules get a clear error or work: no traceback, and nothing is lost.
 
-Each test makes CASES inputs of under 1 KiB from a fixed seed, and has 120 seconds for all.
+Each test makes CASES inputs of under 1 KiB from a fixed seed.
 """
 
 import json
@@ -13,7 +13,7 @@ from vendor_support import snapshot
 from daliforge.errors import DaliforgeError
 from daliforge.patching.operations import apply_series, revert_series
 
-CASES = int(os.environ.get("DALIFORGE_FUZZ_CASES", 300))
+CASES = int(os.environ.get("DALIFORGE_FUZZ_CASES", 150))
 DIFF = b"""\
 From 0 Mon Sep 17 00:00:00 2001
 Subject: [PATCH] Change

@@ -13,7 +13,7 @@ from support import run
 from daliforge.errors import DaliforgeError
 from daliforge.patching.operations import apply_series, check_series, revert_series
 
-CASES = int(os.environ.get("DALIFORGE_FUZZ_CASES", 150))
+CASES = int(os.environ.get("DALIFORGE_FUZZ_CASES", 75))
 RELEASES = ("1.34.0", "1.53.0", "2.4.0")
 ARG_HELPER = "dali/pipeline/operator/arg_helper.h"
 

@@ -3,11 +3,16 @@
 import contextlib
 import os
 import sys
+from importlib import import_module
 
 import pytest
 import yaml
 from support import ROOT, daliforge, run
+from typer import Typer
+from typer.main import get_command
+from typer.testing import CliRunner
 
+from daliforge.cli import ci
 from daliforge.errors import UsageError
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
@@ -72,6 +77,13 @@ def calls(tmp_path):
         return (tmp_path / "calls").read_text().splitlines()
 
     return execute
+
+
+def application(module):
+    """One command, to call without a new process."""
+    app = Typer()
+    app.command()(module.command)
+    return app
 
 
 def github_value(text):
@@ -180,7 +192,7 @@ def test_arm_wheels_are_cross_built_and_tested_on_their_own_runners(export, proj
     ("origin", "is_usable"),
     [
         ("daliforge @ git+https://git.invalid/daliforge.git@abc", True),
-        ("daliforge @ git+file:///home/me/daliforge@abc", False),
+        ("daliforge @ git+file://localhost/home/me/daliforge@abc", False),
         ("daliforge @ file:///home/me/daliforge", False),
         ("daliforge>=0.1.0", False),
     ],
@@ -195,9 +207,9 @@ def test_jobs_install_the_toolkit_from_its_origin(origin, is_usable, project, mo
 def test_the_scripts_use_flags_that_exist(job):
     script = yaml.safe_load((ROOT / "ci" / "gitlab.yml").read_text())[job]["script"]
     (words,) = (line.split() for line in script if line.startswith("daliforge "))
-    usage = daliforge(words[1], "--help", env={"COLUMNS": "200", "TERM": "dumb"}).stdout.split()
+    command = get_command(application(import_module(f"daliforge.cli.{words[1].replace('-', '_')}")))
     flags = {word for word in words if word.startswith("--")}
-    assert flags and flags <= set(usage)
+    assert flags and flags <= {flag for option in command.params for flag in option.opts}
 
 
 @pytest.mark.parametrize(
@@ -213,8 +225,10 @@ def test_the_scripts_use_flags_that_exist(job):
         ("--out=pyproject.toml/ci.yml", "pyproject.toml is not a folder"),
     ],
 )
-def test_bad_options(project, option, message):
-    assert message in daliforge("ci", "github", option, cwd=project, status=2).stderr
+def test_bad_options(project, option, message, monkeypatch):
+    monkeypatch.chdir(project)
+    error = CliRunner().invoke(application(ci), ["github", option]).exception
+    assert isinstance(error, UsageError) and message in str(error)
 
 
 @pytest.mark.parametrize(
