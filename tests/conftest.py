@@ -1,86 +1,91 @@
-"""Fixtures that are costly to make, and so are made once for all areas and all workers."""
+"""The fixtures that all areas share, and the order in which the workers take the tests."""
 
 import os
 from pathlib import Path
 
 import pytest
-from support import PYTHON_TAG, ROOT, Env, daliforge
+from builds import Builds, dali_links, fetch_dali_wheel
+from support import Env, daliforge
 
-from daliforge.project.choose import running_python
-from daliforge.project.config import load_project
-from daliforge.project.lock import Lock
-from daliforge.project.variants import dali_release
-from daliforge.source.fetch import fetch_dali
-from daliforge.support.files import ensure_folder
-
-TARGETS = ("cuda11-dali1.34.0", "cuda12-dali1.53.0", "cuda12-dali2.4.0", "cuda13-dali2.4.0")
-TRAINING = ("torch==2.14.1", "torchvision==0.29.1", "timm", "pillow", "hypothesis", "scipy")
-TRAINING += (
-    "accelerate",
-    "albumentations",
-    "datasets",
-    "google-crc32c",
-    "pytorch-lightning",
-    "tfrecord",
-)
 # Fixtures that compile or download something. A test that uses one, even indirectly, is slow.
-SLOW_FIXTURES = {"wheelhouse", "demo_wheelhouse", "dali_wheel", "compilers", "driver", "ppu_sdk"}
+SLOW_FIXTURES = {"builds", "dali_wheel", "compilers", "driver"}
 SLOW_FIXTURES |= {"checkout", "lint", "programs", "repositories"}
+# These groups are long, or take gigabytes for a while. So they start while the caches are small.
+FIRST = [
+    "test_arm",
+    "test_tutorial",
+    "test_real_dali",
+    "index",
+    "test_libraries",
+    "release",
+    "wheel",
+]
 
-# No test reaches a vendor's real index, downloads a Python, or finds this machine's SDK.
-os.environ["DALIFORGE_PPU_INDEX"] = (ROOT / "tests" / "no-such-index").as_uri()
-os.environ["UV_PYTHON_DOWNLOADS"] = "never"
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH"):
-    os.environ.pop(name, None)
+
+def group_of(item):
+    """The slow tests of a group share costly fixtures, and so stay on one worker."""
+    area = item.path.parent.name
+    return area if area in ("index", "release", "wheel") else item.path.stem
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    def place(item):
+        """The quick tests come last, and keep both workers busy until the end."""
+        if not item.get_closest_marker("slow"):
+            return len(FIRST) + 1
+        return [*FIRST, group_of(item)].index(group_of(item))
+
     for item in items:
         if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
-        # Each area stays on one worker, so that its own session fixtures are made once.
-        # The builder's files share none that are costly, and together they would end the run alone.
-        area = item.path.parent.name
-        if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(item.path.stem if area == "builder" else area))
+        if item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    items.sort(key=place)
 
 
 @pytest.fixture(scope="session")
 def shared(tmp_path_factory):
-    """A folder that every worker of this run sees."""
+    """A folder that every process of this run sees."""
+    if given := os.environ.get("DALIFORGE_TEST_FOLDER"):
+        return Path(given).resolve()
     base = tmp_path_factory.getbasetemp()
     return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
 
 
 @pytest.fixture(scope="session")
-def wheelhouse(shared):
-    """The real shim, and a native wheel of each CUDA major and each pinned DALI release."""
-    if given := os.environ.get("DALIFORGE_TEST_WHEELHOUSE"):
-        return Path(given).resolve()
-    only = [f"--only={target}" for target in TARGETS]
+def builds(shared):
+    return Builds(shared)
 
-    def build(folder):
-        daliforge("build", *only, "--out", folder / "wheels", cwd=ROOT)
 
-    return ensure_folder(shared / "wheelhouse", build) / "wheels"
+@pytest.fixture(scope="session")
+def wheelhouse(builds):
+    return builds.wheelhouse()
+
+
+@pytest.fixture(scope="session")
+def demo_wheelhouse(builds):
+    return builds.demo_wheelhouse()
+
+
+@pytest.fixture(scope="session")
+def ops_env(builds):
+    return builds.ops_env
+
+
+@pytest.fixture(scope="session")
+def torch_env(builds):
+    return builds.torch_env()
 
 
 @pytest.fixture(scope="session")
 def dali_wheel():
-    project = load_project(ROOT)
-
-    def find(platform, version):
-        release = dali_release(project, platform, version)
-        return fetch_dali(release, Lock(project.lock_path, frozen=True), running_python()).path
-
-    return find
+    return fetch_dali_wheel
 
 
 @pytest.fixture(scope="session")
-def links(wheelhouse, dali_wheel):
-    return (wheelhouse, *(dali_wheel(*target.split("-dali")).parent for target in TARGETS))
+def links(wheelhouse):
+    return (wheelhouse, *dali_links())
 
 
 @pytest.fixture(scope="session")
@@ -100,47 +105,12 @@ def make_pip_env(make_env, tmp_path):
     return lambda *requirements: make_env("pip", *requirements, root=tmp_path / "pip-env")
 
 
-@pytest.fixture(scope="session")
-def ops_env(shared, wheelhouse, links):
-    """An environment with the shim, one variant and its DALI. Tests must not change it."""
-
-    def get(target, *others):
-        platform, version = target.split("-dali")
-        (native,) = wheelhouse.glob(f"*_{platform}-*+dali.{version}-{PYTHON_TAG}-*.whl")
-        (shim,) = wheelhouse.glob("daliforge_ops-*.whl")
-
-        def fill(folder):
-            Env.create(folder / "env", links).install(f"{shim}[test]", native, *others)
-
-        return Env(ensure_folder(shared / f"{target}-{len(others)}", fill) / "env", links)
-
-    return get
-
-
-@pytest.fixture(scope="session")
-def torch_env(ops_env):
-    return ops_env("cuda13-dali2.4.0", *TRAINING)
-
-
 @pytest.fixture
-def keep_bytecode(monkeypatch, shared):
-    """Compiling PyTorch anew in every process would take most of a test's time."""
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(shared / "bytecode"))
+def keep_bytecode():
+    """Byte code is always kept."""
 
 
 @pytest.fixture
 def small_project(tmp_path):
     daliforge("new", "demo-ops", cwd=tmp_path)
     return tmp_path / "demo-ops"
-
-
-@pytest.fixture(scope="session")
-def demo_wheelhouse(shared):
-    """The shim and the cuda13 wheel of `daliforge new demo-ops`, as declared. Read-only."""
-
-    def build(folder):
-        daliforge("new", "demo-ops", cwd=folder)
-        daliforge("build", "--only=cuda13", cwd=folder / "demo-ops")
-
-    return ensure_folder(shared / "demo", build) / "demo-ops" / "wheelhouse"

@@ -50,16 +50,17 @@ extern "C" __attribute__((visibility("default"))) int value() {
 }
 
 
-def dali_wheel(folder, term=0, padding=0, pythons=()):
+def dali_wheel(folder, term=0, padding=0, pythons=(), release=("cuda13", DALI)):
     """A wheel with DALI's layout, whose one header defines FROM_DALI as `term`."""
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"nvidia_dali_cuda130-{DALI}-py3-none-manylinux_2_28_{os.uname().machine}.whl"
-    info = f"nvidia_dali_cuda130-{DALI}.dist-info"
+    name, version = f"nvidia_dali_{release[0]}0", release[1]
+    path = folder / f"{name}-{version}-py3-none-manylinux_2_28_{os.uname().machine}.whl"
+    info, cuda = f"{name}-{version}.dist-info", release[0].removeprefix("cuda")
     members = {
-        "nvidia/dali/__init__.py": "__cuda_version__ = 13088\n__git_sha__ = 'abc123'\n",
+        "nvidia/dali/__init__.py": f"__cuda_version__ = {cuda}088\n__git_sha__ = 'abc123'\n",
         "nvidia/dali/include/dali/term.h": f"#define FROM_DALI {term}\n" + "\n" * padding,
         "nvidia/dali/libdali.so": Path(os.path.realpath(shutil.which("true"))).read_bytes(),
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: nvidia-dali-cuda130\nVersion: {DALI}\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n",
     }
     members |= {f"nvidia/dali/backend_impl.cpython-3{one[2:]}-linux.so": "" for one in pythons}

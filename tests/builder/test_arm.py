@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from builds import borrowing_cache
 from support import PYTHON_TAG, ROOT, daliforge, run
 from tiny import manifest_of, sha256
 
@@ -70,12 +71,17 @@ def test_the_setting_gives_each_processor_its_own_architectures(small_project):
 @pytest.fixture(scope="module")
 def project(demo_wheelhouse, tmp_path_factory):
     """The template, whose wheelhouse has cuda13 for both processors."""
-    folder = shutil.copytree(demo_wheelhouse.parent, tmp_path_factory.mktemp("arm") / "demo-ops")
+    root = tmp_path_factory.mktemp("arm")
+    folder = shutil.copytree(demo_wheelhouse.parent, root / "demo-ops")
     with (folder / "pyproject.toml").open("a") as settings:
         settings.writelines(map(ONE_ARCHITECTURE.format, (12, 13)))
-    done = daliforge("build", "--only=cuda13", "--processor=aarch64", cwd=folder)
-    assert "warning" not in done.stderr
-    return folder
+    daliforge("toolchain", "install", "cuda12", cwd=folder)
+    with pytest.MonkeyPatch.context() as patch:  # No other test needs these 3 GB.
+        patch.setenv("DALIFORGE_CACHE", str(borrowing_cache(root / "cache")))
+        done = daliforge("build", "--only=cuda13", "--processor=aarch64", cwd=folder)
+        assert "warning" not in done.stderr
+        yield folder
+    shutil.rmtree(root)
 
 
 def arm_wheel(folder, major=13):
@@ -108,7 +114,8 @@ def test_the_template_passes_its_tests_under_the_emulator(project, demo_wheelhou
 
 def test_both_cuda_majors_pass_the_audit_and_another_folder_gives_the_same_bytes(project, tmp_path):
     elsewhere = shutil.copytree(project, tmp_path / "我的 项目", ignore=lambda *_: ["wheelhouse"])
-    daliforge("build", "--processor=aarch64", cwd=elsewhere, env={"CCACHE_DISABLE": "1"})
+    cold = {"CCACHE_DISABLE": "1", "PYTHONHASHSEED": "1"}
+    daliforge("build", "--processor=aarch64", cwd=elsewhere, env=cold)
     wheels = [arm_wheel(elsewhere / "wheelhouse", major) for major in (12, 13)]
     assert sha256(wheels[1]) == sha256(arm_wheel(project / "wheelhouse"))
     for report in json.loads(daliforge("audit", "--json", *wheels).stdout):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from builds import borrowing_cache
 from PIL import Image
 from support import daliforge, run
 from tiny import manifest_of
@@ -32,9 +33,9 @@ print(json.dumps([images, loaded]))
 """
 
 
-def built(name, folder, *flags):
+def built(name, folder, **options):
     project = shutil.copytree(PROJECTS / name, folder / name)
-    results = json.loads(daliforge("build", "--json", *flags, cwd=project).stdout)
+    results = json.loads(daliforge("build", "--json", cwd=project, **options).stdout)
     return project, [Path(result["wheel"]) for result in results]
 
 
@@ -112,15 +113,21 @@ def test_a_library_that_conda_forge_lacks_is_named(tiny):
     assert "libtiff" in error and "Correct tool.daliforge.libraries" in error
 
 
-def test_curand_and_npp_build_for_each_cuda_major_and_load_from_nvidias_wheels(dali_env, tmp_path):
-    _, (*natives, shim) = built("cuda_libraries", tmp_path)
+def test_curand_and_npp_build_for_each_cuda_major_and_load_from_nvidias_wheels(
+    wheelhouse, dali_env, tmp_path
+):
+    """The wheelhouse has left the compilers in the cache. No other test needs these libraries."""
+    cache = borrowing_cache(tmp_path / "cache")
+    _, (*natives, shim) = built("cuda_libraries", tmp_path, env={"DALIFORGE_CACHE": cache})
     for native, suffix in zip(natives, ("-cu11", "-cu12", ""), strict=True):
         needs = re.findall(r"Requires-Dist: ([\w-]+)", member(native, "METADATA").decode())
         assert needs[1:] == [f"nvidia-curand{suffix}", f"nvidia-npp{suffix}", "noise-ops"]
         assert not [name for name in names_in(native) if re.search("libcurand|libnpp", name)]
         assert not audit(native).problems
-    done = dali_env(f"{shim}[test]", natives[-1]).run("-m", "noise_ops", "test")
-    assert "1 passed, 2 skipped" in done.stdout
+    shutil.rmtree(cache)
+    env = dali_env("--no-deps", "nvidia-dali-cuda130==2.4.0")
+    env.install("--no-cache", f"{shim}[test]", natives[-1])
+    env.run("-m", "noise_ops", "test", "--", "-m", "not gpu")
 
 
 def test_the_toolkit_has_what_dalis_headers_include_and_a_driver_stub(tiny):

@@ -1,23 +1,33 @@
 """This repository's own wheels, for each CUDA major: what they hold, and that they run."""
 
-import json
 import re
-import shutil
 import zipfile
 from email import message_from_bytes
 from pathlib import Path
 
 import pytest
-from support import PYTHON_TAG, ROOT, Env, daliforge, run, uv
-from tiny import manifest_of, sha256
+from builds import TARGETS, borrowing_cache, copy_project
+from support import PYTHON_TAG, ROOT, Env, daliforge, run
+from tiny import Tiny, manifest_of, sha256
+from vendor_support import commit_all, differences, snapshot
 
-from daliforge.builder.sources import project_files
+from daliforge import __version__
+from daliforge.project.config import load_project
+from daliforge.project.values import processor
+from daliforge.project.variants import dali_release
+from daliforge.support.paths import cache_root
 from daliforge.wheel.audit import audit
 from daliforge.wheel.elf import read_elf
 from daliforge.wheel.fatbin import nvidia_code
 
 PHOTO = ROOT / "python" / "daliforge_ops" / "tests" / "data" / "photo.jpg"
-TARGETS = ["cuda11-dali1.34.0", "cuda12-dali1.53.0", "cuda12-dali2.4.0", "cuda13-dali2.4.0"]
+MAJORS = {"cuda11": "1.34.0", "cuda12": "2.4.0", "cuda13": "2.4.0"}
+# With its assertions, this header puts its own path into the code, which the build must map.
+USE_OF_DALI = """#undef NDEBUG
+#include "dali/core/tensor_layout.h"
+int First(dali::TensorLayout &layout) { return layout.sample_layout().ndim(); }
+extern "C" __attribute__((visibility("default"))) auto *first = &First;
+#define FROM_DALI 0"""
 AUGMENT = """
 import hashlib, sys
 import numpy as np
@@ -44,14 +54,22 @@ print(hashlib.sha256(drawn.tobytes()).hexdigest())
 
 def native_wheel(wheelhouse, target):
     platform, version = target.split("-dali")
-    (wheel,) = wheelhouse.glob(f"*_{platform}-0.1.0+dali.{version}-{PYTHON_TAG}-{PYTHON_TAG}-*")
+    (wheel,) = wheelhouse.glob(f"*_{platform}-{__version__}+dali.{version}-{PYTHON_TAG}-*")
     return wheel
+
+
+def hashes(folder):
+    return {wheel.name: sha256(wheel) for wheel in folder.glob("*.whl")}
 
 
 def requirements(wheel):
     with zipfile.ZipFile(wheel) as archive:
         name = next(name for name in archive.namelist() if name.endswith("/METADATA"))
         return message_from_bytes(archive.read(name)).get_all("Requires-Dist")
+
+
+def pinned_architectures(platform, version):
+    return list(dali_release(load_project(ROOT), platform, version).pin.arch[processor()])
 
 
 def test_each_cuda_major_runs_on_a_photograph_with_the_same_draws(ops_env):
@@ -64,7 +82,8 @@ def test_a_native_wheel_fits_its_dali(target, wheelhouse, dali_wheel, tmp_path):
     platform, version = target.split("-dali")
     wheel = native_wheel(wheelhouse, target)
     assert int(re.search(r"manylinux_2_(\d+)", wheel.name)[1]) <= 28
-    assert requirements(wheel) == [f"nvidia-dali-{platform}0=={version}", "daliforge-ops==0.1.0"]
+    shim = f"daliforge-ops=={__version__}"
+    assert requirements(wheel) == [f"nvidia-dali-{platform}0=={version}", shim]
 
     manifest, report = manifest_of(wheel), audit(wheel)
     assert manifest["variant"] == f"{target}-{PYTHON_TAG}"
@@ -74,7 +93,8 @@ def test_a_native_wheel_fits_its_dali(target, wheelhouse, dali_wheel, tmp_path):
         library = Path(archive.extract("nvidia/dali/libdali.so", tmp_path))
     (code,) = (section for section in read_elf(library).sections if section.name == ".nv_fatbin")
     theirs = nvidia_code(library.read_bytes(), code.start, code.end)
-    assert list(report.cubins) == sorted(theirs.cubins) == manifest["architectures"]["cubins"]
+    assert sorted(theirs.cubins) == pinned_architectures(platform, version)
+    assert list(report.cubins) == manifest["architectures"]["cubins"]
     assert list(report.ptx) == [max(report.cubins)]
 
 
@@ -90,62 +110,64 @@ def test_no_two_distributions_share_a_file(wheelhouse):
 def test_the_shim_requires_nothing_but_through_extras(wheelhouse):
     needs = requirements(next(wheelhouse.glob("daliforge_ops-*")))
     assert all("extra ==" in need for need in needs)
-    assert 'daliforge-ops-cuda12==0.1.0; extra == "cuda12"' in needs
+    assert f'daliforge-ops-cuda12=={__version__}; extra == "cuda12"' in needs
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_installed_toolkit_builds_the_same_wheels(origin, wheelhouse, shared, tmp_path):
-    checkout = tmp_path / "checkout"
-    for name in project_files(ROOT, ROOT):
-        (checkout / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, checkout / name)
-    if origin == "wheel":
-        uv("build", "-q", "--out-dir", tmp_path / "dist", checkout)  # through an sdist
-        requirement = next((tmp_path / "dist").glob("*.whl"))
-    else:
-        author = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
-        for command in (("init", "-q"), ("add", "."), (*author, "commit", "-qm", "All")):
-            run("git", *command, cwd=checkout)
-        requirement = f"git+{checkout.as_uri()}"
-    # Both origins are installed in one place, so that the second build finds its objects in ccache.
-    shutil.rmtree(shared / "installed-toolkit", ignore_errors=True)
-    env = Env.create(shared / "installed-toolkit")
-    env.install(requirement)
-    shutil.rmtree(checkout)
-
-    empty = tmp_path / "empty"
-    empty.mkdir()
-    run(env.root / "bin" / "daliforge", "build", "--only", "cuda13-dali2.4.0", cwd=empty)
-    built = {wheel.name: sha256(wheel) for wheel in (empty / "wheelhouse").iterdir()}
-    assert len(built) == 2
-    assert built == {name: sha256(wheelhouse / name) for name in built}
+def test_the_installed_toolkit_builds_the_same_wheels(builds, demo_wheelhouse, tmp_path):
+    """It also builds the ROCm wheel of daliforge-ops, from the sources that it carries."""
+    command = (builds.toolkit().root / "bin/daliforge", "build", "--only=cuda13", "--out", tmp_path)
+    run(*command, cwd=demo_wheelhouse.parent)
+    assert len(hashes(tmp_path)) == 2
+    assert hashes(tmp_path) == hashes(demo_wheelhouse)
 
 
-# Its own cache takes 4 GB. The largest groups start first, while the shared cache is still small.
-@pytest.mark.xdist_group("runtime")
-def test_cold_builds_elsewhere_give_the_same_bytes(small_project, dali_wheel, tmp_path):
-    """Another folder, cache and time, with spaces and Chinese characters in both paths."""
-    pyproject = small_project / "pyproject.toml"
-    text = pyproject.read_text().replace("# cuda11", "cuda11")
-    for platform, version in (("cuda11", "1.34.0"), ("cuda12", "2.4.0"), ("cuda13", "2.4.0")):
-        text += f'[[tool.daliforge.pins]]\nplatform = "{platform}"\ndali = "{version}"\n'
-        text += f"file = {json.dumps(str(dali_wheel(platform, version)))}\n"
-    pyproject.write_text(text)
-    elsewhere = tmp_path / "我的 项目"
-    shutil.copytree(small_project, elsewhere, copy_function=shutil.copyfile)
+def test_a_wheel_and_git_install_the_same_toolkit_with_the_whole_project(builds, tmp_path):
+    def files(folder):
+        found = snapshot(folder).items()
+        return {name: file[0] for name, file in found if file and "__pycache__" not in name}
 
-    arguments = ("build", "--python", "3.12", "--arch", "90")
-    daliforge(*arguments, cwd=small_project)
-    cache = {"DALIFORGE_CACHE": tmp_path / "缓存 dir"}
-    for platforms in ("cuda11", "cuda1[23]"):  # They share no compiler, and are large together.
-        daliforge(*arguments, f"--only={platforms}", cwd=elsewhere, env=cache)
-        shutil.rmtree(tmp_path / "缓存 dir")
-    here, there = (
-        {wheel.name: sha256(wheel) for wheel in (project / "wheelhouse").iterdir()}
-        for project in (small_project, elsewhere)
+    checkout = copy_project(ROOT, tmp_path / "checkout")
+    commit_all(checkout)
+    from_git = Env.create(tmp_path / "env")
+    from_git.install("--no-deps", f"git+{checkout.as_uri()}")
+    first, second = (
+        next(env.root.glob("lib/*/*/daliforge")) for env in (builds.toolkit(), from_git)
     )
-    assert len(here) == 4
-    assert here == there
+    assert differences(files(first), files(second)) == []
+    for name in ("cpp", "patches", "python/daliforge_ops"):
+        assert differences(files(checkout / name), files(first / "_project" / name)) == []
+
+
+@pytest.fixture(scope="module")
+def each_major(compilers, tmp_path_factory):
+    """A small project that uses a header of DALI's, built for each CUDA major as by default."""
+    tiny = Tiny.create(tmp_path_factory.mktemp("majors"), cache_root())
+    tiny.configure(platforms={name: {"dali": [dali]} for name, dali in MAJORS.items()}, pins=[])
+    tiny.edit("src/module.cc", '#include "dali/term.h"', USE_OF_DALI)
+    tiny.build("--python=3.12")
+    return tiny
+
+
+@pytest.mark.parametrize("platform", MAJORS)
+def test_by_default_a_wheel_has_the_architectures_of_its_dali(each_major, platform):
+    report = audit(next(each_major.out.glob(f"*_{platform}-*.whl")))
+    assert list(report.cubins) == pinned_architectures(platform, MAJORS[platform])
+    assert list(report.ptx) == [max(report.cubins)]
+
+
+def test_cold_builds_elsewhere_give_the_same_bytes(each_major, demo_wheelhouse, tmp_path):
+    """Another folder, cache and time, with spaces and Chinese characters in both paths."""
+    # Only downloads are taken over. The compilers are installed anew, and everything is compiled.
+    cache = borrowing_cache(
+        tmp_path / "缓存 dir", "conda", "dali/*", "trees/*", "*/cuda-11-headers-*"
+    )
+    env = {"DALIFORGE_CACHE": cache, "PYTHONHASHSEED": "1"}
+    builds = {each_major.out: ("--python=3.12", 4), demo_wheelhouse: ("--only=cuda13", 2)}
+    for out, (option, count) in builds.items():
+        elsewhere = copy_project(out.parent, tmp_path / f"我的 项目 {count}")
+        daliforge("build", option, cwd=elsewhere, env=env)
+        assert len(hashes(out)) == count
+        assert hashes(elsewhere / "wheelhouse") == hashes(out)
 
 
 def test_the_shim_exports_no_internal_operator(ops_env):

@@ -1,4 +1,4 @@
-"""The JPEG decoder: against Pillow where the wheels are installed, and under the sanitizers."""
+"""The JPEG decoder under the sanitizers. tests/ops/decoder/ compares it with Pillow."""
 
 import os
 import re
@@ -6,11 +6,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from builds import host_compiler
 from support import ROOT, run
-
-from daliforge.project.choose import choose
-from daliforge.project.config import load_project
-from daliforge.toolchain.resolve import resolve
 
 HERE = Path(__file__).parent
 
@@ -18,17 +15,13 @@ HERE = Path(__file__).parent
 @pytest.mark.slow
 def test_corrupted_files_are_clean_under_asan_and_ubsan(tmp_path):
     """DALIFORGE_FUZZ="SEED ROUNDS" makes a longer run."""
-    (variant,) = choose(load_project(ROOT), only=["cuda13-dali2.4.0"])
-    toolchain = resolve(variant)
-    (cuda_headers,) = toolchain.root.glob("targets/*/include")
     sources = [ROOT / f"cpp/operators/decode/{name}.cc" for name in ("header", "plan", "cpu")]
     sources.append(ROOT / "cpp/operators/common/image_header.cc")
     unit, program = tmp_path / "all.cc", tmp_path / "fuzz"
     unit.write_text("".join(f'#include "{path}"\n' for path in (*sources, HERE / "fuzz.cc")))
-    flags = "-std=c++17 -O1 -g1 -Wall -Wextra -Werror -static-libasan -static-libubsan"
+    flags = "-O1 -g1 -Wall -Wextra -Werror -static-libasan -static-libubsan"
     flags += " -fsanitize=address,undefined -fno-sanitize-recover=all"
-    includes = [f"-I{ROOT}/cpp/include", f"-I{ROOT}/cpp/operators", f"-isystem{cuda_headers}"]
-    run(toolchain.host.path, *flags.split(), *includes, unit, "-o", program)
+    run(*host_compiler(), *flags.split(), unit, "-o", program)
 
     with zipfile.ZipFile(ROOT / "python/daliforge_ops/tests/data/jpegs.npz") as stored:
         for name in stored.namelist():

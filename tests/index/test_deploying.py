@@ -11,6 +11,7 @@ from stand_in_indexes import serving, small_wheel
 from stand_in_vendor import OPERATOR, replace_file, site_packages
 from support import PYTHON_TAG, ROOT, Env, daliforge, run, uv
 
+from daliforge import __version__
 from daliforge.release.index.update import add_to_index
 from daliforge.runtime.contract.wheel_name import WheelName
 from daliforge.wheel.archive import write_wheel
@@ -53,7 +54,7 @@ def test_uv_picks_the_cuda_major(
     env.install(*options, "daliforge-ops", "numpy")
     env.run("-c", OPERATOR)
     report = json.loads(env.run("-m", "daliforge_ops", "doctor", "--json").stdout)
-    assert report["installed"] == [f"daliforge-ops-{platform}==0.1.0+dali.2.4.0"]
+    assert report["installed"] == [f"daliforge-ops-{platform}=={__version__}+dali.2.4.0"]
 
 
 def test_other_installers_still_get_the_shim(with_variants, tmp_path):

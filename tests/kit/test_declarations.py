@@ -6,14 +6,13 @@ import sys
 import types
 
 import pytest
+from builds import host_compiler
 from support import ROOT, daliforge, run
 
 from daliforge.builder.kit.declarations import DeclarationError, operators_in
 from daliforge.builder.kit.wrappers import add_wrappers, render
 from daliforge.builder.operators import declared_operators
-from daliforge.project.choose import choose
 from daliforge.project.config import load_project
-from daliforge.toolchain.resolve import resolve
 
 FIELDS = 'Input<float, 2> image{"image", "In."}; Output<float, 2> output{"out", "Out."};'
 ELEMENT = "DALIFORGE_HOST_DEVICE float Element(int y, int x) const { return image(y, x); }"
@@ -165,11 +164,7 @@ MISTAKES = {
 
 @pytest.fixture(scope="module")
 def compiler():
-    (variant,) = choose(load_project(ROOT), only=["cuda13-dali2.4.0"])
-    toolchain = resolve(variant)
-    (cuda,) = toolchain.root.glob("targets/*/include")
-    includes = (f"-I{ROOT / 'cpp/include'}", f"-isystem{cuda}")
-    return toolchain.host.path, "-std=c++17", "-fsyntax-only", '-DDALIFORGE_PACKAGE="p"', *includes
+    return *host_compiler(), "-fsyntax-only", '-DDALIFORGE_PACKAGE="p"'
 
 
 @pytest.mark.slow

@@ -1,18 +1,21 @@
-"""Operators from the kit, built into real wheels and run on the CPU."""
+"""Wheels of operators from the kit. tests/runs.py runs the tests that travel in them."""
 
 import json
 import shutil
 import sys
 
 import pytest
-from support import ROOT, daliforge, run
+from builds import EXAMPLE
+from support import ROOT, run
 
 from daliforge.builder.operators import declared_operators
 from daliforge.project.config import load_project
-from daliforge.toolchain.hip import pinned_rocm
 from daliforge.wheel.audit import audit
 
-EXAMPLE = ROOT / "examples" / "masked-crop"
+
+@pytest.fixture
+def kit_env(builds):
+    return lambda platform: builds.env_of(builds.kit_wheels(platform))
 
 
 def package_in(env, name="kit_ops"):
@@ -20,35 +23,20 @@ def package_in(env, name="kit_ops"):
     return package
 
 
-@pytest.mark.parametrize("platform", ["cuda11", "cuda12", "cuda13"])
-def test_every_feature_works_in_a_pipeline_and_on_arrays(kit_env, platform):
-    said = kit_env(platform).run("-m", "kit_ops", "test", "--", "-v", "--tb=short").stdout
-    assert "test_masked_crop.py::test_a_pipeline[cpu] PASSED" in said
-    assert "test_features.py::test_noise_is_normal_and_independent[cpu] PASSED" in said
-    assert "xfailed" not in said
-
-
-def test_every_feature_compiles_for_rocm_and_works_on_arrays(kit_env, kit_project):
-    env, root = kit_env("rocm6"), pinned_rocm(6).root
-    (native,) = kit_project.parent.glob("rocm6/*rocm6*.whl")
+def test_every_feature_compiles_for_rocm(builds):
+    (native,) = builds.kit_wheels("rocm6").glob("*rocm6*.whl")
     assert audit(native).cubins == ("gfx90a",)
-    # conda-forge's runtime needs its own libstdc++, and NumPy would load the machine's first.
-    rocm = {"ROCM_PATH": root, "LD_PRELOAD": root / "lib" / "libstdc++.so.6"}
-    assert " passed" in env.run("-m", "kit_ops", "test", env=rocm).stdout
 
 
-def test_the_example_is_short_has_no_python_and_passes_under_clang(make_env, tmp_path):
+def test_the_example_is_short_and_has_no_python():
     (source,) = (EXAMPLE / "cpp").iterdir()
     assert len(source.read_text().splitlines()) <= 35
     assert [path.read_text() for path in (EXAMPLE / "masked_ops").glob("*.py")] == [""]
-    project = shutil.copytree(EXAMPLE, tmp_path / "example")
-    daliforge("build", "--only=cuda13", "--arch=90", "--compiler=clang", cwd=project)
-    env = make_env(*project.glob("wheelhouse/*.whl"), "numpy", "pytest")
-    assert " passed" in env.run("-m", "masked_ops", "test").stdout
 
 
-def test_the_wrappers_agree_with_the_compiled_declarations(kit_env, kit_project):
-    operators = declared_operators(load_project(kit_project))
+def test_the_wrappers_agree_with_the_compiled_declarations(kit_env):
+    projects = (ROOT / "tests/kit/every_feature", EXAMPLE)
+    operators = [one for root in projects for one in declared_operators(load_project(root))]
     script = """
 import json, sys
 from kit_ops._runtime.kit.declared import operator

@@ -12,8 +12,10 @@ from stand_in_hosts import driver_settings, nvidia_smi
 from stand_in_vendor import OPERATOR, ppu_host, ppu_indexes, replace_file, site_packages
 from support import PYTHON_TAG, run
 
-CUDA13 = "daliforge-ops-cuda13==0.1.0+dali.2.4.0"
-CUDA12 = "daliforge-ops-cuda12==0.1.0+dali.2.4.0"
+from daliforge import __version__
+
+CUDA13 = f"daliforge-ops-cuda13=={__version__}+dali.2.4.0"
+CUDA12 = f"daliforge-ops-cuda12=={__version__}+dali.2.4.0"
 CPU_ONLY = {"CUDA_VISIBLE_DEVICES": ""}
 LOAD = """
 import json, daliforge_ops
@@ -127,7 +129,7 @@ def test_a_build_with_overrides_is_mended_without_naming_its_local_version(make_
     manifest = site_packages(env) / "daliforge_ops_cuda12/manifest.json"
     replace_file(manifest, b"+dali.2.4.0", b"+dali.2.4.0.override.1234abcd")
     report = doctor(env)
-    assert "daliforge-ops-cuda12==0.1.0 " in report["command"]
+    assert f"daliforge-ops-cuda12=={__version__} " in report["command"]
     assert mend(env, report) == ("cuda12-dali1.53.0", ["nvidia-dali-cuda120==1.53.0"])
 
 
@@ -151,10 +153,11 @@ def test_a_variant_without_dali_still_has_its_array_functions(make_env):
 def test_a_variant_of_another_release_of_the_shim(make_env, wheelhouse):
     env = make_env(CUDA13)
     (old,) = site_packages(env).glob("daliforge_ops_cuda13-*.dist-info")
-    replace_file(old / "METADATA", b"0.1.0", b"0.0.9")
-    replace_file(old / "RECORD", b"-0.1.0", b"-0.0.9")
-    old.rename(str(old).replace("0.1.0+", "0.0.9+"))
-    replace_file(site_packages(env) / "daliforge_ops_cuda13/manifest.json", b'"0.1.0', b'"0.0.9')
+    replace_file(old / "METADATA", __version__.encode(), b"0.0.9")
+    replace_file(old / "RECORD", f"-{__version__}".encode(), b"-0.0.9")
+    old.rename(str(old).replace(f"{__version__}+", "0.0.9+"))
+    manifest = site_packages(env) / "daliforge_ops_cuda13/manifest.json"
+    replace_file(manifest, f'"{__version__}'.encode(), b'"0.0.9')
     assert mend(env, diagnosed(env, "shim-version", "MismatchError"))[0] == "cuda13-dali2.4.0"
 
 
@@ -222,7 +225,7 @@ def test_nvidias_dali_on_a_ppu_is_replaced_by_the_locked_one(
     make_env, wheelhouse, dali_wheel, tmp_path
 ):
     ours, vendors, forged = ppu_indexes(tmp_path, wheelhouse, dali_wheel("cuda12", "1.53.0"))
-    env = make_env("daliforge-ops[test]", "daliforge-ops-cuda12==0.1.0+dali.1.53.0")
+    env = make_env("daliforge-ops[test]", f"daliforge-ops-cuda12=={__version__}+dali.1.53.0")
     host = {**ppu_host(tmp_path), "DALIFORGE_INDEX_URL": ours, "DALIFORGE_PPU_INDEX": vendors}
     host["UV_CACHE_DIR"] = tmp_path / "cache"  # Or the user's would keep a gigabyte from each run.
     report = diagnosed(env, "nvidia-dali", "HostError", host)
@@ -277,6 +280,6 @@ def test_select_reads_a_doctors_report_and_a_paste(ops_env, make_env, driver, tm
     (tmp_path / "old.txt").write_text(nvidia_smi("440.33.01", "10.2", "Tesla T4"), "utf-16")
     env, select = make_env("daliforge-ops"), ("-m", "daliforge_ops", "select", "--host")
     chosen = json.loads(env.run(*select, tmp_path / "node.json", "--json").stdout)
-    assert chosen["requirement"] == "daliforge-ops-cuda12==0.1.0+dali.1.53.0"
+    assert chosen["requirement"] == f"daliforge-ops-cuda12=={__version__}+dali.1.53.0"
     assert "CUDA 11 needs driver" in env.run(*select, tmp_path / "old.txt", status=1).stdout
     assert "Cannot read" in env.run(*select, tmp_path / "absent", status=2).stderr

@@ -2,11 +2,6 @@ import pytest
 from PIL import Image
 
 
-@pytest.fixture(autouse=True)
-def _always_keep_bytecode(keep_bytecode):
-    pass
-
-
 @pytest.fixture(scope="session")
 def data(tmp_path_factory):
     """Each of a split's 17 images is a class of its own, so a label says which sample it is."""

@@ -1,42 +1,17 @@
 """Stand-ins for what cannot be had: T-Head's SDK and index, and DALI's source."""
 
-import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 from vendor_support import commit_all, cutlass_headers, git
 
-from daliforge.toolchain import conda
-from daliforge.toolchain.cuda import pinned_toolkit
-
 MINI = Path(__file__).parent / "mini"
-
-# The PPU's nvcc names NVIDIA, takes clang's host flags and defines __HGGCCC__. So does this one.
-NVCC = """\
-#!/bin/sh
-echo "$*" >> {calls}
-case "$STALL:$*" in /*kernel.cu*)
-  for word; do [ "$previous" = -o ] && head -c 100 /bin/sh > "$word"; previous=$word; done
-  touch "$STALL"
-  exec sleep 60
-esac
-exec {nvcc} -ccbin {clang} -D__HGGCCC__ "$@"
-"""
 
 
 @pytest.fixture(scope="session")
-def ppu_sdk(tmp_path_factory):
-    """With STALL set to a path, its nvcc half-writes kernel.cu.o, makes that file and waits."""
-    sdk = tmp_path_factory.mktemp("PPU_SDK")
-    spec = "clang-19[version='==19.1.7', build='default_*']"  # nvcc 12 takes no later one.
-    clang = conda.environment("clang-19", specs=[spec]).prefix / "bin" / "clang++-19"
-    paths = {"nvcc": pinned_toolkit(12).nvcc, "clang": clang, "calls": sdk / "calls"}
-    nvcc = sdk / "CUDA_SDK" / "bin" / "nvcc"
-    nvcc.parent.mkdir(parents=True)
-    nvcc.write_text(NVCC.format(**{name: shlex.quote(str(path)) for name, path in paths.items()}))
-    nvcc.chmod(0o755)
-    return sdk
+def ppu_sdk(builds):
+    return builds.ppu_sdk()
 
 
 @pytest.fixture(scope="session")

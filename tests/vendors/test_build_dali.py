@@ -144,7 +144,8 @@ def test_the_wheel_has_stubs_and_our_libraries_but_no_test_programs(built):
 
 
 def test_the_patched_flag_reaches_the_compiler(built, ppu_sdk):
-    calls = [line for line in (ppu_sdk / "calls").read_text().splitlines() if "kernel.cu" in line]
+    calls = (ppu_sdk / "calls").read_text().splitlines()
+    calls = [line for line in calls if "kernel.cu" in line and str(built.work) in line]
     assert "-Wno-free-nonheap-object -fno-delayed-template-parsing --Wno" in calls[-1]
 
 

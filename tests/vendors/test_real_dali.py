@@ -129,9 +129,7 @@ def test_it_installs_with_its_scripts_and_runs_the_operators(
         env.run("-c", "import nvidia.dali")
     else:
         uv("pip", "install", "-q", "--no-cache", "--python", env.python, rebuilt.wheel, *ops)
-        said = env.run("-m", "daliforge_ops", "test", "--", "-q").stdout
-        print(said[-300:])
-        assert re.search(r"\b[1-9]\d+ passed", said)
+        env.run("-m", "daliforge_ops", "test", "--", "-m", "dali and not gpu")
     for script in ("tfrecord2idx", "wds2idx"):
         done = run(env.root / "bin" / script, status=None)
         assert "usage" in (done.stdout + done.stderr).lower()

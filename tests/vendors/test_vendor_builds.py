@@ -1,34 +1,28 @@
-"""The real operators, built for ROCm, with clang and for a PPU stand-in, run on the CPU."""
+"""Wheels for ROCm, from clang and for a PPU stand-in. tests/runs.py runs their own tests."""
 
 import json
 import shutil
-import uuid
 import zipfile
 
 import pytest
+from builds import rocm_settings
 from support import ROOT, daliforge, run
+from tiny import Tiny, manifest_of
+from tiny import dali_wheel as tiny_dali
 from vendor_support import headers_of
 
 from daliforge.patching.operations import apply_series
 from daliforge.patching.series import load_series
 from daliforge.project.config import load_project
 from daliforge.project.variants import declared_variants
-from daliforge.source.fetch import DaliWheel
-from daliforge.source.tree import pristine_tree
-from daliforge.support.paths import cache_root
 from daliforge.toolchain.cuda import pinned_toolkit
-from daliforge.toolchain.hip import pinned_rocm
 from daliforge.wheel.audit import audit
 from daliforge.wheel.elf import read_elf
 
-PPU = "ppu-cuda12-dali1.53.0"
 
-
-def build(project, out, *options, env=None):
-    """The native wheel and the shim."""
-    done = daliforge("build", *options, "--out", out, "--json", cwd=project, env=env)
-    native, shim = (out / one["wheel"] for one in json.loads(done.stdout))
-    return native, shim
+def native_in(wheels):
+    (native,) = wheels.glob("*+dali.*.whl")
+    return native
 
 
 def member(wheel, ending):
@@ -37,90 +31,61 @@ def member(wheel, ending):
         return archive.read(name)
 
 
-def run_operator_tests(env, variables=None):
-    done = env.run("-m", "daliforge_ops", "test", env=variables)
-    assert " passed" in done.stdout
-
-
-def vendor_index(folder, wheel, mark=b""):
-    """An index with NVIDIA's wheel; with a `mark`, it is another file of the same name."""
+def vendor_index(wheel, folder):
     project = folder / "nvidia-dali-cuda120"
-    project.mkdir(parents=True, exist_ok=True)
+    project.mkdir(parents=True)
     (project / "index.html").write_text(f'<a href="{wheel.name}">{wheel.name}</a>')
-    shutil.copyfile(wheel, project / wheel.name)
-    if mark:
-        with zipfile.ZipFile(project / wheel.name, "a") as archive:
-            archive.comment = mark
-    return folder.as_uri()
+    (project / wheel.name).symlink_to(wheel)
+    return {"DALIFORGE_PPU_INDEX": folder.as_uri()}
 
 
-@pytest.fixture
-def operators(tmp_path):
-    """A copy of this project, for builds that write a lock file."""
-    folder = tmp_path / "project"
-    for name in ("cpp", "python/daliforge_ops"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("CMakeLists.txt", "pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, folder)
-    return folder
-
-
-def test_the_rocm_wheel_has_amd_code_and_runs_on_the_cpu(make_env, tmp_path):
-    native, shim = build(ROOT, tmp_path, "--only", "rocm6", "--arch", "gfx90a")
+def test_the_rocm_wheel_has_amd_code_and_says_that_it_has_no_pipeline(builds, tmp_path):
+    native = native_in(builds.rocm_wheels())
     (tmp_path / "native.so").write_bytes(member(native, ".so"))
     assert native.name.startswith("daliforge_ops_rocm6-")
     assert "libamdhip64.so.6" in read_elf(tmp_path / "native.so").needed
     assert audit(native).cubins == ("gfx90a",)
 
-    # conda-forge's runtime needs its own libstdc++, and NumPy would load the machine's first.
-    root = pinned_rocm(6).root
-    rocm = {"ROCM_PATH": root, "LD_PRELOAD": root / "lib" / "libstdc++.so.6"}
-    env = make_env(f"{shim}[test]", native)
-    run_operator_tests(env, rocm)
-    said = env.run(
-        "-c", "from daliforge_ops import fn; fn.augment(None)", env=rocm, status=1
-    ).stderr
+    script = "from daliforge_ops import fn; fn.augment(None)"
+    said = builds.env_of(native.parent).run("-c", script, env=rocm_settings(), status=1).stderr
     assert "ROCm" in said.rpartition("Error: ")[2]
     assert "pipeline" in said.rpartition("Error: ")[2]
 
 
-def test_the_clang_wheel_runs_on_the_cpu(make_env, tmp_path):
-    options = ("--only", "cuda13-dali2.4.0", "--compiler", "clang", "--arch", "90")
-    native, shim = build(ROOT, tmp_path, *options)
-    manifest, report = json.loads(member(native, "manifest.json")), audit(native)
-    assert b"clang version 22" in member(native, "_plugin.so")
-    assert [patch["status"] for patch in manifest["patches"]] == ["applied", "applied"]
+def test_clang_compiles_with_its_patches_by_a_flag_or_a_setting(builds):
+    by_flag = native_in(builds.example_wheels())
+    (by_setting,) = builds.wheelhouse().glob("*_cuda12-*+dali.2.4.0-*")
+    for native in (by_flag, by_setting):
+        assert b"clang version 22" in member(native, "_plugin.so")
+        assert [one["status"] for one in manifest_of(native)["patches"]] == ["applied", "applied"]
+    report = audit(by_flag)
     assert (report.cubins, report.ptx) == ((90,), (90,))
-    run_operator_tests(make_env(f"{shim}[test]", native))
 
 
-def test_the_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(
-    operators, ppu_sdk, dali_wheel, make_env, tmp_path
-):
-    with (operators / "cpp/operators/mix/gpu.cu").open("a") as source:  # Misses a warm ccache.
-        source.write(f'static_assert(true, "{uuid.uuid4()}");\n')
-    nvidias = dali_wheel("cuda12", "1.53.0")
-    env = {"PPU_SDK": ppu_sdk, "DALIFORGE_PPU_INDEX": vendor_index(tmp_path / "index", nvidias)}
-    refused = daliforge("build", "--only", PPU, cwd=operators, env=env, status=1)
-    assert "another vendor's build" in refused.stderr
-
-    vendor_index(tmp_path / "index", nvidias, b"Stands in for T-Head's build.")
-    native, shim = build(operators, tmp_path, "--only", PPU, env=env)
-    sha256 = json.loads(member(native, "manifest.json"))["dali"]["sha256"]
-    lock = operators / "daliforge.lock"
-    assert sha256 in lock.read_text()
+def test_the_ppu_wheel_has_its_architecture_and_does_not_fetch_nvidias_dali(builds):
+    native = native_in(builds.ppu_wheels())
     assert b"Requires-Dist: nvidia" not in member(native, "METADATA")
     assert audit(native).cubins == (80,)
-    calls = [line for line in (ppu_sdk / "calls").read_text().splitlines() if "mix/gpu.cu" in line]
-    assert "-Xcompiler=-fno-delayed-template-parsing" in calls[-1]
-    run_operator_tests(make_env(f"{shim}[test]", native, "nvidia-dali-cuda120==1.53.0"))
+
+
+def test_a_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(ppu_sdk, dali_wheel, tmp_path):
+    tiny = Tiny.create(tmp_path)
+    tiny.configure(platforms={"ppu-cuda12": {"dali": ["1.53.0"]}}, pins=[])
+    nvidias = vendor_index(dali_wheel("cuda12", "1.53.0"), tmp_path / "nvidia")
+    (refused,) = tiny.build(env={"PPU_SDK": ppu_sdk, **nvidias}, status=1)
+    assert "another vendor's build" in refused["error"]
+
+    vendors = tiny_dali(tmp_path / "wheels", release=("cuda12", "1.53.0"))
+    env = {"PPU_SDK": ppu_sdk, **vendor_index(vendors, tmp_path / "vendor")}
+    sha256 = manifest_of(tiny.build(env=env)[0]["wheel"])["dali"]["sha256"]
+    lock = tiny.root / "daliforge.lock"
+    assert sha256 in lock.read_text()
+    calls = (ppu_sdk / "calls").read_text().splitlines()
+    call = next(line for line in calls if f"{tiny.root}/src/kernel.cu" in line)
+    assert "-Xcompiler=-fno-delayed-template-parsing" in call
 
     lock.write_text(lock.read_text().replace(sha256, "0" * 64))
-    refused = daliforge("build", "--only", PPU, cwd=operators, env=env, status=1)
-    assert f"has sha256 {sha256}, but {lock} expects" in refused.stderr
-    stand_in = DaliWheel(cache_root() / "dali" / sha256 / nvidias.name, sha256)
-    for folder in (pristine_tree(stand_in), stand_in.path.parent):  # Together a gigabyte.
-        shutil.rmtree(folder)
+    assert f"has sha256 {sha256}, but {lock} expects" in tiny.build(env=env, status=1)[0]["error"]
 
 
 @pytest.mark.slow

@@ -12,8 +12,4 @@ module = importlib.util.module_from_spec(
 )
 module.__spec__.loader.exec_module(module)
 _runtime.native = lambda: module
-
-
-def pytest_terminal_summary(terminalreporter):
-    if sys.modules["daliforge_ops._runtime.kit.declared"].native() is module:
-        terminalreporter.write_line("ran with the sanitized module")
+assert importlib.import_module("daliforge_ops._runtime.kit.declared").native() is module
