@@ -152,7 +152,7 @@ def test_cutmix_takes_the_area_of_the_soft_label(device):
 def test_an_empty_batch_gives_an_empty_batch(device):
     empty = np.empty((0, 8, 9, 3), np.uint8)
     assert run(ops.apply, device, empty, []).shape == (0, 8, 9, 3)
-    assert run(ops.augment, device, empty, **cases.EVERYTHING).shape == (0, 3, 8, 9)
+    assert run(ops.augment, device, empty, **cases.EVERYTHING).shape == (0, 8, 9, 3)
     assert run(ops.resize, device, empty, 5).shape == (0, 5, 5, 3)
     assert run(ops.mix, device, empty, [], num_classes=4)[1].shape == (0, 4)
 

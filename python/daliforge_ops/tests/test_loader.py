@@ -21,7 +21,7 @@ def test_a_loader_gives_pillows_pixels_and_the_labels(device):
     with np.load(cases.STORED_JPEGS) as stored:
         names = ["420", "444", "gray", "progressive", "png", "restarts"]
         files = [(stored[name].tobytes(), label) for label, name in enumerate(names)]
-        expected = ops.resize([stored[f"{name}.pixels"] for name in names], (20, 24))
+        expected = ops.resize([stored[f"{name}.pixels"] for name in names], (20, 24), "bilinear")
     where = "cuda" if device == "gpu" else "cpu"
     steps = transforms.Compose([transforms.Resize((20, 24)), transforms.PILToTensor()])
     loader = DataLoader(files, 4, transform=steps, device=where, decoder="daliforge")

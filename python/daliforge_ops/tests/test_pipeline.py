@@ -123,7 +123,7 @@ def test_clips(start, feed):
     graph = lambda x: fn.augment(fn.resized_crop(x, size=12, seed=4), **cases.EVERYTHING, seed=5)  # noqa: E731
     (output,) = start(graph, clips, layout="FHWC").run()
     crops = daliforge_ops.resized_crop(clips, size=12, seed=4)
-    assert output.layout() == "FCHW"
+    assert output.layout() == "FHWC"
     assert_same(samples_of(output), daliforge_ops.augment(crops, **cases.EVERYTHING, seed=5))
 
 
