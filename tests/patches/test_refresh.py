@@ -206,8 +206,12 @@ def test_a_diff_of_1_53_is_refreshed_to_2_4_and_builds(real_headers, small_proje
     ).stdout
     (folder / "fix.patch").write_bytes(diff)
     (folder / "series.toml").write_text('[[patch]]\nwhy = "Our operator"\ndiff = "fix.patch"\n')
-    with (small_project / "cpp" / "brighten.cu").open("a") as source:
-        source.write(f'#include "{name}"\nstatic_assert(ACME_FIX == 1);\n')
+    # A bare module compiles much sooner than the kit's operator.
+    edit(small_project / "CMakeLists.txt", "daliforge_add_operators", "daliforge_add_module")
+    (small_project / "cpp" / "brighten.cu").write_text(
+        f'#include "{name}"\nstatic_assert(ACME_FIX == 1);\n__global__ void Nothing() {{}}\n'
+        "void Launch() { Nothing<<<1, 1>>>(); }\n"
+    )
     assert statuses(check_series(real_headers["2.4.0"], load_series([folder]), "2.4.0")) == [
         "conflicts"
     ]
