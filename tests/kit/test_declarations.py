@@ -5,14 +5,12 @@ import re
 import sys
 
 import pytest
+from builds import host_compiler
 from support import ROOT, daliforge, run
 
 from daliforge.builder.kit.declarations import read_operators, require_same
 from daliforge.builder.kit.wrappers import add_wrappers
 from daliforge.errors import UsageError
-from daliforge.project.choose import choose
-from daliforge.project.config import load_project
-from daliforge.toolchain.resolve import resolve
 
 FIELDS = 'Input<float, 2> image{"image", "In."}; Output<float, 2> output{"out", "Out."};'
 ELEMENT = "DALIFORGE_HOST_DEVICE float Element(int y, int x) const { return image(y, x); }"
@@ -156,11 +154,7 @@ MISTAKES = {
 
 @pytest.fixture(scope="module")
 def compiler():
-    (variant,) = choose(load_project(ROOT), only=["cuda13-dali2.4.0"])
-    toolchain = resolve(variant)
-    (cuda,) = toolchain.root.glob("targets/*/include")
-    includes = (f"-I{ROOT / 'cpp/include'}", f"-isystem{cuda}")
-    return toolchain.host.path, "-std=c++17", "-fsyntax-only", '-DDALIFORGE_PACKAGE="p"', *includes
+    return *host_compiler(), "-fsyntax-only", '-DDALIFORGE_PACKAGE="p"'
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-import tomli_w
+import tomlkit
 
 from daliforge.builder import detection
 from daliforge.builder.cmake import all_defines, as_arguments
@@ -26,9 +26,10 @@ BUILD_WHEEL = "import scikit_build_core.build as backend; backend.build_wheel('d
 SCRUBBED = frozenset(
     """CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CUDACXX CUDAHOSTCXX CUDAFLAGS CUDAARCHS HIPCXX
     HIPFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH GCC_EXEC_PREFIX
-    COMPILER_PATH CONDA_BUILD_SYSROOT PYTHONHOME CCACHE_NODIRECT CCACHE_NODEPEND""".split()  # noqa: SIM905
+    COMPILER_PATH CONDA_BUILD_SYSROOT PYTHONHOME CCACHE_NODIRECT CCACHE_NODEPEND ASMFLAGS FFLAGS
+    CCC_OVERRIDE_OPTIONS""".split()  # noqa: SIM905
 )
-SCRUBBED_PREFIXES = ("CMAKE_", "SKBUILD_", "NVCC_")
+SCRUBBED_PREFIXES = ("CMAKE_", "SKBUILD_", "NVCC_", "HIPCC_")
 KEPT = ("CMAKE_BUILD_PARALLEL_LEVEL",)
 # What FetchContent downloaded, and its own record of that, in the build folder.
 DOWNLOADS = ("_deps/*-src", "_deps/*-subbuild", "CMakeFiles/fc-*")
@@ -128,7 +129,7 @@ def build_environment(inputs: Inputs) -> dict[str, str]:
 def compile_wheel(inputs: Inputs, work: Workspace, log: TextIO) -> Path:
     """The backend's raw wheel."""
     env = _start_clean(inputs, work, log)
-    document = tomli_w.dumps(scikit_build_project(inputs, work.folder))
+    document = tomlkit.dumps(scikit_build_project(inputs, work.folder))
     (work.folder / "pyproject.toml").write_text(document, encoding="utf-8")
     # -S keeps the interpreter's own packages, and their CMake hooks, out of the build.
     command = [str(inputs.python.executable), "-S", "-c", BUILD_WHEEL]
