@@ -228,8 +228,11 @@ class Builds:
 
         return self._wheels(f"kit-{platform}", build)
 
-    def env_of(self, wheels, *others):
-        return self.env(*sorted(wheels.glob("*.whl")), "numpy", "pytest", *others)
+    def env_of(self, wheels, *others, with_pytorch=False):
+        base = (*PYTORCH, "torchvision") if with_pytorch else ()
+        return self.env(
+            *sorted(wheels.glob("*.whl")), "numpy", "pytest", *others, conda_packages=base
+        )
 
     def demo_wheelhouse(self):
         """The shim and the cuda13 wheel of `daliforge new demo-ops`, in that project."""

@@ -57,7 +57,12 @@ def sanitizers(builds):
 
 
 def kit(platform, builds):
-    env, rocm = builds.env_of(builds.kit_wheels(platform)), platform == "rocm6"
+    wheels, rocm = builds.kit_wheels(platform), platform == "rocm6"
+    env = (
+        builds.env_of(wheels, "jax", with_pytorch=True)
+        if platform == "cuda13"
+        else builds.env_of(wheels)
+    )
     return in_env(env, "--pyargs", "kit_ops", package="kit_ops", **rocm_settings() if rocm else {})
 
 
