@@ -148,12 +148,12 @@ def test_another_encoding_is_refused_with_its_line(write):
         load_project(write(GOOD + "# J\xf6rg\n", "cp1252"))
 
 
-def test_without_the_setting_each_release_gets_all_its_pythons(write):
+def test_without_the_setting_each_release_gets_the_pythons_that_it_runs_on(write):
     text = re.sub("python = .*", "", GOOD) + 'ppu-cuda12 = { dali = ["1.44.0", "1.53.0"] }'
     assert {one.target: one.python for one in declared_variants(load_project(write(text)))} == {
         "cuda11-dali1.34.0": "3.12",
         "cuda12-dali1.53.0": "3.13",
-        "cuda12-dali2.4.0": "3.15",
+        "cuda12-dali2.4.0": "3.14",
         "ppu-cuda12-dali1.44.0": "3.13",
         "ppu-cuda12-dali1.53.0": "3.13",
     }

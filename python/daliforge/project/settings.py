@@ -54,7 +54,7 @@ class Settings(Table):
         "its folder's name.",
     )
     python: tuple[ShimPython, ...] = Field(
-        default=("3.10", "3.11", "3.12", "3.13", "3.14", "3.15"),
+        default=("3.10", "3.11", "3.12", "3.13", "3.14"),
         min_length=1,
         description="The Pythons to build for, less those that a DALI release lacks.",
     )
