@@ -76,6 +76,10 @@ def sabotaged(node, step, deed, *arguments, **settings):
     indirect=["node"],
 )
 def test_a_failure_or_a_signal_at_any_step_changes_nothing(working, deed):
+    (working.packages / "signals.pth").write_text(  # A background job inherits them as ignored.
+        "import signal as s; s.signal(s.SIGINT, s.default_int_handler); "
+        "s.signal(s.SIGHUP, s.SIG_DFL)\n"
+    )
     before = working.files()
     for step in itertools.count(1):
         output, calls = sabotaged(working, step, deed, PIP_COMPILE="1")
@@ -95,13 +99,13 @@ def test_a_setting_that_forbids_it_is_found_before_anything_is_removed(node, tmp
     add_to_index([older, native_wheel(node.wheels, older)], node.site)
     (pins := tmp_path / "pins.txt").write_text("nvidia-dali-cuda130==2.4.0\n")
     (tmp_path / "pip.conf").write_text(f"[install]\nconstraint = {pins}\n")
-    (tmp_path / "uv.toml").write_text("[pip]\nno-binary = [':all:']\n")
+    (tmp_path / "own.toml").write_text("[pip]\nno-binary = [':all:']\n")
     before = node.files()
     with serving(node.site) as url:
         for settings in (
             {"PIP_CONSTRAINT": pins, "UV_CONSTRAINT": pins},
             {"PIP_REQUIRE_HASHES": "1", "UV_REQUIRE_HASHES": "1"},
-            {"PIP_CONFIG_FILE": tmp_path / "pip.conf", "UV_CONFIG_FILE": tmp_path / "uv.toml"},
+            {"PIP_CONFIG_FILE": tmp_path / "pip.conf", "UV_CONFIG_FILE": tmp_path / "own.toml"},
         ):
             arguments = ("--variant", "cuda13-dali1.53.0", "--index-url", f"{url}simple")
             output = node.install(*arguments, status=1, **settings)

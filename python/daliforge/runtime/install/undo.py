@@ -122,7 +122,7 @@ class Undo:
             "modes": [(folder, folder.stat().st_mode) for folder in folders],
             "stashes": list(_stashes()),
         }
-        print(json.dumps(journal, default=str), file=self._journal, flush=True)
+        (self.folder / "journal").write_text(json.dumps(journal, default=str) + "\n")
 
     def restore(self) -> None:
         """It can be repeated if it is killed, and a second Ctrl-C waits for it."""
