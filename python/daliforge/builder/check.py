@@ -1,7 +1,6 @@
 """Compile a project against releases of DALI, without linking or packaging."""
 
 import io
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,6 +10,7 @@ from packaging.version import Version
 
 from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import gather
+from daliforge.builder.local.hook.headers import compile_steps
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import (
     build_environment,
@@ -24,7 +24,6 @@ from daliforge.errors import DaliforgeError, MissingSdkError, UsageError
 from daliforge.project.choose import matching, running_python
 from daliforge.project.config import Project
 from daliforge.project.variants import Variant, declared_variants
-from daliforge.support.process import run
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,8 @@ def _compile(request: Request, variant: Variant) -> None:
     inputs = gather(request, variant, lambda _: None, log)
     with workspace(work_folder(inputs)) as work, compile_errors_explained(inputs, work.folder):
         configure(inputs, work, log)
-        steps = json.loads(run([inputs.tools.ninja, "-t", "compdb"], cwd=work.build))
-        if objects := [work.build / one["output"] for one in steps if one["output"].endswith(".o")]:
+        steps = compile_steps(inputs.tools.ninja, work.build)
+        if objects := [work.build / step["output"] for step in steps]:
             command = ninja_command(inputs, work.build, objects)
             run_build(inputs, command, work, build_environment(inputs), log)
 

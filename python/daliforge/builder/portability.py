@@ -1,16 +1,15 @@
 """Find what would keep a build from running on other machines, and name the files at fault."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from daliforge.builder.inputs import Inputs
 from daliforge.builder.linked import linked_by
-from daliforge.builder.local.hook.headers import arguments
+from daliforge.builder.local.hook.headers import arguments, compile_steps
 from daliforge.errors import DaliforgeError
 from daliforge.runtime.contract.gpu_apis import arch_names
-from daliforge.support.process import run
+from daliforge.support.process import Command, run
 from daliforge.wheel.architectures import lacking, runs_on_later_gpus, units
 from daliforge.wheel.contents import BuildRoots, Library, read_library
 from daliforge.wheel.elf import is_elf, mapped
@@ -24,7 +23,7 @@ STACK_REQUEST = re.compile(rb"\x01\0\0\0\x04\0{15}.{8}\0{16}\x01\0{15}", re.DOTA
 
 def refuse_native_flags(inputs: Inputs, build: Path) -> None:
     """The commands have every flag, however it was given."""
-    ninja = [inputs.tools.ninja, "-C", build, "-t"]
+    ninja: Command = [inputs.tools.ninja, "-C", build, "-t"]
     targets = LIBRARY_TARGET.findall(run([*ninja, "targets", "all"]))
     built = [target for target in targets if (build / target).exists()]
     commands = run([*ninja, "commands", *built]).splitlines()
@@ -88,7 +87,7 @@ def _with_gpu_code(paths: Iterable[Path]) -> Iterator[tuple[Path, Library]]:
 
 def _linked_files(inputs: Inputs, build: Path) -> Iterator[tuple[str, Path]]:
     """The compiled objects and the static libraries, each with a name that its author knows."""
-    for step in json.loads((build / "compile_commands.json").read_bytes()):
+    for step in compile_steps(inputs.tools.ninja, build):
         if (file := build / step["output"]).exists():
             yield step["file"], file
     yield from ((one.name, one) for one in linked_by(inputs, build).files if one.suffix == ".a")

@@ -162,7 +162,7 @@ def run_build(
         try:
             attempt(command, CCACHE_STATSLOG=str(results))
         except CommandError:  # An outdated object may be the cause.
-            if not (build / "build.ninja").exists() or not (stale := outdated()):
+            if not (stale := outdated()):
                 raise
         else:
             if not (stale := outdated()):

@@ -18,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 
 RECORDS = "daliforge-headers"
+COMPILED = (".o", ".gch", ".pch")
 FOLDER_OPTION = re.compile(
     r"^(?:-I|-isystem|-iquote|-idirafter|--(?:system-include|include-path|include-directory))"
     r"[=\n]?(.+)",
@@ -39,11 +40,11 @@ def outdated(
     reads, stale = _files_read(ninja, build), []
     search = _Search({file for files in reads.values() for file in files})
     records.mkdir(parents=True, exist_ok=True)
-    for step in json.loads((build / "compile_commands.json").read_bytes()):
+    for step in compile_steps(ninja, build) if reads else ():
         target = build / step["output"]
         if not (files := reads.get(target)) or not target.exists():
             continue
-        words = "\n".join(arguments(step["command"].replace("\\$$", "\\$"), build))
+        words = "\n".join(arguments(step["command"], build))
         folders = [os.path.normpath(build / one) for one in FOLDER_OPTION.findall(words)]
         folders += ["/usr/local/include", *map(os.path.dirname, files)]
         names = set().union(*(search.names[file] for file in files))
@@ -84,12 +85,24 @@ def arguments(command: str, folder: Path) -> Iterator[str]:
             yield word
 
 
+def compile_steps(ninja: Path, build: Path) -> list[dict[str, str]]:
+    """The `file`, `command` and `output` of each. A project may turn off CMake's own list."""
+    steps = json.loads(_ask(ninja, build, "compdb"))
+    return [step for step in steps if step["output"].endswith(COMPILED)]
+
+
+def _ask(ninja: Path, build: Path, tool: str) -> str:
+    """Ninja has no answer only if CMake has failed, which the build itself reports."""
+    done = subprocess.run([ninja, "-t", tool], cwd=build, capture_output=True, check=False)
+    return os.fsdecode(done.stdout)
+
+
 def _files_read(ninja: Path, build: Path) -> dict[Path, list[str]]:
-    listing = subprocess.run([ninja, "-t", "deps"], cwd=build, capture_output=True, check=True)
     absolute = functools.cache(lambda line: os.path.normpath(build / line.lstrip()))
-    blocks = (block.splitlines() for block in os.fsdecode(listing.stdout).split("\n\n") if block)
+    blocks = (block.splitlines() for block in _ask(ninja, build, "deps").split("\n\n") if block)
+    named = ((head.rpartition(": #deps")[0], lines) for head, *lines in blocks)
     return {
-        build / head.rpartition(": #deps")[0]: list(map(absolute, lines)) for head, *lines in blocks
+        build / name: list(map(absolute, lines)) for name, lines in named if name.endswith(COMPILED)
     }
 
 
