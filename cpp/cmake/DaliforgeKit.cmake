@@ -51,6 +51,9 @@ function(daliforge_add_operators)
   daliforge_add_plugin("${cpp}/kit/plugin.cc" ${arg_PLUGIN} LINK ${libraries})
   daliforge_add_module(${arg_MODULE} LINK ${libraries})
   _daliforge_add_target(daliforge_describe EXECUTABLE "${cpp}/kit/describe.cc")
+  if(NOT DALIFORGE_CXX11_ABI)
+    target_sources(daliforge_describe PRIVATE "${cpp}/cmake/empty_string.cc")
+  endif()
   # These files are only glue code, and at -O1 they compile in little over half the time.
   set_property(SOURCE "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc" "${cpp}/kit/describe.cc"
                APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O1>")
@@ -80,7 +83,6 @@ cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _daliforge_list_schema
 # go into the module. It is called last, since a project may go on adding to the module's libraries.
 function(_daliforge_describe_operators)
   set(declared "${CMAKE_BINARY_DIR}/declared.json")
-  set(stand_ins "${CMAKE_BINARY_DIR}/daliforge-stand-ins")
   if(NOT TARGET daliforge_describe)
     file(REMOVE "${declared}")
     return()
@@ -90,7 +92,7 @@ function(_daliforge_describe_operators)
     set_property(TARGET daliforge_describe PROPERTY ${property} "${value}")
   endforeach()
   set_target_properties(daliforge_describe PROPERTIES LINKER_LANGUAGE CXX SKIP_BUILD_RPATH OFF
-    BUILD_WITH_INSTALL_RPATH OFF BUILD_RPATH "${DALIFORGE_LIBRARY_FOLDERS};${stand_ins}")
+    BUILD_WITH_INSTALL_RPATH OFF BUILD_RPATH "${DALIFORGE_LIBRARY_FOLDERS}")
   # The module's own link reports what is undefined. The old kind of RPATH also serves the libraries'
   # own dependencies.
   _daliforge_link_options(daliforge_describe -no-pie LINKER:--unresolved-symbols=ignore-all
@@ -100,7 +102,7 @@ function(_daliforge_describe_operators)
     COMMENT "Describing the operators"
     COMMAND "${CMAKE_COMMAND}" "-DPROGRAM=$<TARGET_FILE:daliforge_describe>" "-DOUT=${declared}"
             "-DEMULATOR=${DALIFORGE_EMULATOR}" "-DCXX=${CMAKE_CXX_COMPILER}"
-            "-DSTAND_INS=${stand_ins}" -P "${script}")
+            "-DNINJA=${CMAKE_MAKE_PROGRAM}" -P "${script}")
   add_custom_target(daliforge_declared ALL DEPENDS "${declared}")
 endfunction()
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _daliforge_describe_operators)

@@ -119,14 +119,15 @@ def test_operators_are_described_with_their_libraries_but_without_a_driver(small
     members = 'Text mode{"mode", HelpFromLibrary()};' + FIELDS + ELEMENT
     source = declaration(members).replace("struct Op", f"{NEEDS_LIBRARIES}struct Op")
     (small_project / "cpp" / "op.cc").write_text(source)
-    (small_project / "cpp" / "help.cc").write_text(
-        'const char *HelpFromLibrary() { return "Far."; }'
-    )
+    (small_project / "cpp" / "far.cc").write_text('const char *far = "Far.";')
+    near = "extern const char *far; const char *HelpFromLibrary() { return far; }"
+    (small_project / "cpp" / "near.cc").write_text(near)
     cmake = small_project / "CMakeLists.txt"
     cmake.write_text(
         cmake.read_text().replace("cpp/brighten.cu", "cpp/op.cc LINK CUDA::cuda_driver")
-        + "add_library(help_text SHARED cpp/help.cc)\n"
-        + "target_link_libraries(_native PRIVATE help_text)\n"
+        + "add_library(near SHARED cpp/near.cc)\nadd_library(far SHARED cpp/far.cc)\n"
+        + "set_target_properties(far PROPERTIES LIBRARY_OUTPUT_DIRECTORY elsewhere)\n"
+        + "target_link_libraries(near PRIVATE far)\ntarget_link_libraries(_native PRIVATE near)\n"
     )
     assert "_operators/fn.py" in daliforge("wrappers", cwd=small_project).stderr
     assert "mode: Far." in (small_project / "demo_ops" / "_operators" / "fn.py").read_text()
