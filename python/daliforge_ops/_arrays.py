@@ -74,7 +74,9 @@ def decode(
         raise TypeError(f"{wanted}, not {type(files).__name__}")
     contents = list(files)
     for sample, one in enumerate(contents):
-        if isinstance(one, str | os.PathLike | Number) or hasattr(one, "getpixel"):  # Pillow's.
+        if type(one) is not bytes and (
+            isinstance(one, str | os.PathLike | Number) or hasattr(one, "getpixel")
+        ):  # Pillow's.
             raise TypeError(f"{wanted}, but sample {sample} is of the type {type(one).__name__}")
     options = {"crop": crop, "max_pixels": max_pixels, "flag_damaged": bool(flag_damaged)}
     images, flags = _operators.decode(contents, **options, device=device, stream=stream)

@@ -23,12 +23,8 @@ _MAX_SIZE_BEFORE_CROP = 32768
 
 def augment(options: Plain) -> Plain:
     """Moves each range among the amounts of `color_jitter` to the argument that takes a range."""
-    mean, jitter = options.get("mean"), options.get("color_jitter")
-    if mean is not None and any([as_float("mean", one) > 1 for one in flat(mean)]):  # noqa: C419
-        raise ValueError(
-            f"mean and std are on the 0-1 scale, and mean is {mean}: divide both by 255"
-        )
-    if not is_several(jitter) or not any([is_several(one) for one in jitter]):  # noqa: C419
+    jitter: Any = options.get("color_jitter")
+    if jitter is None or not is_several(jitter) or not any([is_several(one) for one in jitter]):  # noqa: C419
         return options
     ranges = {name: one for name, one in zip(_JITTERS, jitter, strict=False) if is_several(one)}
     return {**options, **ranges, "color_jitter": [0 if is_several(one) else one for one in jitter]}

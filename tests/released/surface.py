@@ -17,7 +17,7 @@ from daliforge_ops import fn
 MODULES = ("", ".fn", ".ops", ".data", ".timm", ".convnets")
 DYNAMIC = ("Augment", "Resize", "Mix")
 # The native operators have these arguments for the loaders, and the manual does not show them.
-INTERNAL = {"program", "window", "padding", "size_before_crop", "sample_prob"}
+INTERNAL = {"program", "window", "padding", "size_before_crop", "sample_prob", "any_mean"}
 # Until 0.2.0, these were the defaults.
 FLOATS = {"dtype": "float32", "layout": "CHW"}
 IMAGES = (np.arange(6 * 41 * 57 * 3, dtype=np.int64) ** 2 // 977 % 256).astype(np.uint8)

@@ -53,6 +53,8 @@ struct Augment {
                                  "The range of the erased share of the area; by default timm's."};
   Argument<float, 2> erase_ratio{"erase_ratio", daliforge::kOptional,
                                  "The range of a box's height over its width; by default timm's."};
+  PrivateArgument<Argument<bool>> any_mean{"any_mean", false,
+                                           "Takes a mean above 1, as Normalize does."};
   PrivateArgument<Text> program{"program", "", "Steps to draw after the policy."};
   daliforge::Random random;
   Output<void> output{"augmented", "Images or clips of the same size."};
@@ -126,6 +128,9 @@ Format FormatOf(const Augment &given) {
   const auto &mean = given.mean.Within(-1e6, 1e6);
   for (int c = 0; c < kChannels; c++) {
     const float deviation = given.deviation.given ? given.deviation.Within(1e-6, 1e6)[c] : 1;
+    daliforge::Require(mean[c] <= 1 || given.any_mean,
+                       "mean and std are on the 0-1 scale, and mean is %g: divide both by 255",
+                       mean[c]);
     if (format.type == Type::kUint8 && (mean[c] != 0 || deviation != 1)) {
       Refuse("mean and std need a float dtype: uint8 cannot hold normalised values");
     }

@@ -65,16 +65,23 @@ void GpuJob::Run(daliforge::Gpu &gpu) {
 
 void DecodeOnGpu(const std::vector<File> &files, const std::vector<Task> &tasks,
                  daliforge::Gpu &gpu) {
+  constexpr size_t kWorthHalving = 128;
   std::vector<size_t> starts{0};
   for (size_t i = 0; i < files.size(); i++) {
     starts.push_back(starts[i] + UnstuffedRoom(files[i].size - tasks[i].header->scan_offset));
   }
   uint8_t *const staged = gpu.Staging(starts.back()), *const uploaded = gpu.Scratch(starts.back());
   std::vector<Framing> framings(files.size());
-  gpu.host().ForEach(files.size(), [&](int64_t i) {
-    framings[i] = Unstuff(files[i], *tasks[i].header, staged + starts[i]);
-  });
-  gpu.Copy(uploaded, staged, starts.back());
+  // The first half is on its way while the second is prepared.
+  const size_t half = files.size() < kWorthHalving ? 0 : files.size() / 2;
+  for (const auto &part : {std::pair{size_t{0}, half}, std::pair{half, files.size()}}) {
+    gpu.host().ForEach(part.second - part.first, [&](int64_t place) {
+      const size_t i = part.first + place;
+      framings[i] = Unstuff(files[i], *tasks[i].header, staged + starts[i]);
+    });
+    const size_t from = starts[part.first];
+    gpu.Copy(uploaded + from, staged + from, starts[part.second] - from);
+  }
   GpuJob job(files.size());
   for (size_t i = 0; i < files.size(); i++)
     job.Add(framings[i].ScanAt(uploaded + starts[i]), tasks[i]);

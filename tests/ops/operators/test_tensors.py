@@ -77,6 +77,7 @@ def test_a_tensor_is_borrowed_while_its_own_gpu_is_current(monkeypatch):
         yield
 
     monkeypatch.setattr(torch.cuda, "device", made_current)
-    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: 0, raising=False)
+    for name in ("_cuda_getCurrentRawStream", "_cuda_getDevice"):
+        monkeypatch.setattr(torch._C, name, lambda *_: 0, raising=False)
     with pytest.raises(LentError, match="with GPU 1 current"):
         ops.resize(torch.zeros(1, 4, 4, 3, dtype=torch.uint8).as_subclass(OnSecondGpu), 2, stream=7)

@@ -97,12 +97,13 @@ class ArrayCall {
     size_t given = 0;
     for (size_t i = 0; i < definition_.inputs.size(); i++) {
       const Field &field = definition_.field(definition_.inputs[i]);
-      if (field.traits & kRequired || !ValueOf(values, field).is_none()) given = i + 1;
+      if (field.traits & kRequired || !InputOf(values, i).is_none()) given = i + 1;
     }
     for (size_t i = 0; i < given; i++) {
       const Field &field = definition_.field(definition_.inputs[i]);
-      const py::handle value = ValueOf(values, field);
+      const py::handle value = InputOf(values, i);
       Given &input = inputs_.emplace_back(Given{&field, IsList(value), {}});
+      if (input.listed) input.arrays.reserve(ItemsOf(value).size);
       // Another thread may change a list while the GIL is released.
       for (const py::handle item : input.listed
                                        ? py::tuple(py::reinterpret_borrow<py::object>(value))
@@ -128,8 +129,19 @@ class ArrayCall {
     return true;
   }
 
-  static py::handle ValueOf(const py::dict &values, const Field &field) {
-    PyObject *value = PyDict_GetItemString(values.ptr(), field.name);
+  // Null if `values` lacks it. The names are made once, because hashing each would take as long
+  // as all else that is done for an argument.
+  PyObject *ValueOf(const py::dict &values, int index) const {
+    static auto &names = *new std::map<const Definition *, std::vector<PyObject *>>;
+    std::vector<PyObject *> &own = names[&definition_];
+    for (size_t i = own.size(); i < definition_.variants[0].fields.size(); i++) {
+      own.push_back(PyUnicode_InternFromString(definition_.field(i).name));
+    }
+    return PyDict_GetItem(values.ptr(), own[index]);
+  }
+
+  py::handle InputOf(const py::dict &values, size_t position) const {
+    PyObject *value = ValueOf(values, definition_.inputs[position]);
     return value ? value : Py_None;
   }
 
@@ -185,11 +197,10 @@ class ArrayCall {
 
   void ReadArguments(const py::dict &values) {
     size_t known = 0;
-    for (const int index : definition_.inputs)
-      known += values.contains(definition_.field(index).name);
+    for (const int index : definition_.inputs) known += ValueOf(values, index) != nullptr;
     for (const int index : definition_.arguments) {
       const Field &field = definition_.field(index);
-      PyObject *value = PyDict_GetItemString(values.ptr(), field.name);
+      PyObject *value = ValueOf(values, index);
       known += value != nullptr;
       if (value == Py_Ellipsis && shapes_only_) {
         instance_.SetUnknown(index);
@@ -349,12 +360,28 @@ class ArrayCall {
       shape[stacked + axis] =
           unknown ? py::object(py::none()) : py::int_(instance_.shape(index, sample)[axis]);
     }
-    const py::tuple made = py::getattr(place_, DALIFORGE_NAME("empty"))(shape, NameOf(tensor.type));
-    const int64_t address = made[1].cast<int64_t>(), bytes = tensor.size * SizeOf(tensor.type);
+    const auto [array, address] = Empty(shape, tensor.type);
     for (int64_t k = 0; k < (stacked ? count_ : 1); k++) {
-      instance_.tensor(index, sample + k).address = Pointer(address + k * bytes);
+      instance_.tensor(index, sample + k).address =
+          Pointer(address + k * tensor.size * SizeOf(tensor.type));
     }
-    return made[0];
+    return array;
+  }
+
+  std::pair<py::object, int64_t> Empty(const py::tuple &shape, DType type) const {
+    const py::object quick = py::getattr(place_, DALIFORGE_NAME("empty_strided"));
+    if (quick.is_none()) {
+      const py::tuple made = py::getattr(place_, DALIFORGE_NAME("empty"))(shape, NameOf(type));
+      return {made[0], made[1].cast<int64_t>()};
+    }
+    py::tuple strides(shape.size());
+    for (int64_t axis = shape.size() - 1, stride = 1; axis >= 0; axis--) {
+      strides[axis] = stride;
+      stride *= Max<int64_t>(PyLong_AsLongLong(ItemsOf(shape)[axis]), 1);
+    }
+    const py::object array =
+        quick(shape, strides, py::getattr(place_, DALIFORGE_NAME("dtypes"))[NameOf(type)]);
+    return {array, CallMethod(array, DALIFORGE_NAME("data_ptr")).cast<int64_t>()};
   }
 
   template <class Work>

@@ -3,8 +3,7 @@
 
 #include <daliforge/detail/host_threads.h>
 #include <daliforge/detail/memory.h>
-#include <daliforge/errors.h>
-#include <pybind11/pybind11.h>
+#include <daliforge/detail/python_values.h>
 
 #include <map>
 #include <memory>
@@ -12,17 +11,15 @@
 
 namespace daliforge::detail {
 
-namespace py = pybind11;
-
 // It is made and destroyed with the GIL, and used without.
 class CallersGpu final : public Gpu {
  public:
   CallersGpu(py::handle place, int device)
       : place_(place),
         scope_(device),
-        stream_(AsStream(place.attr("stream").cast<int64_t>())),
+        stream_(AsStream(py::getattr(place, DALIFORGE_NAME("stream")).cast<int64_t>())),
         capturing_(IsCapturing(stream_)) {
-    const bool native = !place.attr("tensor_type").is_none();
+    const bool native = !py::getattr(place, DALIFORGE_NAME("tensor_type")).is_none();
     Require(native || !capturing_,
             "a CUDA graph can capture a call only on PyTorch's tensors and its current stream");
     if (!native || capturing_) return;

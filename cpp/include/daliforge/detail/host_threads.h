@@ -23,7 +23,7 @@ class HostThreads final : public Cpu {
   }
 
  private:
-  static constexpr int kMostThreads = 8, kTasksForEach = 4;
+  static constexpr int kMostThreads = 16, kTasksForEach = 4;
 
   void Spread(int64_t count, Task task, const void *work) override {
     cpu_set_t cores;

@@ -125,6 +125,7 @@ def _operator_of(described: Mapping[str, Any]) -> Operator:
     )
 
 
+@functools.cache
 def operator(name: str) -> Operator:
     try:
         return operators()[name]

@@ -33,6 +33,7 @@ class Place:
     tensor_type: type | None = None  # PyTorch's, if its tensors are ready for `stream`.
     types: Mapping[Any, str] = {}
     dispatches = False
+    empty_strided: Callable[..., Any] | None = None  # Takes a shape, strides and one of `dtypes`.
     finish: Callable[[Any], Any] | None = None
 
     plain = staticmethod(arguments.plain)
@@ -72,24 +73,33 @@ class Place:
 class TorchPlace(Place):
     pooled = True
 
-    def __init__(self, device: int, stream: int, is_current: bool, dispatches: bool) -> None:
+    def __init__(
+        self,
+        device: int,
+        stream: int,
+        is_current: bool,
+        dispatches: bool,
+        on_current_gpu: bool = False,
+    ) -> None:
         super().__init__(device, stream)
         torch = self._torch = sys.modules["torch"]
         self._where = torch.device("cpu") if device == HOST else torch.device("cuda", device)
-        self._dtypes = {name: getattr(torch, name) for name in TYPES if hasattr(torch, name)}
+        self.dtypes = {name: getattr(torch, name) for name in TYPES if hasattr(torch, name)}
         self._is_current = is_current
+        if on_current_gpu:  # Inductor's own way to allocate, in a third of the time of torch.empty.
+            self.empty_strided = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
         if is_current:
             self.tensor_type, self.dispatches = torch.Tensor, dispatches
-            self.types = {dtype: name for name, dtype in self._dtypes.items()}
+            self.types = {dtype: name for name, dtype in self.dtypes.items()}
 
     def empty(self, shape: Sequence[int], dtype: str) -> Made:
         if self._is_current:
-            tensor = self._torch.empty(shape, dtype=self._dtypes[dtype], device=self._where)
+            tensor = self._torch.empty(shape, dtype=self.dtypes[dtype], device=self._where)
         else:
             cuda = self._torch.cuda
             given = self.stream and cuda.ExternalStream(self.stream, self.device)
             with cuda.stream(given or cuda.default_stream(self.device)):
-                tensor = self._torch.empty(shape, dtype=self._dtypes[dtype], device=self._where)
+                tensor = self._torch.empty(shape, dtype=self.dtypes[dtype], device=self._where)
         return tensor, tensor.data_ptr()
 
     def pinned(self, size: int) -> Made | None:
@@ -149,6 +159,8 @@ def place_of(
     that GPU, and their results back."""
     torch = sys.modules.get("torch")
     is_tensor = torch is not None and isinstance(lead, torch.Tensor)
+    if is_tensor and device is None and stream is None and lead.is_cuda and not field.on_host:
+        return _on_current_stream(torch, lead.get_device(), dispatches), False
     if is_tensor and (lead.is_cuda or lead.is_cpu):
         has = lead.get_device()
     else:
@@ -166,15 +178,22 @@ def place_of(
     if torch and (is_tensor or (has != where and isinstance(device, torch.device))):
         if has != where:
             torch.cuda.init()
-        current = 0 if where == HOST else torch._C._cuda_getCurrentRawStream(where)
-        if handle is None or (handle == current and not getattr(lead, "requires_grad", False)):
-            return _torch_place(where, current, True, dispatches and handle is None), False
+        if where == HOST:
+            return _torch_place(HOST, 0, True, dispatches), False
+        place = _on_current_stream(torch, where, dispatches and handle is None)
+        if handle is None or (handle == place.stream and not getattr(lead, "requires_grad", False)):
+            return place, False
         return _torch_place(where, handle, False, False), False
     if isinstance(lead, getattr(sys.modules.get("cupy"), "ndarray", ())):
         return CupyPlace(where, handle), False
     if isinstance(lead, getattr(sys.modules.get("jax"), "Array", ())):
         return JaxPlace(where, handle or 0, lead), False
     return _HOST if where == HOST else Place(where, handle or 0), False
+
+
+def _on_current_stream(torch: Any, gpu: int, dispatches: bool) -> Place:
+    stream, current = torch._C._cuda_getCurrentRawStream(gpu), torch._C._cuda_getDevice()
+    return _torch_place(gpu, stream, True, dispatches, gpu == current)
 
 
 def gpu_named(device: object, default: int) -> int:

@@ -64,7 +64,11 @@ def in_timms_order(
         if given
     )
     augment = _options.augment(dict(augment))
-    finish = {**finish, "dtype": "float16" if dtype == torch.float16 else "float32"}
+    finish = {
+        **finish,
+        "any_mean": True,
+        "dtype": "float16" if dtype == torch.float16 else "float32",
+    }
     stages = [Stage("augment", {"program": TO_GRAY}, 0)] if channels == 1 else []
     stages.append(Stage("resize", crop, 1))
     if mix is None:

@@ -88,7 +88,7 @@ class _Translation:
 
     def finish(self, summary: str) -> Recipe:
         dtype = self._dtype or torch.uint8
-        output: dict[str, Any] = {"dtype": _DTYPES[dtype], "layout": "CHW"}
+        output: dict[str, Any] = {"dtype": _DTYPES[dtype], "layout": "CHW", "any_mean": True}
         if dtype.is_floating_point:
             given = {"mean": [0.0] * 3, "std": [1.0] * 3, **self._normalize}
             output |= {name: [one / self._white for one in each] for name, each in given.items()}
