@@ -18,17 +18,13 @@ struct Old : dali::Operator<dali::CPUBackend> {
   bool CanInferOutputs() const override { return true; }
 };
 """
-MISTAKEN = """#include <daliforge/operator.h>
-#include <array>
-using namespace daliforge;
-struct Wide {
-  Input<float> x{"x", "In."};
+KIT = "#include <daliforge/operator.h>\n#include <array>\nusing namespace daliforge;\n"
+WIDE = """struct Wide {
   Argument<std::array<float, 3>> mean{"mean", "Not a number."};
-};
-struct Misnamed { Input<float> x{"x", ""}; Output<float> y{"y", ""};
+};"""
+MISNAMED = """struct Misnamed { Input<float> x{"x", ""}; Output<float> y{"y", ""};
   DALIFORGE_HOST_DEVICE float Element(int64_t i) const { return x[i]; } };
-DALIFORGE_OPERATOR(Misnamed, "");
-"""
+DALIFORGE_OPERATOR(Misnamed, "");"""
 PORTABLE = """
 #include <daliforge/compat.h>
 struct Portable : daliforge::StatelessOperator<dali::CPUBackend> {
@@ -77,7 +73,7 @@ void Gather(void *output, dali::DLMTensorPtr &tensor) { dali::CopyWithStride(out
         ("CopyWithStride", "CopyDlTensorCpu"),
     ),
     "pack.cc": (
-        '#include "dlpack.h"\n#include "dali/pipeline/data/dltensor_obj.h"',
+        '#include "dlpack.h"\n#include "dali/pipeline/data/dltensor.h"',
         ('"dlpack.h"', '"third_party/dlpack/include/dlpack/dlpack.h"'),
     ),
 }
@@ -112,11 +108,12 @@ def test_an_error_in_the_kit_is_shown_at_the_authors_line(small_project, platfor
     settings, cmake = small_project / "pyproject.toml", small_project / "CMakeLists.txt"
     more = 'rocm6 = { dali = ["2.4.0"] }\ncuda11 ='
     settings.write_text(settings.read_text().replace("# cuda11 =", more))
-    cmake.write_text(cmake.read_text().replace("brighten.cu", f"op.{suffix}"))
-    (source := small_project / "cpp" / f"op.{suffix}").write_text(MISTAKEN)
+    cmake.write_text(cmake.read_text().replace("cpp/brighten.cu", f"a.{suffix} b.{suffix}"))
+    (wide := small_project / f"a.{suffix}").write_text(KIT + WIDE)
+    (misnamed := small_project / f"b.{suffix}").write_text(KIT + MISNAMED)
     said = daliforge("wrappers", f"--only={platform}", cwd=small_project, status=1).stderr
-    assert re.search(rf"{source}:6: error: .*an argument is .*\n +Argument<std::array", said)
-    assert re.search(rf"{source}:10: error: .*member named `output`", said)
+    assert re.search(rf"{wide}:5: error: .*an argument is .*\n +Argument<std::array", said)
+    assert re.search(rf"{misnamed}:6: error: .*member named `output`", said)
 
 
 @pytest.mark.parametrize(
@@ -162,6 +159,7 @@ def test_a_range_that_holds_no_release_is_refused(small_project, releases, messa
         ("a.cc:1: fatal error: dlpack/dlpack.h: No such file or directory", "Delete the project's"),
         ("a.cc:1: error: 'kDLGPU' was not declared in this scope", "kDLGPU is kDLCUDA"),
         ("a.h:1: fatal error: third_party/dlpack/include/dlpack/dlpack.h: No such", "Put it at"),
+        ("/x/dltensor_obj.h:18: fatal error: pybind11/pybind11.h: No such file or directory", ""),
         ("a.cc:1: error: 'x' was not declared\n  1 | DALI_ENFORCE(x == DALI_UINT8);", ""),
         ("a.cc:1: error: expected ';'\n  1 | void Run(HostWorkspace &ws)", ""),
     ],

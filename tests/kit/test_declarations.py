@@ -7,6 +7,7 @@ import sys
 import pytest
 from builds import host_compiler
 from support import ROOT, daliforge, run
+from tiny import DALI, Tiny
 
 from daliforge.builder.kit.declarations import read_operators, require_same
 from daliforge.builder.kit.wrappers import add_wrappers
@@ -67,6 +68,7 @@ def test_a_wrong_declaration_is_refused_with_its_line(tmp_path, message, operato
     ("message", "other"),
     [
         ("the operator Op is present in b, but absent in c", []),
+        ("the argument 'm' of Op is absent in b", [operator(field("n"), field("m"))]),
         ("the argument 'n' of Op is present in b, but absent in c", [operator()]),
         ("'default' of the argument 'n' of Op is .NaN. in b", [operator(field("n", default=[1]))]),
     ],
@@ -94,13 +96,18 @@ def test_a_packages_own_functions_are_kept_and_the_rest_exported(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_field_that_only_one_variant_has_gives_no_shim(small_project):
-    source = small_project / "cpp" / "brighten.cu"
-    only = '#if CUDART_VERSION >= 13000\nArgument<int> n{"n", 1, "New."};\n#endif\nOutput<'
-    source.write_text(source.read_text().replace("Output<", only))
-    said = daliforge("build", "--arch=90", cwd=small_project, status=2).stderr
-    assert re.search("argument 'n' of Brighten is absent in cuda12.*present in cuda13", said)
-    assert not list(small_project.glob("wheelhouse/*-any.whl"))
+def test_a_field_that_only_one_variant_has_gives_no_shim(tmp_path):
+    tiny = Tiny.create(tmp_path)
+    tiny.write("patches/acme/vendor.toml", f'releases = {{ cuda13 = ["{DALI}"] }}\n')
+    tiny.settings["platforms"]["acme-cuda13"] = {"dali": [DALI], "arch": [90]}
+    tiny.configure(pins=[tiny.pin, {**tiny.pin, "platform": "acme-cuda13"}])
+    tiny.write("acme-cuda13.json", json.dumps([operator()]))
+    tiny.write("cuda13.json", json.dumps([operator(field("n"))]))
+    copy = "file(GENERATE OUTPUT declared.json INPUT ${DALIFORGE_PLATFORM}.json)"
+    tiny.edit("CMakeLists.txt", "target_compile", f"{copy}\ntarget_compile")
+    said = tiny.run("build", status=2).stderr
+    assert re.search("the argument 'n' of Op is .*absent in acme-cuda13", said)
+    assert not list(tiny.out.glob("*-any.whl"))
 
 
 NEEDS_LIBRARIES = """
@@ -137,7 +144,7 @@ def test_operators_are_described_with_their_libraries_but_without_a_driver(small
 
 
 MISTAKES = {
-    "needs a public Element, Sample or RunCpu": FIELDS,
+    "an operator needs a public Element": FIELDS,
     "Element must be const": FIELDS + ELEMENT.replace(" const", ""),
     "one index, or one for each axis": FIELDS + ELEMENT.replace("int x", "int x, int"),
     "Output member named `output`": FIELDS.replace("output{", "result{") + ELEMENT,

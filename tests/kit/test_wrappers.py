@@ -16,8 +16,8 @@ device: Any=None, stream: Any=None
 
 
 @pytest.fixture(scope="module")
-def env(kit_env):
-    return kit_env("cuda13")
+def env(builds):
+    return builds.env_of(builds.kit_wheels("cuda13"))
 
 
 def written(env, name):
@@ -81,10 +81,7 @@ print([hasattr(one, "spelled_part") for one in (kit_ops, kit_ops.fn, kit_ops._op
 
 
 @pytest.mark.parametrize("platform", ["cuda11", "rocm6"])
-def test_every_job_builds_the_same_shim(env, kit_env, kit_project, platform):
-    kit_env(platform)
-    ours, theirs = (
-        next(kit_project.parent.glob(f"{one}/*-any.whl")) for one in ("cuda13", platform)
-    )
+def test_every_job_builds_the_same_shim(builds, platform):
+    ours, theirs = (next(builds.kit_wheels(one).glob("*-any.whl")) for one in ("cuda13", platform))
     assert "kit_ops/_operators/declared.json" in zipfile.ZipFile(ours).namelist()
     assert ours.read_bytes() == theirs.read_bytes()

@@ -93,7 +93,8 @@ def require_same(by_variant: Mapping[str, Sequence[Operator]]) -> None:
     """Raise unless all variants, which go by their names, declare the same."""
     facts = {variant: dict(_facts(operators)) for variant, operators in by_variant.items()}
     for (first, ours), (second, theirs) in zip(facts.items(), [*facts.items()][1:], strict=False):
-        for fact in {**ours, **theirs}:
+        # What one lacks altogether explains the other differences, so it comes first.
+        for fact in sorted(ours | theirs, key=lambda fact: fact in ours and fact in theirs):
             here, there = ours.get(fact, "absent"), theirs.get(fact, "absent")
             if here != there:
                 raise UsageError(
@@ -112,8 +113,8 @@ def _facts(operators: Sequence[Operator]) -> Iterator[tuple[str, str]]:
         name, fields = operator["name"], operator["fields"]
         things.append((f"the operator {name}", operator))
         things += [(f"the {one['role']} {one['name']!r} of {name}", one) for one in fields]
-    yield from ((subject, "present") for subject, _ in things)
     for subject, thing in things:
+        yield subject, "present"
         for key, value in thing.items():
             shown = [field["name"] for field in value] if key == "fields" else value
             yield f"the property {key!r} of {subject}", json.dumps(shown)

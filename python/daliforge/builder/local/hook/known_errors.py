@@ -29,7 +29,7 @@ _FIXES = {
         "in one of the target's include folders."
     ),
     r"error[^\n]*(dlpack\.h|\b(DLContext|kDLGPU|kDLCPUPinned)\b|DLTensor.*\bctx\b|\bctx\b.*DLTensor)"
-    r"|/(dlpack|dltensor|dltensor_obj)\.h[:(]\d": (
+    r"|^(?!.*(No such file|file not found)).*/(dlpack|dltensor|dltensor_obj)\.h[:(]\d": (
         "DALI comes with its own DLPack. Delete the project's dlpack.h, and write "
         f'#include "{_DLPACK}". In it, DLContext is DLDevice, ctx is device, and kDLGPU is kDLCUDA.'
     ),
