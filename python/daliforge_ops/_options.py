@@ -31,9 +31,10 @@ def augment(options: Plain) -> Plain:
 
 
 def with_ranges(function: Function) -> Function:
-    wrapper = functools.wraps(function)(
-        lambda images, **options: function(images, **augment(options))
-    )
+    @functools.wraps(function)
+    def wrapper(images: Any, **options: Any) -> Any:
+        return function(images, **(augment(options) if "color_jitter" in options else options))
+
     return cast(Function, wrapper)
 
 

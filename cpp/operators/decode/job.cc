@@ -2,6 +2,7 @@
 #include "decode/job.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "common/arena.h"
 
@@ -65,23 +66,22 @@ void GpuJob::Run(daliforge::Gpu &gpu) {
 
 void DecodeOnGpu(const std::vector<File> &files, const std::vector<Task> &tasks,
                  daliforge::Gpu &gpu) {
-  constexpr size_t kWorthHalving = 128;
   std::vector<size_t> starts{0};
   for (size_t i = 0; i < files.size(); i++) {
     starts.push_back(starts[i] + UnstuffedRoom(files[i].size - tasks[i].header->scan_offset));
   }
   uint8_t *const staged = gpu.Staging(starts.back()), *const uploaded = gpu.Scratch(starts.back());
   std::vector<Framing> framings(files.size());
-  // The first half is on its way while the second is prepared.
-  const size_t half = files.size() < kWorthHalving ? 0 : files.size() / 2;
-  for (const auto &part : {std::pair{size_t{0}, half}, std::pair{half, files.size()}}) {
-    gpu.host().ForEach(part.second - part.first, [&](int64_t place) {
-      const size_t i = part.first + place;
-      framings[i] = Unstuff(files[i], *tasks[i].header, staged + starts[i]);
-    });
-    const size_t from = starts[part.first];
-    gpu.Copy(uploaded + from, staged + from, starts[part.second] - from);
-  }
+  // The largest come first, so that no thread is left with one at the end.
+  std::vector<size_t> order(files.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(),
+            [&](size_t a, size_t b) { return files[a].size > files[b].size; });
+  gpu.host().ForEach(files.size(), [&](int64_t place) {
+    const size_t i = order[place];
+    framings[i] = Unstuff(files[i], *tasks[i].header, staged + starts[i]);
+  });
+  gpu.Copy(uploaded, staged, starts.back());
   GpuJob job(files.size());
   for (size_t i = 0; i < files.size(); i++)
     job.Add(framings[i].ScanAt(uploaded + starts[i]), tasks[i]);

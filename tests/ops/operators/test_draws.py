@@ -274,7 +274,7 @@ def their_mixes(options):
 )
 def test_mixes(options, mistakes):
     def ours(options):
-        plain = _options.mix(**options, num_classes=2)
+        plain = {**options, "num_classes": 2}
         return mix_features(draws("mix", plain, 1, [key, -key], SIZE)[0] for key in range(COUNT))
 
     check(ours, mix_features(their_mixes(options)), options, mistakes)

@@ -47,7 +47,10 @@ def render(pipeline: Pipeline) -> str:
 
 def _build(jobs: Sequence[Job]) -> dict[str, Any]:
     pins = "${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}"
-    downloads = {"path": "\n".join(scripts.DOWNLOADS), "key": "dali-${{ matrix.name }}-" + pins}
+    downloads = {
+        "path": "\n".join(scripts.DOWNLOADS),
+        "key": "downloads-${{ matrix.name }}-" + pins,
+    }
     objects = {
         "path": scripts.COMPILER_CACHE,
         "key": "ccache-${{ matrix.name }}-${{ github.sha }}",

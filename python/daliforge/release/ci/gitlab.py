@@ -46,7 +46,7 @@ def _templates() -> dict[str, Any]:
         ".build": {
             "stage": "build",
             "cache": [
-                {"key": "dali-$TARGET", "paths": scripts.DOWNLOADS},
+                {"key": "downloads-$TARGET", "paths": scripts.DOWNLOADS},
                 {"key": "ccache-$TARGET", "paths": (scripts.COMPILER_CACHE,)},
             ],
             "script": list(scripts.BUILD),

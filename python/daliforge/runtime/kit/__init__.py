@@ -57,9 +57,9 @@ def constants(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _join_pytorch(torch: Any) -> None:
     if callable(getattr(getattr(torch, "library", None), "custom_op", None)):  # From 2.4 on.
-        from . import torch_calls, torch_ops
-
         try:
+            from . import torch_calls, torch_ops
+
             torch_ops.register_all()
         except Exception as error:  # It must not fail the import of PyTorch.
             import warnings

@@ -33,7 +33,8 @@ def call(
         movable = [one.name for one in declared.inputs if not one.on_host]
         upload = lambda array: DeviceArray.from_numpy(array, place.device)  # noqa: E731
         values = values | {one: _for_each(upload, values.get(one)) for one in movable}
-    seed = None if seed is None else given_seed(seed)
+    if seed is not None and not (type(seed) is int and 0 <= seed < 1 << 63):
+        seed = given_seed(seed)
     result = module().run(name, values, place, seed, key, bool(stacked))
     finish = DeviceArray.numpy if through_gpu else place.finish
     return _for_each(finish, result) if finish else result

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast
 
-from .. import native
+from .. import MismatchError, native
 
 PACKAGE = __name__.rsplit(".", 3)[0]
 NO_SAMPLE = object()
@@ -62,7 +62,16 @@ class KitModule(Protocol):
 
 @functools.cache
 def module() -> KitModule:
-    return cast(KitModule, native())
+    """Jobs that build one variant each cannot compare their declarations, so this does."""
+    found = cast(KitModule, native())
+    compiled = {one["name"]: one["fields"] for one in json.loads(found.describe())}
+    for one in _described():
+        if compiled.get(one["name"]) != one["fields"]:
+            raise MismatchError(
+                f"The installed variant does not declare the operator {one['name']} as the shim does.",
+                "Declare the same operators and fields in every variant, and build all wheels again.",
+            )
+    return found
 
 
 class Field(NamedTuple):
@@ -102,12 +111,15 @@ class Operator(NamedTuple):
 
 @functools.cache
 def operators() -> dict[str, Operator]:
+    return {one["name"]: _operator_of(one) for one in _described()}
+
+
+def _described() -> Any:
     """From the file that the build writes beside the wrappers, so that no binary is needed."""
     files = (
         Path(folder, "_operators", "declared.json") for folder in sys.modules[PACKAGE].__path__
     )
-    described = next((json.loads(file.read_bytes()) for file in files if file.is_file()), [])
-    return {one["name"]: _operator_of(one) for one in described}
+    return next((json.loads(file.read_bytes()) for file in files if file.is_file()), [])
 
 
 def _operator_of(described: Mapping[str, Any]) -> Operator:

@@ -9,6 +9,8 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch._C import _get_tracing_state, _len_torch_dispatch_stack
+from torch.compiler import is_dynamo_compiling
 
 from . import arrays
 from .arguments import as_type_name, given_seed
@@ -30,8 +32,8 @@ def call(
     stream: object,
 ) -> Any:
     given = name, values, seed, key, stacked, device, stream
-    compiling = torch.compiler.is_compiling()
-    traced = compiling or torch._C._get_tracing_state() or torch._C._len_torch_dispatch_stack()
+    compiling = is_dynamo_compiling()
+    traced = compiling or _get_tracing_state() or _len_torch_dispatch_stack()
     if not traced and (result := arrays.call(*given, True)) is not None:
         return result
     declared = _OPERATORS[name] if name in _OPERATORS else operator(name)

@@ -13,7 +13,7 @@ from ..order.sample_order import Position, SampleOrder
 from ..pipeline.lane import Batch, Lane
 from ..pipeline.placement import Placement
 from ..pipeline.repairs import Repairs
-from ..pipeline.tuning import Tuning
+from ..pipeline.tuning import OURS, Tuning
 from ..recipe.stages import Recipe
 from .lookahead import Lookahead
 
@@ -42,7 +42,9 @@ class Engine:
         lanes = [Lane(repairs, order, recipe, placement, tuning) for _ in range(tuning.pipelines)]
         self._lanes, self._placement = lanes, placement
         prepare = partial(_prepare_thread, placement.device) if placement.on_gpu else None
-        self._lookahead = Lookahead(partial(_fetch_in_turn, lanes), prepare)
+        # The threads of DALI's GPU decoder would ruin a CUDA graph that the step captures.
+        harmless = tuning.decoder == OURS or not placement.gpu_decoding
+        self._lookahead = Lookahead(partial(_fetch_in_turn, lanes), prepare, harmless)
 
     def fetch(self, position: Position, order: SampleOrder, recipe: Recipe) -> Batch:
         request = Request(position, order, recipe)

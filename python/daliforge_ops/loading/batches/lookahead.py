@@ -37,11 +37,11 @@ def delay_after(step_seconds: float) -> float:
     return min(step_seconds * _SHARE_OF_STEP, _LONGEST_DELAY)
 
 
-def _switched_on() -> bool:
+def _switched_on(by_default: bool) -> bool:
     text = os.environ.get(VARIABLE, "").strip()
     if text not in ("", "0", "1"):
         raise ValueError(f"{VARIABLE} must be 0 or 1, not {text!r}.")
-    return text != "0"
+    return text == "1" if text else by_default
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,13 @@ class Lookahead(Generic[Request, Result]):
     """Calls of `make` never overlap, whichever threads they are on."""
 
     def __init__(
-        self, make: Callable[[Request], Result], prepare_thread: Callable[[], None] | None = None
+        self,
+        make: Callable[[Request], Result],
+        prepare_thread: Callable[[], None] | None = None,
+        by_default: bool = True,
     ) -> None:
         self._make, self._prepare_thread = make, prepare_thread
-        self._enabled = _switched_on()
+        self._enabled = _switched_on(by_default)
         self._ready: tuple[Request, Result] | None = None
         self._handed_over = time.monotonic()
         self._start_afresh()
