@@ -42,7 +42,6 @@ def pip_session(url: str) -> Any:
         options.no_index, options.extra_index_urls = False, []
         options.cert = options.cert or _system_certificates()
         session = command._build_session(options)
-        session.most_retries = session.get_adapter(url).max_retries.total
         # pip asks the keyring only if it may also prompt, so the prompt itself is taken away.
         session.auth._prompt_for_password = _no_login
     logging.getLogger("pip").setLevel(logging.ERROR)

@@ -31,7 +31,7 @@ def transfer(session: Any, url: str, target: IO[bytes], *, home: str | None = No
     """
     if urlsplit(url).scheme not in ("http", "https"):
         raise DaliforgeError(f"The link to {shown(url)} is not to an http or https address.")
-    retries, attempt = session.most_retries, 0
+    retries, attempt = session.get_adapter(url).max_retries.total, 0
     while True:
         try:
             answer = _attempt(session, url, target, home)
