@@ -45,11 +45,11 @@ def wheel(folder, name, version, files, requires=(), build=None):
 
 
 def dali_wheel(folder, major, version="2.4.0", commit="abc", requires=()):
-    codec = wheel(folder, f"nvidia-nvimgcodec-cu{major}", "0.9", {CODEC: f"{major}"})
+    wheel(folder, codec := f"nvidia-nvimgcodec-cu{major}", "0.9", {CODEC: f"{major}"})
     files = {f"nvidia/dali/libdali{one}.so": "" for one in ("", "_core", "_operators")}
     facts = {"version": version, "cuda_version": f"{major}.0", "git_sha": commit}
     files["nvidia/dali/__init__.py"] = "".join(f"__{k}__ = '{v}'\n" for k, v in facts.items())
-    needs = [codec.name.partition("-")[0], *requires]
+    needs = [codec, *requires]
     return wheel(folder, f"nvidia-dali-cuda{major}0", version, files, needs)
 
 
