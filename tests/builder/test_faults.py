@@ -17,6 +17,7 @@ from support import run
 from tiny import DALI, Tiny, dali_wheel, private_cache, sha256
 
 BUILD = (sys.executable, "-m", "daliforge", "build")
+with_empty_cache = pytest.mark.parametrize("tiny", ["empty cache"], indirect=True)
 
 
 def assert_only_whole_wheels(folder):
@@ -26,9 +27,11 @@ def assert_only_whole_wheels(folder):
 
 
 @pytest.fixture
-def tiny(compilers, tmp_path):
-    """With an empty cache of its own."""
-    return Tiny.create(tmp_path)
+def tiny(request, tiny_cache, tmp_path):
+    """An empty cache costs seconds to fill, so a test gets one only if it asks."""
+    return Tiny.create(
+        tmp_path, None if getattr(request, "param", None) else tiny_cache
+    ).without_kernel()
 
 
 @pytest.fixture
@@ -60,6 +63,7 @@ def index(tiny, tmp_path):
     server.shutdown()
 
 
+@with_empty_cache
 def test_a_cut_off_download_and_a_wrong_hash(tiny, index, tmp_path):
     index.body = index.whole[:1000]
     (result,) = tiny.build(env=index.env, status=1)
@@ -92,7 +96,7 @@ def test_a_pin_without_a_hash_is_locked_on_first_use(tiny, tmp_path):
 
 def test_a_deleted_wheel_returns_and_another_releases_hash_is_refused(tiny):
     tiny.build()
-    next((tiny.cache / "dali").rglob("*.whl")).unlink()
+    next((tiny.cache / "dali" / sha256(Path(tiny.pin["file"]))).glob("*.whl")).unlink()
     assert tiny.build()[0]["status"] == "up to date"
 
     tiny.pin["dali"] = "2.10.0"
@@ -115,6 +119,7 @@ def test_a_pin_with_the_wrong_abi_is_refused(tiny):
     assert "cxx11-abi = 1, but" in tiny.build(status=2)[0]["error"]
 
 
+@with_empty_cache
 def test_a_kill_at_any_stage(tiny):
     """Only daliforge dies, so that its compilers are still at work when the next build starts."""
     rule = 'why = "t"\nfiles = "dali/term.h"\nline = "#define FROM_DALI 0"\nappend = " + 5"'
@@ -132,6 +137,7 @@ def test_a_kill_at_any_stage(tiny):
     assert {path.suffix for path in tiny.out.iterdir()} == {".whl"}
 
 
+@with_empty_cache
 def test_two_builds_share_one_cache(tiny, tmp_path):
     options = {"cwd": tiny.root, "env": os.environ | tiny.env, "stdout": subprocess.PIPE}
     builds = [subprocess.Popen([*BUILD, "--json"], **options) for _ in range(2)]

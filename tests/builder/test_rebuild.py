@@ -51,6 +51,7 @@ def test_every_kind_of_change_reaches_the_compiler(tiny, tmp_path):
 
 
 def test_changes_that_ninja_cannot_see_are_not_missed(tiny, tmp_path):
+    tiny.without_kernel()
     outside = tmp_path / "outside.h"
     outside.write_text("#define FROM_HEADER 1\n")
     tiny.write("src/header.h", f'#include "{outside}"\n')
@@ -87,6 +88,7 @@ def test_a_header_that_only_device_code_reads_is_not_missed(tiny, compiler, head
 
 
 def test_a_generator_that_no_rule_depends_on_is_not_missed(tiny):
+    tiny.without_kernel()
     rule = "add_custom_command(OUTPUT made.h COMMAND sh ${CMAKE_SOURCE_DIR}/make.sh > made.h)"
     uses = "target_sources(_native PRIVATE made.h)\ninclude_directories(${CMAKE_BINARY_DIR})"
     tiny.edit("CMakeLists.txt", "target_compile", f"{rule}\n{uses}\ntarget_compile")
@@ -98,6 +100,7 @@ def test_a_generator_that_no_rule_depends_on_is_not_missed(tiny):
 
 def test_an_sdk_behind_a_link_and_a_library_named_by_a_flag_are_not_missed(tiny, tmp_path):
     """With the machine's own linker, which may be too old to list what it read."""
+    tiny.without_kernel()
     link = tmp_path / "the current release"
     tiny.write("src/header.h", '#include <sdk.h>\nextern "C" int extra();\n')
     tiny.configure(cxx_flags=["-isystem", str(link)], cmake_defines={"TERM": "+extra()"})
@@ -116,6 +119,7 @@ def test_an_sdk_behind_a_link_and_a_library_named_by_a_flag_are_not_missed(tiny,
 
 
 def test_a_script_that_is_made_executable_runs(tiny):
+    tiny.without_kernel()
     tiny.write("term.sh", "#!/bin/sh\nprintf +5\n")
     script = "execute_process(COMMAND ${CMAKE_SOURCE_DIR}/term.sh OUTPUT_VARIABLE TERM)"
     tiny.edit("CMakeLists.txt", "target_compile", f"{script}\ntarget_compile")
@@ -125,6 +129,8 @@ def test_a_script_that_is_made_executable_runs(tiny):
 
 
 def test_wheels_left_from_earlier_builds_are_named(tiny):
+    tiny.without_kernel()
+
     def warnings(*flags):
         lines = tiny.run("build", *flags).stderr.splitlines()
         return [line for line in lines if line.startswith("warning: ")]
@@ -143,6 +149,7 @@ def test_wheels_left_from_earlier_builds_are_named(tiny):
 
 
 def test_a_header_that_changes_during_a_build_is_not_missed(tiny, tmp_path):
+    tiny.without_kernel()
     outside = tmp_path / "outside.h"
     outside.write_text("#define FROM_HEADER 1\n")
     (tmp_path / "later.h").write_text("#define FROM_HEADER 2\n")
@@ -155,6 +162,7 @@ def test_a_header_that_changes_during_a_build_is_not_missed(tiny, tmp_path):
 
 def test_usual_project_files_do_no_harm(tiny):
     """A licence named by its file, a script, and the build's own output saved in the project."""
+    tiny.without_kernel()
     tiny.write("legal/terms.txt", "Terms")
     metadata = {"license": {"file": "legal/terms.txt"}, "scripts": {"tiny": "tiny_ops:main"}}
     tiny.configure(metadata=metadata)
