@@ -36,6 +36,10 @@ ARCHITECTURES = {
 TARGETS = tuple(ARCHITECTURES)
 BY_CLANG = "cuda12-dali2.4.0"  # nvcc 12 compiles the other release.
 PIN = '\n[[tool.daliforge.pins]]\nplatform = "{}"\ndali = "{}"\n{}\n'
+# Most of a small file's time goes on its headers, so the sources are compiled as one file.
+UNITY = (
+    "[tool.daliforge.cmake-defines]\nCMAKE_UNITY_BUILD = true\nCMAKE_UNITY_BUILD_BATCH_SIZE = 0\n"
+)
 EXAMPLE = ROOT / "examples" / "masked-crop"
 # PyPI's PyTorch comes with 4 GB of CUDA libraries, so the build for the CPU is conda-forge's.
 PYTORCH = (f"python {running_python()}.*", "pytorch[version='>=2.3', build='cpu_generic*']")
@@ -145,16 +149,14 @@ class Builds:
                 PIN.format(*target.split("-dali"), f"arch.x86_64 = {arch}")
                 for target, arch in ARCHITECTURES.items()
             )
-            with lasting_copy(ROOT, "operators", pins) as project:
-                settings = project / "pyproject.toml"
-                plain = settings.read_text()
-                settings.write_text(
-                    plain.replace("cuda12 = { ", 'cuda12 = { compiler = "clang", ', 1)
-                )
-                daliforge("build", f"--only={BY_CLANG}", "--out", out, cwd=project)
-                settings.write_text(plain)
-                others = (f"--only={one}" for one in TARGETS if one != BY_CLANG)
-                daliforge("build", *others, "--out", out, cwd=project)
+            for target in TARGETS:  # The last is built as users build it, and its shim remains.
+                settings = pins + UNITY * (target != TARGETS[-1])
+                with lasting_copy(ROOT, "operators", settings) as project:
+                    if target == BY_CLANG:
+                        file, table = project / "pyproject.toml", "\ncuda12 = { "
+                        text = file.read_text().replace(table, f'{table}compiler = "clang", ')
+                        file.write_text(text)
+                    daliforge("build", "--only", target, "--out", out, cwd=project)
 
         return self._wheels("wheelhouse", build)
 
@@ -199,7 +201,7 @@ class Builds:
         def build(out):
             sha256 = fetch_dali_wheel("cuda12", "1.53.0").parent.name
             pin = PIN.format("ppu-cuda12", "1.53.0", f'sha256.x86_64 = "{sha256}"')
-            with lasting_copy(ROOT, "ppu-operators", pin) as project:
+            with lasting_copy(ROOT, "ppu-operators", pin + UNITY) as project:
                 options = ("--only=ppu-cuda12-dali1.53.0", "--out", out)
                 daliforge("build", *options, cwd=project, env={"PPU_SDK": self.ppu_sdk()})
 

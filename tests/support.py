@@ -22,6 +22,7 @@ for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH", "PYTHONDONTWRITEBYTECODE"):
     os.environ.pop(name, None)
 # Idle threads of NumPy and PyTorch would spin, on cores that other tests need.
 os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+os.environ["CMAKE_BUILD_PARALLEL_LEVEL"] = "2"  # Several builds run at once.
 _server = ForkServer(dict(os.environ))
 
 

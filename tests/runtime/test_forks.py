@@ -35,7 +35,7 @@ assert os.wait()[1] == 0, "The child hung."
     [
         ("_runtime/loader.py", "daliforge_ops.load()"),
         ("nvidia/dali/pipeline.py", "daliforge_ops.load()"),
-        ("_arrays/operators.py", "daliforge_ops.resize"),
+        ("daliforge_ops/_arrays.py", "daliforge_ops.resize"),
     ],
 )
 def test_the_child_can_make_the_same_call(ops_env, held_up, call):
