@@ -106,11 +106,6 @@ def make_pip_env(make_env, tmp_path):
 
 
 @pytest.fixture
-def keep_bytecode():
-    """Byte code is always kept."""
-
-
-@pytest.fixture
 def small_project(tmp_path):
     daliforge("new", "demo-ops", cwd=tmp_path)
     return tmp_path / "demo-ops"

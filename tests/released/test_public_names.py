@@ -60,7 +60,6 @@ def test_the_variables_cmake_functions_markers_and_fixtures():
     assert [text for text in wanted if text not in source] == []
 
 
-@pytest.mark.usefixtures("keep_bytecode")
 @pytest.mark.parametrize("release", sorted(p.parent.name for p in HERE.glob("*/operators.json")))
 def test_the_operators_names_and_seeded_results(release, torch_env):
     then = json.loads((HERE / release / "operators.json").read_text())
