@@ -1,6 +1,7 @@
 """Our `create_loader` beside timm's."""
 
 import inspect
+import os
 import re
 from pathlib import Path
 
@@ -251,6 +252,7 @@ def test_ranks_share_the_cores_that_the_container_has(
     assert tuning.cores_per_rank() == cores
 
 
+@pytest.mark.skipif(os.environ.get("HF_HUB_OFFLINE") == "1", reason="it downloads a model")
 def test_a_pretrained_model_sees_photographs_as_through_timms_loader(tmp_path):
     photographs = Path(pytest.importorskip("skimage").__file__).with_name("data")
     for path in [*photographs.glob("*.jpg"), *photographs.glob("*.png")]:

@@ -78,9 +78,10 @@ class Loader:
             self._position = Position(self._position.epoch + 1, 0)
 
     def _batches(self) -> Iterator[Batch]:
+        epoch, first = self._position
+        first = first if self._resuming else 0  # A loop on another thread may have moved on.
         self._resuming = False
         self._engine.retry_corrupt_files()
-        epoch, first = self._position
         for step in range(first, len(self)):
             batch = self._engine.fetch(Position(epoch, step), self._order, self._current_recipe())
             if self._position == (epoch, step):  # Unless set_epoch was called inside the loop.
