@@ -46,7 +46,7 @@ jobs:
         path: |-
           .daliforge-cache/dali
           .daliforge-cache/conda
-        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+        key: downloads-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
     - uses: actions/cache@v5
       with:
         path: .daliforge-cache/ccache
@@ -147,7 +147,7 @@ jobs:
         path: |-
           .daliforge-cache/dali
           .daliforge-cache/conda
-        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+        key: downloads-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
     - uses: actions/cache@v5
       with:
         path: .daliforge-cache/ccache
@@ -249,7 +249,7 @@ jobs:
         path: |-
           .daliforge-cache/dali
           .daliforge-cache/conda
-        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+        key: downloads-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
     - uses: actions/cache@v5
       with:
         path: .daliforge-cache/ccache
@@ -346,7 +346,7 @@ jobs:
         path: |-
           .daliforge-cache/dali
           .daliforge-cache/conda
-        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+        key: downloads-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
     - uses: actions/cache@v5
       with:
         path: .daliforge-cache/ccache
@@ -449,7 +449,7 @@ jobs:
         path: |-
           .daliforge-cache/dali
           .daliforge-cache/conda
-        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+        key: downloads-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
     - uses: actions/cache@v5
       with:
         path: .daliforge-cache/ccache
@@ -550,7 +550,7 @@ jobs:
         path: |-
           .daliforge-cache/dali
           .daliforge-cache/conda
-        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+        key: downloads-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
     - uses: actions/cache@v5
       with:
         path: .daliforge-cache/ccache
@@ -645,7 +645,7 @@ jobs:
         path: |-
           .daliforge-cache/dali
           .daliforge-cache/conda
-        key: dali-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+        key: downloads-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
     - uses: actions/cache@v5
       with:
         path: .daliforge-cache/ccache

@@ -24,7 +24,7 @@ default:
 .build:
   stage: build
   cache:
-  - key: dali-$TARGET
+  - key: downloads-$TARGET
     paths: [.daliforge-cache/dali, .daliforge-cache/conda]
   - key: ccache-$TARGET
     paths: [.daliforge-cache/ccache]

@@ -78,7 +78,11 @@ def decode(
             isinstance(one, str | os.PathLike | Number) or hasattr(one, "getpixel")
         ):  # Pillow's.
             raise TypeError(f"{wanted}, but sample {sample} is of the type {type(one).__name__}")
-    options = {"crop": crop, "max_pixels": max_pixels, "flag_damaged": bool(flag_damaged)}
+    options: dict[str, Any] = {
+        "crop": crop,
+        "max_pixels": max_pixels,
+        "flag_damaged": bool(flag_damaged),
+    }
     images, flags = _operators.decode(contents, **options, device=device, stream=stream)
     return (images, flags) if flag_damaged else images
 

@@ -35,7 +35,7 @@ class Prepared(NamedTuple):
         return branch.merge(ours, decode(*others), predicate=self.taken)
 
 
-def prepare(files: Any, max_pixels: int | None = None) -> Prepared:
+def prepare(files: Any, max_pixels: Any) -> Prepared:
     prepared = Prepared(files, *_native.unstuff(files, max_pixels=max_pixels))
     require_branching()
     return prepared

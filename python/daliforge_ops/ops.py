@@ -31,34 +31,29 @@ class _Operator:
             raise TypeError(f"{type(self).__name__} got an unexpected keyword {unknown[0]!r}")
         self._options = options
 
-    def _add(self, *inputs: DataNode, **options: Any) -> Any:
+    def __call__(self, *inputs: DataNode, **options: Any) -> Any:
         return self._function(*inputs, **{**self._options, **options})
 
 
-class _ImageOperator(_Operator):
-    def __call__(self, images: DataNode, **options: Any) -> DataNode:
-        return self._add(images, **options)
-
-
-class Augment(_ImageOperator):
+class Augment(_Operator):
     """See `daliforge_ops.fn.augment`."""
 
     _function = staticmethod(fn.augment)
 
 
-class ResizedCrop(_ImageOperator):
+class ResizedCrop(_Operator):
     """See `daliforge_ops.fn.resized_crop`."""
 
     _function = staticmethod(fn.resized_crop)
 
 
-class CenterCrop(_ImageOperator):
+class CenterCrop(_Operator):
     """See `daliforge_ops.fn.center_crop`."""
 
     _function = staticmethod(fn.center_crop)
 
 
-class Resize(_ImageOperator):
+class Resize(_Operator):
     """See `daliforge_ops.fn.resize`."""
 
     _function = staticmethod(fn.resize)
@@ -68,9 +63,3 @@ class Mix(_Operator):
     """See `daliforge_ops.fn.mix`."""
 
     _function = staticmethod(fn.mix)
-
-    def __call__(
-        self, images: DataNode, labels: DataNode, **options: Any
-    ) -> tuple[DataNode, DataNode]:
-        mixed, targets = self._add(images, labels, **options)
-        return mixed, targets

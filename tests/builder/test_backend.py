@@ -102,7 +102,7 @@ def test_eight_ranks_rebuild_once_and_an_error_is_an_import_error(tiny, tmp_path
     assert env.run("-c", VALUE, env={"DALIFORGE_REBUILD": "0"}).stdout == "3\n"
     tiny.write("src/header.h", "#define FROM_HEADER 4\n")
     tiny.configure(cxx_flags=["-DFROM_FLAG=8"])
-    assert "have changed since it was installed" in env.run("-c", VALUE).stderr
+    assert "have changed since it was installed" in env.run("-c", VALUE, status=1).stderr
     shutil.rmtree(tiny.root / "build")
     assert "Install the project again" in env.run("-c", VALUE, status=1).stderr
 

@@ -15,7 +15,7 @@ from daliforge.runtime.contract.elf import build_id
 from daliforge.wheel import fatbin, reader
 from daliforge.wheel.audit import audit
 from daliforge.wheel.elf import ElfError, read_elf
-from daliforge.wheel.fatbin import FatbinError, amd_code, nvidia_code
+from daliforge.wheel.fatbin import FatbinError, nvidia_code
 from daliforge.wheel.reader import BadWheelError, Wheel
 
 NAME = "thing-1.0-py3-none-any.whl"
@@ -55,6 +55,10 @@ def test_fatbins_give_cubins_ptx_and_suffixes(nv_fatbin):
     code = nvidia_code(nv_fatbin, 0, len(nv_fatbin))
     assert fatbin.in_order(code.cubins) == (75, 80, 86, "90a", "100f")
     assert (code.ptx, code.cuda_majors) == ({80}, {13})
+
+
+def amd_code(*span):
+    return fatbin.union(part.code for part in fatbin.amd_parts(*span))
 
 
 def test_amd_bundles_give_their_targets():

@@ -88,10 +88,6 @@ def nvidia_code(data: Buffer, start: int, end: int) -> GpuCode:
     return union(part.code for part in nvidia_parts(data, start, end))
 
 
-def amd_code(data: Buffer, start: int, end: int) -> GpuCode:
-    return union(part.code for part in amd_parts(data, start, end))
-
-
 def nvidia_parts(data: Buffer, start: int, end: int) -> Iterator[Part]:
     for container in containers(data, start, end):
         ptx = [entry for entry in container.entries if entry.kind == PTX]

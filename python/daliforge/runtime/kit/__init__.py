@@ -23,7 +23,7 @@ class _Entry:
     def call(*arguments: Any) -> Any:
         from .arrays import call
 
-        _Entry.call = staticmethod(call)  # type: ignore[assignment,method-assign]
+        _Entry.call = staticmethod(call)  # type: ignore[method-assign]
         return call(*arguments)
 
 
@@ -66,7 +66,7 @@ def _join_pytorch(torch: Any) -> None:
 
             warnings.warn(f"{__name__} cannot add to torch.ops: {error}", RuntimeWarning, 2)
             return
-        _Entry.call = staticmethod(torch_calls.call)  # type: ignore[assignment,method-assign]
+        _Entry.call = staticmethod(torch_calls.call)  # type: ignore[method-assign]
 
 
 after_import.call("torch", _join_pytorch)

@@ -68,8 +68,8 @@ def module() -> KitModule:
     for one in _described():
         if compiled.get(one["name"]) != one["fields"]:
             raise MismatchError(
-                f"The installed variant does not declare the operator {one['name']} as the shim does.",
-                "Declare the same operators and fields in every variant, and build all wheels again.",
+                f"The installed variant does not declare {one['name']} as the shim does.",
+                "Declare the same operators and fields in every variant, and build them again.",
             )
     return found
 

@@ -27,7 +27,7 @@ def add(name: str, values: Mapping[str, Any], options: Mapping[str, Any]) -> Any
     else:
         passed["seed"] = int(passed["seed"])
 
-    inputs = [(field, values.get(field.name)) for field in declared.inputs]
+    inputs: list[tuple[Field, Any]] = [(one, values.get(one.name)) for one in declared.inputs]
     while inputs[-1][1] is None and not inputs[-1][0].required:
         inputs.pop()
     for field, node in inputs:

@@ -107,7 +107,7 @@ def _decode_scans(
     first, options = _up_to_crop(stages), {}
     if first:
         *before, crop = first
-        drawn = {name: crop.arguments.get(name) for name in _DRAWN_FROM}
+        drawn: dict[str, Any] = {name: crop.arguments.get(name) for name in _DRAWN_FROM}
         options["crop"] = operators.draw_crop(prepared.sizes, **drawn, key=keys, seed=crop.seed)
         resize = crop._replace(arguments={**crop.arguments, "crop": "none"})
         stages = [*before, resize, *stages[len(first) :]]

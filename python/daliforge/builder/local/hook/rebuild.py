@@ -8,7 +8,6 @@ import os
 import shutil
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,11 +61,11 @@ def rebuild(settings: Settings) -> None:
             raise ImportError(
                 f"The editable install needs {needed}, which no longer exists.\n{REINSTALL}"
             )
-    if configuration_of(Path(settings.root)) != settings.configuration:
-        message = f"The settings or patches in {settings.root} have changed since it was installed."
-        warnings.warn(f"{message} {REINSTALL}", stacklevel=1)
     if os.environ.get("DALIFORGE_REBUILD") == "0":
         return
+    if configuration_of(Path(settings.root)) != settings.configuration:
+        message = f"The settings or patches in {settings.root} have changed since it was installed."
+        raise ImportError(f"{message}\n{REINSTALL}")
     if not os.access(work, os.W_OK):
         raise ImportError(f"Cannot rebuild in {work}.\nSet DALIFORGE_REBUILD=0 to use it as it is.")
     with (work / "lock").open("w") as lock:
