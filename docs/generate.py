@@ -14,6 +14,7 @@ import re
 import runpy
 import sys
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -40,7 +41,25 @@ def toolkit_commands() -> str:
     text = re.sub(r"\*\*Usage\*\*:\n\n```console\n\$ (.*)\n```", r"    \1", text)
     text = re.sub(r"\* `--help`.*\n|\*\*Commands\*\*:\n\n(\* .*\n)+", "", text)
     text = re.sub(r"\*\*(Arguments|Options)\*\*:\n", "", text)
-    return re.sub(r"\n{3,}", "\n\n", text)
+    text = re.sub(r"(?m)^    daliforge [a-z -]*\[OPTIONS\]( COMMAND.*)?$", "", text)
+    text = re.sub(r"(?m)^(\* `[^-].*\.) +\[required\]$", r"\1", text)  # The usage line says that.
+    text = re.sub(r" +\[x>=\d\]|; x>=\d| range(?=>)| <list\S*>", "", text)
+    return re.sub(r"\n{3,}", "\n\n", _with_shared_options(text))
+
+
+def _with_shared_options(text: str) -> str:
+    """Describe each option that three commands or more share once, and name it under each."""
+    counts = Counter(re.findall(r"(?m)^\* `--.*\n", text))
+    shared = [line for line, count in counts.items() if count > 2]
+    sections = ["## Shared options\n\n" + "".join(shared)]
+    for section in re.split(r"(?m)^(?=#)", text):
+        lines = section.splitlines(keepends=True)
+        names = ", ".join(
+            f"`{line[3:].split()[0].strip('`:')}`" for line in lines if line in shared
+        )
+        own = "".join(line for line in lines if line not in shared).rstrip()
+        sections.append(f"{own}\n\nShared options: {names}.\n" if names else f"{own}\n")
+    return "\n".join(sections)
 
 
 def shim_commands() -> str:
@@ -65,8 +84,11 @@ def _help_of(words: list[str]) -> str:
         except SystemExit as stop:
             if stop.code:
                 raise
+    # argparse's usage line repeats the options below it.
+    text = re.sub(r"(?s)\Ausage: [^\n]*\[-h\].*?\n\n", "", output.getvalue())
+    text = re.sub(r"  -h, --help.*\n|\s+\(default:\s+(None|False)\)", "", text)
     # Before Python 3.13, argparse repeats the value after each spelling of an option.
-    return re.sub(r"(-[\w-]+) (\S+), (--[\w-]+) \2", r"\1, \3 \2", output.getvalue())
+    return re.sub(r"(-[\w-]+) (\S+), (--[\w-]+) \2", r"\1, \3 \2", text)
 
 
 class Placeholder(ModuleType):
@@ -97,16 +119,26 @@ def _imported(name: str) -> ModuleType:
 
 def python_api() -> str:
     parts, seen = [], set()
+    described: set[str] = set()
     for module in (_imported(f"daliforge_ops{name}") for name in MODULES):
         parts.append(f"## `{module.__name__}`\n\n{inspect.getdoc(module)}\n")
-        if not module.__name__.count("."):  # The array functions are defined in a private module.
-            parts.append(f"{inspect.getdoc(inspect.getmodule(module.augment))}\n")
         for name in module.__all__:
             value = getattr(module, name)
             if not inspect.ismodule(value) and value not in seen:
                 seen.add(value)
-                parts.append(f"### `{module.__name__}.{name}`\n\n{_fenced(_entry(name, value))}")
+                entry = _without_repeats(_entry(name, value), described)
+                parts.append(f"### `{module.__name__}.{name}`\n\n{_fenced(entry)}")
     return "\n".join(parts)
+
+
+def _without_repeats(entry: str, described: set[str]) -> str:
+    """Leave out what an earlier entry says of an argument or a member in the same words."""
+    entry += "\n"
+    for text in re.findall(r"(?m)^ {8}(?:\w+: |[A-Z]).*\n(?: {12}.*\n)*", entry):
+        if text in described:
+            entry = entry.replace(text, "")
+        described.add(text)
+    return re.sub(r"\n {4}(Args|Returns):\n(?! {8})", "", entry)
 
 
 def _entry(name: str, value: Any) -> str:
