@@ -134,7 +134,14 @@ class Builds:
     def env(self, *requirements, conda_packages=()):
         def fill(folder):
             base = conda_packages and conda.environment("pytorch", specs=conda_packages).prefix
-            Env.create(folder / "env", links, base=base).install(*requirements)
+            env = Env.create(folder / "env", links, base=base)
+            env.install(*requirements)
+            if base:  # conda's own would start a Python that lacks this environment's packages.
+                torchrun = env.python.with_name("torchrun")
+                torchrun.write_text(
+                    '#!/bin/sh\nexec "${0%/*}/python" -m torch.distributed.run "$@"\n'
+                )
+                torchrun.chmod(0o755)
 
         links, name = dali_links(), f"env-{key_of(requirements, conda_packages)}"
         return Env(ensure_folder(self.folder / name, fill) / "env", links)

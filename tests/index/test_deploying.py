@@ -42,7 +42,7 @@ def with_variants(wheelhouse, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("driver", "gpu", "platform"),
-    [("12.8", "9.0", "cuda12"), ("13.0", "9.0", "cuda13"), ("13.0", "7.0", "cuda12")],
+    [("12.8", "8.0", "cuda12"), ("13.0", "7.5", "cuda13"), ("13.0", "7.0", "cuda12")],
 )
 def test_uv_picks_the_cuda_major(
     driver, gpu, platform, with_variants, links, monkeypatch, tmp_path

@@ -180,7 +180,7 @@ def test_another_abi_is_an_exception_rather_than_a_dead_interpreter(make_env):
     ("kind", "settings"),
     [
         ("no-gpu-code", {"gpus": (90, 70)}),
-        ("driver-too-old", {"driver": "550.54.15", "cuda": "12.4"}),
+        ("driver-too-old", {"driver": "550.54.15", "cuda": "12.4", "gpus": (80,)}),
     ],
 )
 def test_cuda_13_on_a_host_that_cannot_run_it(kind, settings, make_env, driver):
