@@ -56,7 +56,6 @@ def compile_with(headers, tmp_path_factory):
             (root,) = toolchain.root.glob("targets/*")
             language = ["-xcuda", "--offload-arch=sm_80", f"--cuda-path={root}"]
         options = [*language, "--offload-device-only", "-fsyntax-only", "-std=c++20", f"-I{tree}"]
-        options.append("-Wfatal-errors")
         compiler = [toolchain.device_compiler, *toolchain.device_flags]
         apply_series(tree, patches, "2.4.0")
         done = run(*compiler, *options, PROBES / f"{folder}.cu", status=None)
