@@ -42,8 +42,8 @@ class Engine:
         lanes = [Lane(repairs, order, recipe, placement, tuning) for _ in range(tuning.pipelines)]
         self._lanes, self._placement = lanes, placement
         prepare = partial(_prepare_thread, placement.device) if placement.on_gpu else None
-        # The threads of DALI's GPU decoder would ruin a CUDA graph that the step captures.
-        harmless = tuning.decoder == OURS or not placement.gpu_decoding
+        # When DALI decodes, its threads would ruin a CUDA graph that the step captures.
+        harmless = not placement.on_gpu or (tuning.decoder == OURS and placement.gpu_decoding)
         self._lookahead = Lookahead(partial(_fetch_in_turn, lanes), prepare, harmless)
 
     def fetch(self, position: Position, order: SampleOrder, recipe: Recipe) -> Batch:
