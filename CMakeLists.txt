@@ -9,7 +9,7 @@ list(REMOVE_ITEM sources ${raw})
 daliforge_add_operators(${sources} PLUGIN ${raw} MODULE cpp/operators/module.cc)
 target_include_directories(operators PUBLIC cpp/operators)
 
-# No function that passes AVX vectors by value is visible outside its file.
+# Every function that passes AVX vectors by value is inlined.
 target_compile_options(operators PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>")
 # Only glue is in the module, and it compiles in little over half the time at this level.
 set_property(SOURCE cpp/operators/module.cc APPEND PROPERTY COMPILE_OPTIONS -O1)

@@ -72,7 +72,8 @@ DALIFORGE_INLINE void SharpenRow(const Pass &pass, int y, Row row, uint8_t *rece
 
 template <class Kind, class Tap>
 DALIFORGE_INLINE IntLanes WarpPixel(Tap tap, Place x, Place y) {
-  const auto real = [](IntLanes lanes) { return __builtin_convertvector(lanes, RealLanes); };
+  const auto real = [](IntLanes lanes)
+                        ALWAYS_INLINED { return __builtin_convertvector(lanes, RealLanes); };
   const RealLanes value = SampleWarp<Kind::filter, Kind::axes>(tap, real, x.fraction, y.fraction);
   const IntLanes levels = __builtin_convertvector(value, IntLanes), top = IntLanes{} + 255;
   if (Kind::filter != Filter::kBicubic) return levels;

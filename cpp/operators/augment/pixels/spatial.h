@@ -53,6 +53,14 @@ DALIFORGE_INLINE bool Locate(const Affine &m, double height, double width, doubl
   return inside;
 }
 
+// For a lambda that takes or returns AVX vectors. AVX2 code passes them in registers and baseline
+// code in memory, so a call from one to the other would crash, and `flatten` may leave calls.
+#if defined(__CUDACC__) || defined(__HIP__)
+#define ALWAYS_INLINED
+#else
+#define ALWAYS_INLINED __attribute__((always_inline))
+#endif
+
 // Interpolates between tap(0) and tap(1), which hold one channel or several. `real` makes doubles
 // of a tap or of a difference of taps. Sums of levels are exact, so they may be grouped to save
 // work; sums of anything else must be in Pillow's order.
@@ -66,7 +74,7 @@ DALIFORGE_INLINE auto Interpolate(Tap tap, Real real, double d) {
   } else {
     const auto a = tap(-1), e = tap(2);
     const auto fall = a - b;
-    const auto cubic = [&](const auto &second, const auto &third) {
+    const auto cubic = [&](const auto &second, const auto &third) ALWAYS_INLINED {
       return real(b) + d * (real(c - a) + d * (real(second) - d * real(third)));
     };
     if constexpr (kLevels) {
@@ -81,7 +89,7 @@ DALIFORGE_INLINE auto Interpolate(Tap tap, Real real, double d) {
 // The unrounded value at a place; `tap(i, j)` is the source pixel i right of and j below it.
 template <Filter kFilter, Axes kAxes, class Tap, class Real>
 DALIFORGE_INLINE auto SampleWarp(Tap tap, Real real, double dx, double dy) {
-  const auto row = [&](int j) {
+  const auto row = [&](int j) ALWAYS_INLINED {
     return Interpolate<kFilter, true>([&](int i) { return tap(i, j); }, real, dx);
   };
   if constexpr (kAxes == Axes::kX) {
@@ -89,7 +97,8 @@ DALIFORGE_INLINE auto SampleWarp(Tap tap, Real real, double dx, double dy) {
   } else if constexpr (kAxes == Axes::kY) {
     return Interpolate<kFilter, true>([&](int j) { return tap(0, j); }, real, dy);
   } else {
-    return Interpolate<kFilter, false>(row, [](const auto &value) { return value; }, dy);
+    const auto same = [](const auto &value) ALWAYS_INLINED { return value; };
+    return Interpolate<kFilter, false>(row, same, dy);
   }
 }
 
