@@ -6,7 +6,7 @@ from email import message_from_bytes
 from pathlib import Path
 
 import pytest
-from builds import TARGETS, borrowing_cache, copy_project
+from builds import BY_CLANG, TARGETS, borrowing_cache, copy_project
 from support import PYTHON_TAG, ROOT, Env, daliforge, run
 from tiny import Tiny, manifest_of, sha256
 from vendor_support import commit_all, differences, snapshot
@@ -88,7 +88,9 @@ def test_a_native_wheel_fits_its_dali(target, wheelhouse, dali_wheel, tmp_path):
     manifest, report = manifest_of(wheel), audit(wheel)
     assert manifest["variant"] == f"{target}-{PYTHON_TAG}"
     assert manifest["dali"]["cxx11_abi"] == (platform != "cuda11")
-    assert manifest["toolchain"]["version"].startswith(platform[4:])
+    assert manifest["toolchain"]["version"].startswith(
+        "22." if target == BY_CLANG else platform[4:]
+    )
     with zipfile.ZipFile(dali_wheel(platform, version)) as archive:
         library = Path(archive.extract("nvidia/dali/libdali.so", tmp_path))
     (code,) = (section for section in read_elf(library).sections if section.name == ".nv_fatbin")

@@ -77,7 +77,8 @@ except ImportError as error:
     other = shutil.copytree(plugin.parent, tmp_path / "other") / plugin.name
     said = env.run("-c", script, other).stdout
     assert said.startswith("LoadError")
-    assert "already registered kit_ops__AddNoise, kit_ops__DecodeRuns" in said
+    taken = said.partition("already registered ")[2].partition(".")[0].split(", ")
+    assert {"kit_ops__AddNoise", "kit_ops__DecodeRuns", "kit_ops__Stretch"} <= set(taken)
     assert env.run("-c", script, plugin).stdout == ""  # The same file may be loaded twice.
 
 
