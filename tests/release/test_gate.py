@@ -11,6 +11,7 @@ import pytest
 from support import daliforge
 
 from daliforge.errors import DaliforgeError, UsageError
+from daliforge.release.verify.earlier_reports import drop_superseded, set_aside
 from daliforge.release.verify.reports import require_reports
 from daliforge.support.files import file_sha256
 
@@ -85,6 +86,20 @@ def test_a_report_that_proves_too_little_does_not(native_wheel, report, changes,
 def test_a_failure_on_one_device_outweighs_a_pass_on_another(native_wheel, report):
     with pytest.raises(DaliforgeError, match=r"failed, according to .*a100\.json"):
         require_reports([native_wheel], [report(), report("a100.json", passed=False)])
+
+
+def test_only_the_same_kind_of_device_replaces_a_failure(native_wheel, report, tmp_path):
+    def run_on(name, passed):
+        set_aside(tmp_path / "report.json")
+        drop_superseded(report(devices=[{"name": name, "arch": 80}], passed=passed))
+
+    run_on("A100", passed=False)
+    run_on("A30", passed=True)
+    with pytest.raises(DaliforgeError, match="its tests failed"):
+        require_reports([native_wheel], [tmp_path])
+    run_on("A100", passed=True)
+    require_reports([native_wheel], [tmp_path])
+    assert len(list(tmp_path.glob("*.json"))) == 2
 
 
 @pytest.mark.parametrize(

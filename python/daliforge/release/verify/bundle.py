@@ -8,6 +8,7 @@ from pathlib import Path
 
 from daliforge.errors import UsageError
 from daliforge.project.config import Project
+from daliforge.release.verify import earlier_reports
 from daliforge.release.verify.test_wheels import Native, wheels_to_install
 from daliforge.runtime.contract import variant_glob
 from daliforge.support.files import ensure_folder, file_sha256
@@ -87,11 +88,12 @@ def _fill(
     document = {"format": FORMAT, "pip": add(_pip_wheel()), "variants": variants, "sha256": hashes}
     (folder / "bundle.json").write_text(json.dumps(document, indent=2) + "\n")
     shutil.copyfile(TEMPLATE / "README.txt", folder / "README.txt")
-    script, glob_import = (
-        (TEMPLATE / "run.py").read_text(),
-        f"from {variant_glob.__name__} import matches\n",
-    )
-    (folder / "run").write_text(script.replace(glob_import, inspect.getsource(variant_glob)))
+    script = (TEMPLATE / "run.py").read_text()
+    included = {earlier_reports: "drop_superseded, set_aside", variant_glob: "matches"}
+    for module, names in included.items():
+        line = f"from {module.__name__} import {names}\n"
+        script = script.replace(line, inspect.getsource(module))
+    (folder / "run").write_text(script)
     (folder / "run").chmod(0o755)
 
 

@@ -13,6 +13,7 @@ from typing import TextIO
 
 from daliforge.errors import DaliforgeError
 from daliforge.project.config import Project
+from daliforge.release.verify.earlier_reports import drop_superseded, set_aside
 from daliforge.release.verify.reports import read_report
 from daliforge.release.verify.test_wheels import Native, own_wheels, wheels_to_install
 from daliforge.runtime.contract.report import DeviceReport, write_report
@@ -51,8 +52,8 @@ def run_tests(native: Native, project: Project, reports: Path, options: Options)
         reports.absolute() / f"{native.path.stem}.{kind}" for kind in ("json", "xml", "log")
     )
     reports.mkdir(parents=True, exist_ok=True)
-    for earlier in (report, junit):
-        earlier.unlink(missing_ok=True)
+    set_aside(report)
+    junit.unlink(missing_ok=True)
     flags: list[str | Path] = ["--wheel", native.path, "--report", report, "--junit", junit]
     flags += [*["--require-gpu"] * options.require_gpu, "--", *options.pytest_arguments]
     error: str | None
@@ -66,6 +67,7 @@ def run_tests(native: Native, project: Project, reports: Path, options: Options)
             command: Command = [python, "-m", native.manifest.package, "test", *flags]
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="daliforge-test-"))
             error = _failures(command, folder, output, _clean_variables(native.manifest.package))
+    drop_superseded(report)
     outcome = read_report(report) if report.exists() else None
     if outcome and native.is_foreign:
         write_report(report, outcome := outcome._replace(emulated=True))

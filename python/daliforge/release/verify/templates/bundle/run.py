@@ -12,7 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-# In a bundle, the module's source replaces this import.
+# In a bundle, each module's source replaces its import.
+from daliforge.release.verify.earlier_reports import drop_superseded, set_aside
 from daliforge.runtime.contract.variant_glob import matches
 
 HERE = Path(__file__).resolve().parent
@@ -79,15 +80,19 @@ def install_and_test(variant, bundle, options):
     wheel = HERE / variant["native"]
     report, junit = (options.reports.resolve() / f"{wheel.stem}.{end}" for end in ("json", "xml"))
     options.reports.mkdir(parents=True, exist_ok=True)
-    for earlier in filter(Path.exists, (report, junit)):
-        earlier.unlink()
+    set_aside(report)
+    if junit.exists():
+        junit.unlink()
     folder = options.envs.resolve() / wheel.stem
     python = install(variant, bundle, folder)
     arguments = ["--wheel", wheel, "--report", report, "--junit", junit]
     arguments += ["--require-gpu"] * options.require_gpu
     package = variant["package"]
     choice = f"{package.upper().replace('.', '_')}_VARIANT"
-    run("Testing", python, "-m", package, "test", *arguments, cwd=folder, without=[choice])
+    try:
+        run("Testing", python, "-m", package, "test", *arguments, cwd=folder, without=[choice])
+    finally:
+        drop_superseded(report)
     return report
 
 
