@@ -97,7 +97,8 @@ def test_a_native_wheel_fits_its_dali(target, wheelhouse, dali_wheel, tmp_path):
     theirs = nvidia_code(library.read_bytes(), code.start, code.end)
     assert sorted(theirs.cubins) == pinned_architectures(platform, version)
     assert list(report.cubins) == manifest["architectures"]["cubins"]
-    assert list(report.ptx) == [max(report.cubins)]
+    with_ptx = list(report.cubins) if target == BY_CLANG else [max(report.cubins)]
+    assert list(report.ptx) == with_ptx
 
 
 def test_no_two_distributions_share_a_file(wheelhouse):
@@ -154,7 +155,8 @@ def each_major(compilers, tmp_path_factory):
 def test_by_default_a_wheel_has_the_architectures_of_its_dali(each_major, platform):
     report = audit(next(each_major.out.glob(f"*_{platform}-*.whl")))
     assert list(report.cubins) == pinned_architectures(platform, MAJORS[platform])
-    assert list(report.ptx) == [max(report.cubins)]
+    with_ptx = list(report.cubins) if target == BY_CLANG else [max(report.cubins)]
+    assert list(report.ptx) == with_ptx
 
 
 def test_cold_builds_elsewhere_give_the_same_bytes(each_major, demo_wheelhouse, tmp_path):
