@@ -155,8 +155,7 @@ def each_major(compilers, tmp_path_factory):
 def test_by_default_a_wheel_has_the_architectures_of_its_dali(each_major, platform):
     report = audit(next(each_major.out.glob(f"*_{platform}-*.whl")))
     assert list(report.cubins) == pinned_architectures(platform, MAJORS[platform])
-    with_ptx = list(report.cubins) if target == BY_CLANG else [max(report.cubins)]
-    assert list(report.ptx) == with_ptx
+    assert list(report.ptx) == [max(report.cubins)]
 
 
 def test_cold_builds_elsewhere_give_the_same_bytes(each_major, demo_wheelhouse, tmp_path):
