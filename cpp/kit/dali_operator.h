@@ -194,6 +194,7 @@ class KitOperator final : public dali::Operator<Backend> {
   DALIFORGE_CAN_INFER_OUTPUTS
 
   bool SetupImpl(std::vector<dali::OutputDesc> &outputs, const dali::Workspace &ws) override {
+    IgnoreOthersCapturesOnce(this->spec_.template GetArgument<int>("device_id"));
     adapter_.Setup(outputs, ws);
     return true;
   }

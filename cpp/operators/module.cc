@@ -1,5 +1,5 @@
-// The Python module: the kit's functions, the readers' limits, and a recipe's draws as plain Python
-// values, for comparing them with timm's.
+// The Python module: the kit's functions, the readers' limits, the DataLoader's replay, and a
+// recipe's draws as plain Python values, for comparing them with timm's.
 #include <daliforge/module.h>
 
 #include "augment/recipe.h"
@@ -9,6 +9,7 @@
 #include "decode/header.h"
 #include "mix/recipe.h"
 #include "read_images/extent.h"
+#include "replay/job.h"
 #include "resize/recipe.h"
 
 namespace daliforge_ops {
@@ -78,11 +79,37 @@ py::list Draws(const std::string &name, const py::dict &constants, int64_t seed,
   return out;
 }
 
+// On a GPU, the work is only queued. The caller keeps the result, and all else, until it is done.
+std::vector<py::object> Replay(py::handle place, py::handle nodes, int64_t count, int64_t files,
+                               int64_t tables, int64_t damaged, std::vector<int64_t> addresses) {
+  using namespace daliforge::detail;
+  const auto bytes = [](int64_t address) { return static_cast<uint8_t *>(Pointer(address)); };
+  const replay::Program program{{static_cast<replay::Node *>(Pointer(AddressOf(nodes))), count},
+                                bytes(files),
+                                bytes(tables),
+                                bytes(damaged),
+                                std::move(addresses)};
+  const auto run = [&](auto &device) {
+    const py::gil_scoped_release unlocked;
+    replay::Run(program, device);
+  };
+  const int device = place.attr("device").cast<int>();
+  if (device < 0) return run(HostThreads::Shared()), std::vector<py::object>();
+  CallersGpu gpu(place, device);
+  run(gpu);
+  return gpu.in_use;
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_native, m) {
   daliforge::BindOperators(m);
   m.def("draws", Draws);
+  m.def("replay", Replay);
+  m.def("is_decodable", [](std::string_view file, int width, int height) {
+    return replay::IsDecodable(
+        {reinterpret_cast<const uint8_t *>(file.data()), int64_t(file.size())}, width, height);
+  });
   m.def("claimed_size", [](std::string_view file) {
     const ImageHeader header = ReadImageHeader(file);
     return py::make_tuple(header.height, header.width);

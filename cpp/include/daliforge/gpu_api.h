@@ -27,5 +27,11 @@ bool IsCapturing(GpuStream stream);
 // Without this, a wait or an allocation on the calling thread ruins a graph that another captures.
 void IgnoreOthersCaptures();
 
+// For a pipeline's threads, which allocate as they run. One without a GPU has a negative device.
+inline void IgnoreOthersCapturesOnce(int device) {
+  thread_local bool done = false;
+  if (device >= 0 && !done) IgnoreOthersCaptures(), done = true;
+}
+
 }  // namespace detail
 }  // namespace daliforge

@@ -66,6 +66,9 @@ inline void BindOperators(pybind11::module_ &m) {
   });
   m.def("describe", DescribeAll);
   m.def("runs_on_gpu", [](std::string_view name) { return Named(name).runs_on_gpu(); });
+  m.def("samples_are_independent", [](std::string_view name) {
+    return Named(name).variants[0].functions.samples_are_independent;
+  });
   m.def("check", [](std::string_view name, const py::dict &constants) {
     return ArrayCall(name).Prepare(constants).Draws();
   });

@@ -60,6 +60,7 @@ struct Augment {
   Output<void> output{"augmented", "Images or clips of the same size."};
   Scratch<uint8_t> scratch;
 
+  static constexpr bool kSamplesAreIndependent = true;
   using State = AugmentRecipe;
   Clip clip;
 
@@ -189,6 +190,7 @@ struct Apply {
   Output<uint8_t> output{"edited", "Images or clips of the same size."};
   Scratch<uint8_t> scratch;
 
+  static constexpr bool kSamplesAreIndependent = true;
   struct State {
     explicit State(const Apply &given)
         : filter(static_cast<Filter>(given.interpolation.OneOf({"bilinear", "bicubic"}))),

@@ -32,15 +32,6 @@ Affine Rotation(double degrees, Size size) {
   return {c, s, c * -x + s * -y + x, -s, c, -s * -x + c * -y + y};
 }
 
-// Pillow finds the nearest pixel in 16.16 fixed point, from the first pixel's centre on. With the
-// coefficients rounded so, doubles give the same places exactly.
-Affine InFixedPoint(const Affine &m) {
-  const auto fixed = [](double value) { return std::floor(value * 65536 + 0.5) / 65536; };
-  const double xx = fixed(m.xx), xy = fixed(m.xy), yx = fixed(m.yx), yy = fixed(m.yy);
-  return {xx, xy, fixed(m.x0 + m.xx * 0.5 + m.xy * 0.5) - (xx + xy) / 2,
-          yx, yy, fixed(m.y0 + m.yx * 0.5 + m.yy * 0.5) - (yx + yy) / 2};
-}
-
 // The box with fractional ends whose three sweeps have a Gaussian's variance (Gwosdek et al.,
 // 2011), at the precision that Pillow works in.
 BoxFilter BoxFor(float sigma) {
@@ -161,6 +152,13 @@ class Compiler {
 };
 
 }  // namespace
+
+Affine InFixedPoint(const Affine &m) {
+  const auto fixed = [](double value) { return std::floor(value * 65536 + 0.5) / 65536; };
+  const double xx = fixed(m.xx), xy = fixed(m.xy), yx = fixed(m.yx), yy = fixed(m.yy);
+  return {xx, xy, fixed(m.x0 + m.xx * 0.5 + m.xy * 0.5) - (xx + xy) / 2,
+          yx, yy, fixed(m.y0 + m.yx * 0.5 + m.yy * 0.5) - (yx + yy) / 2};
+}
 
 void CompilePasses(const std::vector<Step> &steps, Size size, uint32_t fill,
                    std::vector<Pass> &passes) {

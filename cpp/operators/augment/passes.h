@@ -8,6 +8,10 @@
 
 namespace daliforge_ops {
 
+// Pillow finds the nearest pixel in 16.16 fixed point, from the first pixel's centre on. With the
+// coefficients rounded so, doubles give the same places exactly.
+Affine InFixedPoint(const Affine &m);
+
 // Appends at least one pass, and at most one more for each step (three for a blur).
 void CompilePasses(const std::vector<Step> &steps, Size size, uint32_t fill,
                    std::vector<Pass> &passes);

@@ -9,7 +9,8 @@ constexpr int kChannels = 3;
 // Keeps every offset within an image in 32 bits.
 constexpr int kMaxSide = 16384;
 
-enum class Filter : uint8_t { kBilinear, kBicubic, kNearest };  // kNearest is for warps only
+// kNearest is only for warps, and kBox only for resizes.
+enum class Filter : uint8_t { kBilinear, kBicubic, kNearest, kBox };
 
 struct Rgb {
   int r, g, b;

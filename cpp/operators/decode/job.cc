@@ -64,6 +64,8 @@ void GpuJob::Run(daliforge::Gpu &gpu) {
   LaunchStages(launch, gpu.stream());
 }
 
+constexpr size_t kFewestInPart = 64, kMostParts = 4;
+
 void DecodeOnGpu(const std::vector<File> &files, const std::vector<Task> &tasks,
                  daliforge::Gpu &gpu) {
   std::vector<size_t> starts{0};
@@ -72,16 +74,21 @@ void DecodeOnGpu(const std::vector<File> &files, const std::vector<Task> &tasks,
   }
   uint8_t *const staged = gpu.Staging(starts.back()), *const uploaded = gpu.Scratch(starts.back());
   std::vector<Framing> framings(files.size());
-  // The largest come first, so that no thread is left with one at the end.
   std::vector<size_t> order(files.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](size_t a, size_t b) { return files[a].size > files[b].size; });
-  gpu.host().ForEach(files.size(), [&](int64_t place) {
-    const size_t i = order[place];
-    framings[i] = Unstuff(files[i], *tasks[i].header, staged + starts[i]);
-  });
-  gpu.Copy(uploaded, staged, starts.back());
+  // Each part is uploaded while the next is unstuffed.
+  const size_t parts = Clamp<size_t>(files.size() / kFewestInPart, 1, kMostParts);
+  for (size_t part = 0; part < parts; part++) {
+    const size_t first = files.size() * part / parts, end = files.size() * (part + 1) / parts;
+    // The largest come first, so that no thread is left with one at the end.
+    std::sort(order.begin() + first, order.begin() + end,
+              [&](size_t a, size_t b) { return files[a].size > files[b].size; });
+    gpu.host().ForEach(end - first, [&](int64_t place) {
+      const size_t i = order[first + place];
+      framings[i] = Unstuff(files[i], *tasks[i].header, staged + starts[i]);
+    });
+    gpu.Copy(uploaded + starts[first], staged + starts[first], starts[end] - starts[first]);
+  }
   GpuJob job(files.size());
   for (size_t i = 0; i < files.size(); i++)
     job.Add(framings[i].ScanAt(uploaded + starts[i]), tasks[i]);

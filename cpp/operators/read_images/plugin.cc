@@ -3,6 +3,7 @@
 // DALI's own readers choose their samples themselves, read on one thread, and end the pipeline on a
 // missing file. Reading in Python would take the GIL from the training loop for every file.
 #include <daliforge/compat.h>
+#include <daliforge/gpu_api.h>
 
 #include <algorithm>
 #include <atomic>
@@ -53,6 +54,7 @@ class Reader : public dali::Operator<dali::CPUBackend> {
  protected:
   // The sizes are known only once the files are read, so RunImpl allocates.
   bool SetupImpl(std::vector<dali::OutputDesc> &, const dali::Workspace &ws) override {
+    daliforge::detail::IgnoreOthersCapturesOnce(spec_.GetArgument<int>("device_id"));
     const auto &paths = ws.Input<dali::CPUBackend>(0);
     const auto &ranges = ws.Input<dali::CPUBackend>(1);
     DALI_ENFORCE(paths.type() == kBytes, "Paths must be uint8 text.");

@@ -12,7 +12,7 @@ namespace {
 // The order shows in the result, because the image between is rounded.
 bool RowsFirst(const ResizeDraw &draw) {
   const int lost_rows = draw.y.from - draw.y.to;
-  return lost_rows > 0 && lost_rows > 2 * int64_t{draw.x.from - draw.x.to};
+  return !draw.columns_first && lost_rows > 0 && lost_rows > 2 * int64_t{draw.x.from - draw.x.to};
 }
 
 // All the source pixels that the wanted ones are made from.
@@ -23,6 +23,11 @@ Span Reach(const Axis &axis) {
 }
 
 }  // namespace
+
+Box PartRead(const ResizeDraw &draw) {
+  const Span x = Reach(draw.x), y = Reach(draw.y);
+  return {y.first, x.first, y.first + y.count, x.first + x.count};
+}
 
 uint8_t *ResizeJob::Add(Image input, uint8_t *output, const ResizeDraw &draw) {
   Frame &frame = frames_.emplace_back();
@@ -39,17 +44,17 @@ uint8_t *ResizeJob::Add(Image input, uint8_t *output, const ResizeDraw &draw) {
     frame.weights_at[i] = arena.Reserve(sizeof(int) * sweep.axis.count * sweep.weight_pitch);
   }
 
-  const Span lines = Reach(second.axis);
-  const Image crop = Cropped(input, draw.crop);
-  const int end = lines.first + lines.count;
-  first.source = Cropped(crop, first.horizontal ? Box{lines.first, 0, end, crop.width}
-                                                : Box{0, lines.first, crop.height, end});
+  const Box part = PartRead(draw);
+  const int top = draw.crop.top, left = draw.crop.left;
+  first.source =
+      Cropped(input, {top + part.top, left + part.left, top + part.bottom, left + part.right});
+  first.source_start = first.horizontal ? part.left : part.top;
   first.target_stride = RoundUp(first.Width() * kChannels, 4);
   frame.between_at = arena.Reserve(static_cast<size_t>(first.Height()) * first.target_stride);
   frame.bytes = arena.size();
 
   second.source = {nullptr, first.Height(), first.Width(), first.target_stride, kChannels, 1};
-  second.source_start = lines.first;
+  second.source_start = first.horizontal ? part.top : part.left;
   second.target = output;
   second.target_stride = draw.x.count * kChannels;
   return output + static_cast<size_t>(draw.y.count) * second.target_stride;

@@ -9,6 +9,9 @@
 
 namespace daliforge_ops {
 
+// The part of the crop that the wanted pixels are made from. Nothing else is read.
+Box PartRead(const ResizeDraw &draw);
+
 class ResizeJob {
  public:
   // Returns the end of the frame's output, which is dense HWC.

@@ -30,6 +30,7 @@ struct Resize {
   Output<uint8_t> output{"resized", "Images or clips of the given size."};
   Scratch<uint8_t> scratch;
 
+  static constexpr bool kSamplesAreIndependent = true;
   using State = ResizeRecipe;
   Clip clip;
 

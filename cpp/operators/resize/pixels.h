@@ -24,7 +24,7 @@ struct Axis {
   DALIFORGE_INLINE double Scale() const { return static_cast<double>(from) / to; }
   DALIFORGE_INLINE double Stretch() const { return Max(Scale(), 1.0); }
   DALIFORGE_INLINE double Support() const {
-    return (filter == Filter::kBicubic ? 2 : 1) * Stretch();
+    return (filter == Filter::kBicubic ? 2 : filter == Filter::kBox ? 0.5 : 1) * Stretch();
   }
   DALIFORGE_INLINE double Centre(int index) const { return (offset + index + 0.5) * Scale(); }
 
@@ -40,6 +40,7 @@ struct Axis {
   }
 
   DALIFORGE_INLINE double Response(double distance) const {
+    if (filter == Filter::kBox) return distance > -0.5 && distance <= 0.5;
     const double x = distance < 0 ? -distance : distance;
     if (filter == Filter::kBilinear) return x < 1 ? 1 - x : 0;
     if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
@@ -54,7 +55,7 @@ struct Axis {
     double total = 0;
     for (int i = 0; i < span.count; i++) total += response(i);
     for (int i = 0; i < RoundUp(span.count, 4); i++) {
-      const double share = i < span.count ? response(i) / total : 0;
+      const double share = i < span.count && total != 0 ? response(i) / total : 0;
       weights[i] = static_cast<int>((share < 0 ? -0.5 : 0.5) + share * (1 << kWeightBits));
     }
     return span;

@@ -12,6 +12,7 @@ struct Resize;
 struct ResizeDraw {
   Box crop;
   Axis x, y;
+  bool columns_first = false;  // whatever the sizes are, as before Pillow 13
 };
 
 // timm's training crop. `scale` is its share of the area, and `ratio` its width over its height.

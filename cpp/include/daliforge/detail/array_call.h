@@ -294,7 +294,8 @@ class ArrayCall {
   }
 
   void SetKeys(py::handle seed, py::handle key) {
-    if (shapes_only_ && (seed.is_none() || !key.is_none())) return instance_.LockRandom();
+    if (shapes_only_ && (seed.is_none() || !(key.is_none() || IsList(key))))
+      return instance_.LockRandom();
     NumberList keys(DType::kInt64);
     if (!key.is_none()) {
       if (!keys.AddAll(key)) (keys = NumberList(DType::kInt64)).AddAll(place_.attr("keys_of")(key));

@@ -61,6 +61,7 @@ struct Functions {
   void (*run_cpu)(const Batch &batch, Cpu &cpu);
   void (*run_gpu)(const Batch &batch, Gpu &gpu);  // may be null
   bool uploads_host_inputs;
+  bool samples_are_independent;  // A sample's result is the same in any batch.
 };
 
 struct Declaration {

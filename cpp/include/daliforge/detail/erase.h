@@ -30,6 +30,8 @@ using PartMember = decltype(&Op::ReducePart);
 template <class Op>
 using DrawsMember = decltype(&Op::State::Draws);
 template <class Op>
+using IndependenceMember = decltype(Op::kSamplesAreIndependent);
+template <class Op>
 using RunCpuMember = decltype(&Op::RunCpu);
 template <class Op>
 using RunGpuMember = decltype(&Op::RunGpu);
@@ -182,6 +184,11 @@ Functions Erase() {
   }
   if constexpr (kHas<SetupMember, Op>) functions.setup = Setup<Op>;
   functions.run_cpu = RunCpu<Op>;
+  if constexpr (kHas<IndependenceMember, Op>) {
+    functions.samples_are_independent = Op::kSamplesAreIndependent;
+  } else {
+    functions.samples_are_independent = !kHas<RunCpuMember, Op> && !kHas<RunGpuMember, Op>;
+  }
   if constexpr (kHas<RunGpuMember, Op> || (DALIFORGE_GPU_COMPILER && kPortable)) {
     functions.run_gpu = RunGpu<Op>;
     functions.uploads_host_inputs = !kHas<RunGpuMember, Op>;

@@ -28,6 +28,10 @@ def call(
     """With `dispatches`, it gives None for tensors that PyTorch's dispatcher has to see."""
     declared = operator(name)
     field, lead = declared.lead(values)
+    if hasattr(lead, "getpixel"):  # Pillow's.
+        from . import images
+
+        return images.call(name, values, seed, key, stacked, device, stream)
     place, through_gpu = place_of(field, lead, device, stream, dispatches)
     if through_gpu and module().runs_on_gpu(name):
         movable = [one.name for one in declared.inputs if not one.on_host]

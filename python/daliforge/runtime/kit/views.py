@@ -54,6 +54,10 @@ def dlpack_stream(stream: int) -> int:
 def view_of(name: str, array: Any, stream: int) -> View:
     """On the GPU, `stream` is made to wait until the array is ready."""
     gpu = gpu_of(name, array)
+    if hasattr(array, "getpixel"):  # Pillow's, beside a first input that is an array.
+        import numpy
+
+        array = numpy.asarray(array)
     if isinstance(array, _BYTES):
         owner = memoryview(array).cast("B")  # This keeps a bytearray from being resized.
         return View(module().address_of(owner), (len(owner),), (1,), "uint8", None, owner)
