@@ -18,6 +18,18 @@ class OwnFunctions(Protocol):
     def draws(
         self, name: str, constants: Plain, seed: int, keys: list[int], height: int, width: int, /
     ) -> list[Any]: ...
+    def replay(
+        self,
+        place: Any,
+        nodes: bytearray,
+        count: int,
+        files: int,
+        tables: int,
+        damaged: int,
+        addresses: list[int],
+        /,
+    ) -> object: ...
+    def is_decodable(self, file: bytes, width: int, height: int, /) -> bool: ...
     def claimed_size(self, file: bytes, /) -> tuple[int, int]: ...
 
 

@@ -1,256 +1,247 @@
-"""A `DataLoader` for PyTorch's data sets and torchvision's transforms, on DALI."""
+"""PyTorch's `DataLoader`, with the pixels computed on the GPU."""
 
 from __future__ import annotations
 
-import dataclasses
+import functools
+import inspect
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
-from torch.utils.data import default_collate
+from torch.utils import data
 
-from ._runtime.kit.arguments import as_int
-from .loading.batches.loader import Loader
+from .loading.batches.accelerate import Timeout
+from .loading.batches.loops import DEFERRED, MODES, PYTORCH, TRANSLATED, Batches, Loops
+from .loading.batches.tally import Tally
 from .loading.datasets.classes import ClassMap
-from .loading.datasets.objects import checked_indices, members_of, modes_of, source_of
+from .loading.datasets.objects import ImageDataset, is_path, source_of
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
 from .loading.order.ranks import job_ranks, seed_or_pytorchs
-from .loading.order.sample_order import Position, SampleOrder
-from .loading.pipeline.lane import Batch
-from .loading.pipeline.placement import place
-from .loading.pipeline.tuning import choose_tuning
-from .loading.recipe.stages import Recipe
-from .loading.recipe.torchvision import is_random, recipe_of
+from .loading.order.sampling import Sampling, has_rank, length_of
+from .loading.order.schedule import InOrder, Loop, OwnSampler, Schedule, Shuffled
+from .loading.order.state import load_state, state_of
+from .loading.pipeline.tuning import VARIABLES, choose_tuning
 
 __all__ = ["CorruptImageError", "DataLoader", "DatasetError", "UnsupportedError"]
 
-# PyTorch's arguments for its worker processes, of which there are none.
-_OF_NO_CONSEQUENCE = {"pin_memory", "pin_memory_device", "persistent_workers", "prefetch_factor"}
-_OF_NO_CONSEQUENCE |= {"worker_init_fn", "multiprocessing_context", "timeout", "in_order"}
+_PYTORCHS = inspect.signature(data.DataLoader.__init__).parameters.keys()
+_OWN = ("transform", "device", "skip_corrupt", "backend")
 
 _log = logging.getLogger("daliforge_ops")
 
 
-class DataLoader(Loader):
-    """Yields `(images, labels)` on `device`, as PyTorch's DataLoader would with this transform.
+class DataLoader(data.DataLoader[Any]):
+    """Gives the batches that PyTorch's loader gives, with their tensors on `device`.
 
-    What cannot be done exactly as PyTorch and torchvision do it raises `UnsupportedError` here.
+    It takes PyTorch's arguments, which mean what they mean there. `dataset` may also be the path
+    of a folder, a tar file or TFRecord files, and its items may hold files.
 
-    Args:
-        dataset: An `ImageFolder`; a list or any map-style data set of (path or encoded bytes,
-            label); a `Subset` or `ConcatDataset`; a Hugging Face data set; or the path of a folder,
-            a tar file or TFRecord files.
-        batch_size: On each rank.
-        transform: A torchvision `Compose`, v1 or v2. By default, the data set's own.
-        shuffle, sampler, drop_last: As in PyTorch.
-        device: By default the GPU that is current when the first loop starts, or else the CPU.
-        seed: Fixes the order and the augmentation; the same on every rank. By default, PyTorch's.
-        shard: In a distributed job, each rank gets its own part, unless the sampler has a `rank`
-            and so has chosen one already. False gives every rank all that its sampler gives.
+    Beyond PyTorch's arguments:
+        transform: Takes the place of the data set's own, or is applied to items that hold files.
+        device: By default the GPU that is current when a loop starts, or else the CPU.
+        seed: With the epoch, it fixes every batch, whatever `num_workers` is.
+        shard: With several ranks, True gives each its part of an epoch, and False all that its
+            sampler gives. It is not needed for an iterable data set or a sampler that has a rank.
         skip_corrupt: Leave corrupt files out of their batches, and count them.
         class_map: For a path or shards, the number of each class: a dictionary, or a text file with
             one class on each line. By default the training split numbers them.
-        backend, num_threads, prefetch_depth, hw_decoder_load, pipelines, decoder: As for timm's
-            loader.
-        num_workers: A lower limit on the threads. PyTorch's other arguments for its workers, such
-            as `pin_memory`, are taken and have no effect.
+        mode: "translated", "deferred" or "pytorch". By default, each loop takes the fastest it can.
+        backend, num_threads, prefetch_depth, hw_decoder_load, pipelines, decoder: For the
+            translated mode, as for timm's loader.
     """
 
-    batch_sampler = None
+    _adapter: Callable[[], Any] | None = None  # Accelerate's, if this is what that holds.
 
     def __init__(
         self,
         dataset: Any,
-        batch_size: int = 1,
-        *,
-        transform: Any = None,
-        shuffle: bool | None = False,
-        sampler: Iterable[int] | None = None,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Any] | None = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
         drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        generator: torch.Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        transform: Any = None,
         device: torch.device | str | None = None,
         seed: int | None = None,
-        shard: bool = True,
+        shard: bool | None = None,
         skip_corrupt: bool = False,
         class_map: ClassMap | None = None,
+        mode: str | None = None,
         backend: str | None = None,
-        num_workers: int = 0,
-        generator: torch.Generator | None = None,
         num_threads: int | None = None,
         prefetch_depth: int | None = None,
         hw_decoder_load: float | None = None,
         pipelines: int | None = None,
         decoder: str | None = None,
-        **others: Any,
     ) -> None:
-        _check_others(others)
-        if shuffle and sampler is not None:
-            raise ValueError("shuffle=True and a sampler both choose the order. Give one of them.")
-        self.dataset, self.drop_last, self.num_workers = dataset, drop_last, num_workers
-        self._sampler, self._shard = sampler, shard
-        self._source = source_of(dataset, "", class_map)
-        self._recipe = _recipe_for(dataset, transform)
-        self._device, self._backend, self._started = device, backend, False
-        self._settings: dict[str, Any] = {
-            "workers": num_workers,
-            "num_threads": num_threads,
-            "prefetch_depth": prefetch_depth,
-            "hw_decoder_load": hw_decoder_load,
-            "pipelines": pipelines,
-            "decoder": decoder,
-        }
-        choose_tuning(gpu_decoding=False, **self._settings)  # A wrong one is refused now.
-        if seed is None and generator is not None:
-            seed = generator.initial_seed()
-        self._seed_given = seed is not None
-        seed = seed_or_pytorchs(seed)
-        self._order = SampleOrder(
-            len(self._source),
-            as_int("batch_size", batch_size),
-            training=bool(shuffle) or is_random(self._recipe),
-            shuffle_seed=seed,
-            draw_seed=seed,
-            shuffle=bool(shuffle),
-            drop_last=drop_last and sampler is None,  # A sampler may be longer than its data set.
-            skip_corrupt=skip_corrupt,
+        given = {name: value for name, value in locals().items() if name in _PYTORCHS - {"self"}}
+        if mode not in (None, *MODES):
+            raise ValueError(f"mode must be {', '.join(map(repr, MODES))} or None, not {mode!r}.")
+        if is_path(dataset) or class_map:
+            given["dataset"] = dataset = ImageDataset(**vars(source_of(dataset, "", class_map)))
+        if isinstance(dataset, Mapping) and type(dataset).__name__.endswith("DatasetDict"):
+            fix = f"Choose one of its splits: {', '.join(map(repr, dataset))}."
+            raise UnsupportedError("dataset", type(dataset).__name__, fix)
+        is_stream = isinstance(dataset, data.IterableDataset)
+        if is_stream and shard:
+            fix = "An iterable data set chooses its own part. Leave `shard` out."
+            raise UnsupportedError("shard", shard, fix)
+        schedule = Schedule(None if seed is None else seed_or_pytorchs(seed))
+        if sampler is None and batch_sampler is None and not is_stream:
+            own = Shuffled(dataset, generator=generator) if shuffle else InOrder(dataset)
+            own.schedule, own.divided = schedule, bool(shard)
+            given |= {"sampler": own, "shuffle": None}
+        super().__init__(**given)
+        # Lightning makes a loader again from the attributes that have its arguments' names.
+        self.transform, self.device, self.seed, self.shard = transform, device, seed, shard
+        self.skip_corrupt, self.mode, self.backend = skip_corrupt, mode, backend
+        self.num_threads, self.prefetch_depth, self.pipelines = (
+            num_threads,
+            prefetch_depth,
+            pipelines,
         )
+        self.hw_decoder_load, self.decoder = hw_decoder_load, decoder
+        choose_tuning(gpu_decoding=False, **self._speed_settings())  # A wrong one is refused now.
+        if isinstance(sampler, OwnSampler):  # Lightning has passed on another loader's.
+            schedule, shuffle = sampler.schedule, sampler.shuffles
+        self._loops = Loops(schedule, Tally(), bool(shuffle))
+        self._prepare_for_accelerate()
 
-    @property
-    def sampler(self) -> Any:
-        """The sampler that was given, or this rank's part of the loader's own order."""
-        return _OwnOrder(self) if self._sampler is None else self._sampler
+    def __iter__(self) -> Batches:
+        self._check_ranks()
+        self._prepare_for_accelerate()
+        sampling = self._sampling()
+        return self._loops.iterate(self, sampling, functools.partial(self._begin, sampling))
 
     def __len__(self) -> int:
-        return self._follow_job().steps
+        sampling = self._sampling()
+        return sampling.steps() if sampling.divides else super().__len__()
 
-    def __iter__(self) -> Iterator[Batch]:
-        self._choose_epoch()
-        self._follow_job(self._draw_order())
-        if not self._started:
-            self._start()
-        yield from self._batches()
-
-    def set_epoch(self, epoch: int) -> None:
-        super().set_epoch(epoch)
-        if set_epoch := getattr(self._sampler, "set_epoch", None):
-            set_epoch(epoch)
-
-    def state_dict(self) -> dict[str, int]:
-        self._follow_job()
-        epoch = getattr(self._sampler, "epoch", None)
-        return super().state_dict() | ({"sampler_epoch": epoch} if isinstance(epoch, int) else {})
-
-    def load_state_dict(self, state: Mapping[str, int]) -> None:
-        super().load_state_dict(state)
-        self._seed_given = self._order.shared_draw_seed
-        if "sampler_epoch" in state and (set_epoch := getattr(self._sampler, "set_epoch", None)):
-            set_epoch(state["sampler_epoch"])
+    def report(self) -> dict[str, Any]:
+        """The last loop's `mode`, the `images` that were opened so far, how many of them were
+        `deferred` to our operators, and a count for each of the `reasons` why Pillow was needed."""
+        return self._loops.tally.report()
 
     @property
     def corrupt_files(self) -> list[str]:
-        return super().corrupt_files if self._started else []
+        """The names of the samples that this rank now replaces or leaves out."""
+        pipelines = self._loops.pipelines
+        if self._loops.tally.mode == TRANSLATED and pipelines and pipelines.engine:
+            return pipelines.engine.repairs.corrupt_names()
+        return list(self._loops.tally.corrupt)
 
-    def _start(self) -> None:
-        """Late, because Lightning chooses a rank's GPU after the script has made its loaders."""
-        device = self._device
-        if device is None:
-            device = "cuda" if torch.cuda.is_available() else "cpu"
-        placement = place(device, self._backend)
-        tuning = choose_tuning(gpu_decoding=placement.gpu_decoding, **self._settings)
-        self._start_engine(self._source, placement, tuning)
-        self._started = True
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the next loop's epoch. One that is being resumed still goes on where it was."""
+        self._loops.schedule.set_epoch(epoch)
+        if (sampler := self._sampling().with_epoch) is not None:
+            sampler.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch yielded."""
+        sampling, loops = self._sampling(), self._loops
+        if loops.tally.mode is None and loops.translation(self, sampling)[1] is not None:
+            loops.schedule.draw_seeds(self.generator)
+        return state_of(loops.schedule, sampling)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next loop yields the batches that would have followed the saved state."""
+        load_state(state, self._loops.schedule, self._sampling(), length_of(self))
+
+    def _sampling(self) -> Sampling:
+        """The job may start after the loader is made, so its ranks are looked up at each use."""
+        rank, ranks = (0, 1) if self.shard is False else job_ranks()
+        if isinstance(self.dataset, data.IterableDataset):
+            return Sampling(None, self.generator, rank, ranks)
+        batches = self.sampler if self.batch_sampler is None else self.batch_sampler
+        divides = bool(self.shard) and ranks > 1 and not has_rank(batches)
+        sampling = Sampling(batches, self.generator, rank, ranks, divides)
+        if not sampling.is_plain and isinstance(own := sampling.samplers[-1], OwnSampler):
+            own.divided = False  # Its batches are dealt out instead.
+        return sampling
+
+    def _check_ranks(self) -> None:
+        sampling, ranks = self._sampling(), job_ranks()[1]
+        if self.shard is False or self._adapter or sampling.batches is None:
+            return
         launched = int(os.environ.get("WORLD_SIZE") or 1)
-        if self._shard and launched > job_ranks()[1] and not self._sampler_shards():
+        if has_rank(sampling.batches):
+            return
+        if self.shard is None and ranks > 1:
+            raise ValueError(
+                f"This job has {ranks} ranks, and the loader's sampler has no `rank`. Pass "
+                "shard=True to give each rank its part of an epoch, or shard=False if each is to "
+                "get all that its data set and sampler give."
+            )
+        if self.shard and launched > ranks and self._loops.tally.is_news("no group"):
             _log.warning(
                 "WORLD_SIZE is %d, but there is no process group yet, so this rank gets the whole "
                 "data set. Call torch.distributed.init_process_group first, or pass shard=False.",
                 launched,
             )
 
-    def _sampler_shards(self) -> bool:
-        return hasattr(self._sampler, "rank") or hasattr(self._sampler, "num_replicas")
+    def _begin(self, sampling: Sampling) -> Loop:
+        schedule, adapter = self._loops.schedule, self._adapter and self._adapter()
+        agrees = sampling.divides
+        if adapter is not None:  # It divides our sampler's order, and counts the epochs.
+            if not schedule.resuming:
+                schedule.set_epoch(adapter.iteration)
+            seeded = schedule.seeds is not None and isinstance(sampling.samplers[-1], Shuffled)
+            agrees = seeded and has_rank(sampling.batches)
+        steps = length_of(self) if sampling.batches is not None else None
+        loop = schedule.begin(sampling, steps, agrees)
+        loop.skipped = sum(getattr(one, "skip_batches", 0) for one in sampling.samplers)
+        return loop
 
-    def _draw_order(self) -> Any:
-        """Samplers draw from PyTorch's generator. It is seeded so that all ranks draw the same
-        order, of which each takes its part, and so that a resumed epoch draws it again."""
-        if self._sampler is None:
-            return None
-        order = self._follow_job() if hasattr(self._sampler, "__len__") else self._with_ranks()
-        seed = order.shuffle_seed if self._shard else order.draw_seed
-        mixed = np.random.default_rng([seed, self._position.epoch]).integers(1 << 63)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(mixed))
-            return checked_indices(self._sampler, len(self._source), "The sampler")
+    def _device_now(self) -> torch.device | str:
+        """Late, because Lightning chooses a rank's GPU after the script has made its loaders."""
+        theirs = self._adapter and vars(self._adapter() or self).get("device")
+        chosen = self.device if self.device is not None else theirs
+        return chosen or ("cuda" if torch.cuda.is_available() else "cpu")
 
-    def _with_ranks(self) -> SampleOrder:
-        """The job may start after the loader is made, so its ranks are looked up at each use."""
-        rank, ranks = job_ranks() if self._shard else (0, 1)
-        order = self._order
-        if (rank, ranks) == (order.rank, order.ranks):
-            return order
-        order = dataclasses.replace(order, rank=rank, ranks=ranks)
-        if self._seed_given:
-            return order
-        return dataclasses.replace(order, shuffle_seed=0, shared_draw_seed=False)
+    def _speed_settings(self) -> dict[str, Any]:
+        return {"workers": self.num_workers, **{name: getattr(self, name) for name in VARIABLES}}
 
-    def _follow_job(self, sampled: Any = None) -> SampleOrder:
-        order = self._with_ranks()
-        if self._sampler is not None and (sampled is not None or order.sampled is None):
-            # A sampler that has chosen this rank's part fills all ranks' places with it.
-            copies = order.ranks if self._sampler_shards() else 1
-            count = len(self.sampler if sampled is None else sampled) * copies
-            indices = None if sampled is None else np.repeat(sampled, copies).tobytes()
-            order = dataclasses.replace(
-                order, samples=count, sampled=indices, drop_last=self.drop_last
-            )
-        self._order = order
-        return order
+    def _prepare_for_accelerate(self) -> None:
+        timeout = Timeout(self.timeout)
+        options = {name: getattr(self, name) for name in _OWN}
+        options["mode"] = PYTORCH if self.mode == PYTORCH else DEFERRED
+        loops = self._loops
+        timeout.adopt = functools.partial(
+            _adopt, options, loops.schedule, loops.tally, loops.shuffles
+        )
+        object.__setattr__(self, "timeout", timeout)  # Lightning repeats assignments on its copy.
 
 
-class _OwnOrder:
-    """What scripts and Lightning ask of `loader.sampler`."""
-
-    def __init__(self, loader: DataLoader) -> None:
-        self._loader, self.set_epoch = loader, loader.set_epoch
-
-    def __len__(self) -> int:
-        order = self._loader._follow_job()
-        return len(range(order.rank, order.samples, order.ranks))
-
-    def __iter__(self) -> Iterator[int]:
-        order = dataclasses.replace(self._loader._follow_job(), drop_last=False)
-        for step in range(order.steps):
-            yield from order.indices(Position(self._loader._position.epoch, step)).tolist()
-
-
-def _check_others(others: Mapping[str, Any]) -> None:
-    for name, value in others.items():
-        if name == "collate_fn" and value not in (None, default_collate):
-            fix = "Apply mixup, or whatever else it does, to the batches that the loader yields."
-            raise UnsupportedError(name, value, fix)
-        if name == "batch_sampler" and value is not None:
-            raise UnsupportedError(name, value, "Give sampler, batch_size and drop_last.")
-        if name not in (*_OF_NO_CONSEQUENCE, "collate_fn", "batch_sampler"):
-            raise TypeError(f"DataLoader got an unexpected keyword argument {name!r}.")
-
-
-def _recipe_for(dataset: Any, transform: Any) -> Recipe:
-    first = []
-    if "L" in modes_of(dataset):
-        from torchvision.transforms import Grayscale
-
-        first = [Grayscale()]
-    own = [getattr(member, "transform", None) for member in members_of(dataset)]
-    if transform is None:
-        recipes = [recipe_of([*first, one]) for one in own]
-        if any(recipe != recipes[0] for recipe in recipes):
-            fix = "Its data sets have different transforms. Give the loader one for all of them."
-            raise UnsupportedError("dataset", type(dataset).__name__, fix)
-        return recipes[0]
-    for one in own:
-        if one is not None and transform not in (one, getattr(one, "transforms", None)):
-            text = " ".join(repr(one).split())
-            _log.warning("The loader's transform takes the place of the data set's own, %s.", text)
-    return recipe_of([*first, transform])
+def _adopt(
+    options: Mapping[str, Any], schedule: Schedule, tally: Tally, shuffles: bool, adapter: Any
+) -> DataLoader:
+    """Our loader, with the arguments of the one that Accelerate has made."""
+    theirs = adapter.base_dataloader
+    given = {name: getattr(theirs, name) for name in _PYTORCHS if hasattr(theirs, name)}
+    if isinstance(theirs.dataset, data.IterableDataset):
+        del given["sampler"], given["batch_sampler"]
+    elif theirs.batch_size is None and theirs.batch_sampler is not None:
+        del given["sampler"], given["batch_size"]
+    else:
+        del given["batch_sampler"]
+    ours = DataLoader(**given, **options)
+    ours._loops, ours._adapter = Loops(schedule, tally, shuffles), weakref.ref(adapter)
+    ours._prepare_for_accelerate()
+    if isinstance(own := ours._sampling().samplers[-1], OwnSampler):
+        own.divided = False
+    return ours

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,7 +18,7 @@ from .loading.datasets.objects import ImageDataset, members_of, modes_of, source
 from .loading.datasets.samples import Samples, Source, are_classes
 from .loading.datasets.splits import open_split
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
-from .loading.order.ranks import job_ranks, order_for
+from .loading.order.ranks import from_all_ranks, job_ranks, order_for
 from .loading.pipeline.lane import Batch
 from .loading.pipeline.placement import place
 from .loading.pipeline.tuning import choose_tuning
@@ -42,22 +43,20 @@ class TimmLoader(Loader):
     batch_sampler = None
     dataset: Any
     _collate_fn: Any
-    _warned_unsharded = False
+    _distributed: bool | None
 
     def __iter__(self) -> Iterator[Batch]:
-        self._warn_if_unsharded()  # Lightning may start the job only after the loader is made.
-        return super().__iter__()
-
-    def _warn_if_unsharded(self) -> None:
-        ranks = job_ranks()[1]
-        if self._order.training and self._order.ranks < ranks and not self._warned_unsharded:
-            self._warned_unsharded = True
-            _log.warning(
-                "This job has %d ranks, but the training loader is not sharded: every rank gets "
-                "the whole data set, and with one seed the same batches. Pass distributed=True to "
-                "create_loader, or use daliforge_ops.data.DataLoader, which shards itself.",
-                ranks,
+        order, ranks = self._order, job_ranks()[1]
+        if order.training and ranks > 1 and self._distributed is None:
+            raise ValueError(
+                f"This job has {ranks} ranks. Pass distributed=True to create_loader to give each "
+                "its part of an epoch, or distributed=False if each is to get all of its data set."
             )
+        if order.training and order.shared_draw_seed and order.ranks == ranks > 1:
+            seeds = from_all_ranks(order.shuffle_seed)  # They may have been given different ones.
+            shared = len(set(seeds)) == 1
+            self._order = replace(order, shuffle_seed=seeds[0], shared_draw_seed=shared)
+        return super().__iter__()
 
     @property
     def sampler(self) -> SimpleNamespace:
@@ -105,7 +104,7 @@ def create_loader(
     mean: Sequence[float] = IMAGENET_MEAN,
     std: Sequence[float] = IMAGENET_STD,
     num_workers: int = 1,
-    distributed: bool = False,
+    distributed: bool | None = None,
     crop_pct: float | None = None,
     crop_mode: str | None = None,
     crop_border_pixels: int | None = None,
@@ -140,8 +139,8 @@ def create_loader(
 ) -> TimmLoader:
     """A loader of normalised NCHW batches on `device`, with the arguments of timm's function.
 
-    `dataset` is a path, the result of `create_dataset` (this module's or timm's), or anything else
-    that `daliforge_ops.data.DataLoader` takes. An argument that cannot be honoured raises
+    `dataset` is a path, the result of `create_dataset` (this module's or timm's), or any map-style
+    data set whose items hold files. An argument that cannot be honoured raises
     `UnsupportedError`, which names it.
 
     Beyond timm's arguments:
@@ -161,7 +160,7 @@ def create_loader(
         samples,
         batch_size,
         training=is_training,
-        distributed=distributed,
+        distributed=bool(distributed),
         seed=seed,
         repeats=_repeats(num_aug_repeats),
         skip_corrupt=skip_corrupt and not is_training,
@@ -179,8 +178,7 @@ def create_loader(
     )
     loader = TimmLoader(samples, order, recipe, placement, tuning)
     loader.dataset = samples if isinstance(dataset, (str, os.PathLike)) else dataset
-    loader._collate_fn = collate_fn
-    loader._warn_if_unsharded()
+    loader._collate_fn, loader._distributed = collate_fn, distributed
     return loader
 
 

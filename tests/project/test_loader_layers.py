@@ -5,7 +5,7 @@ from importlib.util import resolve_name
 
 from support import ROOT
 
-STAGES = ["errors", "datasets", "order", "recipe", "pipeline", "batches"]
+STAGES = ["errors", "datasets", "order", "recipe", "pipeline", "record", "replay", "batches"]
 ABOVE = ["launch", "bench", "data", "timm", "convnets"]
 
 

@@ -1,4 +1,4 @@
-"""`DataLoader` shards itself exactly once, with two real ranks."""
+"""`DataLoader` divides an epoch exactly once, with two real ranks."""
 
 import json
 from pathlib import Path
@@ -17,13 +17,25 @@ def test_every_sample_is_seen_once_an_epoch(torch_env, data, tmp_path):
     torch_env.run(*torchrun, SCRIPT, data / "train", tmp_path, env={"GLOO_SOCKET_IFNAME": "lo"})
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
 
-    shuffled = ("lightning", "accelerate", "torchrun", "a random sampler")
-    for name in (*shuffled, "lightning's validation"):
-        for epoch in range(2):
-            assert sorted(flat(first[name][epoch] + second[name][epoch])) == EVERY_SAMPLE, name
-        assert (first[name][0] != first[name][1]) == (name in shuffled), name
+    def seen(name, epoch):
+        return sorted(flat(first[name][epoch] + second[name][epoch]))
+
+    for name in ("lightning", "lightning's validation", "accelerate", "accelerate, seeded"):
+        for epoch in range(2):  # Their samplers pad an epoch.
+            assert sorted(set(seen(name, epoch))) == EVERY_SAMPLE, name
+            assert len(seen(name, epoch)) == (18 if "lightning" in name else 24), name
+        assert (first[name][0] == first[name][1]) == name.endswith("validation"), name
+    for mode in ("translated", "deferred"):
+        for name in (mode + end for end in ("", ", other seeds", ", a sampler", ", a generator")):
+            assert seen(name, 0) == seen(name, 1) == EVERY_SAMPLE, name
+            assert first[name][0] != first[name][1], name
+        assert second[f"{mode}, corrupt"][0] == [[0], []]
+    assert len(set(seen("timm", 0))) == 16
+    assert (first["dealt"][0], second["dealt"][0]) == ([[0, 1], [3, 4]], [[2], [0, 1]])
     for rank in (first, second):
+        assert (rank["deferred under lightning"], rank["deferred under accelerate"]) == (18, 24)
+        assert rank["rates"][0] == rank["rates"][1]
         assert flat(rank["not sharded"][0]) == EVERY_SAMPLE
         assert flat(rank["a distributed sampler"][1]) == rank["that sampler"]
-    (warning,) = (tmp_path / "1.log").read_text().splitlines()
-    assert "2 ranks, but the training loader is not sharded" in warning
+        asked = ("shard=True to give", "distributed=True to create_loader", "different orders")
+        assert all(words in text for words, text in zip(asked, rank["refusals"], strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ..loading.datasets.samples import Samples
-from ..loading.pipeline.repairs import MOST_IN_A_ROW
+from ..loading.errors import MOST_IN_A_ROW
 from ..loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD
 from .workload import Workload, epochs_of
 

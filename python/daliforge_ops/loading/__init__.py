@@ -1,6 +1,7 @@
 """The machinery behind the loaders, with a folder for each stage that a sample passes.
 
-A folder imports only from those before it: datasets, order, recipe, pipeline, batches.
+A folder imports only from those before it: datasets, order, then either recipe and pipeline or
+record and replay, and last batches.
 """
 
 from .. import _work_queues

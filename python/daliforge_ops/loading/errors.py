@@ -1,5 +1,7 @@
 """What the loaders raise."""
 
+MOST_IN_A_ROW = 20  # So many corrupt files are a data set that has gone.
+
 
 class UnsupportedError(ValueError):
     """The loader cannot honour an argument. The message names it."""

@@ -125,14 +125,14 @@ class Stream(data.IterableDataset):
         ([(numbered(0), 0, 1)], {}, "3 parts"),
         ([{"image": numbered(0), "a": 0, "b": 1}], {}, "'a', 'b'.*to 'label'"),
         ({"train": Lazy()}, {}, "splits: 'train'"),
-        (Stream(), {}, "'Stream'.*indexed"),
+        (Stream(), {}, "dataset='Stream'"),
         (Lazy(), {"collate_fn": list}, "collate_fn="),
         (Lazy(), {"batch_sampler": [[0]]}, "batch_sampler="),
     ],
 )
-def test_what_cannot_be_loaded_is_refused_at_construction(dataset, options, message):
+def test_a_forced_translation_names_what_it_cannot_load(dataset, options, message):
     with pytest.raises(UnsupportedError, match=message):
-        DataLoader(dataset, **options)
+        iter(DataLoader(dataset, **options, mode="translated"))
 
 
 def test_an_error_in_the_data_set_reaches_the_loop():
@@ -145,12 +145,12 @@ def test_the_data_sets_own_transform_is_used_or_its_loss_is_reported(folder, cap
     both = data.ConcatDataset([own, data.Subset(own, [1])])
     assert next(iter(DataLoader(both, 2, num_workers=2, pin_memory=True)))[0].shape == (2, 3, 8, 8)
     assert not caplog.text
-    DataLoader(own, transform=transforms.ToTensor())
+    iter(DataLoader(own, transform=transforms.ToTensor()))
     assert "takes the place of the data set's own, Compose( RandomResizedCrop" in caplog.text
     create_loader(own, 16, 4, **RAW)
     assert "own transform is not used" in caplog.text
-    with pytest.raises(UnsupportedError, match="different transforms"):
-        DataLoader(data.ConcatDataset([own, ImageFolder(folder)]))
+    mixed = DataLoader(data.ConcatDataset([data.Subset(own, [1]), ImageFolder(folder)]))
+    assert [images.shape[-1] for images, _ in itertools.islice(mixed, 2)] == [8, 24]
 
 
 @pytest.mark.parametrize("drop_last", [False, True])
@@ -183,10 +183,10 @@ def test_a_weighted_sampler_draws_anew_each_epoch():
 
 def test_wrong_samplers_are_named():
     with pytest.raises(IndexError, match="sampler has the index 50"):
-        list(DataLoader(Lazy(), sampler=[0, 50]))
+        list(DataLoader(Lazy(), sampler=[0, 50], transform=CROP))
     with pytest.raises(TypeError, match="one integer for each sample"):
-        list(DataLoader(Lazy(), sampler=[[0, 1]]))
-    with pytest.raises(ValueError, match="shuffle=True and a sampler"):
+        list(DataLoader(Lazy(), sampler=[[0, 1]], transform=CROP))
+    with pytest.raises(ValueError, match="mutually exclusive with shuffle"):
         DataLoader(Lazy(), shuffle=True, sampler=[0])
 
 
@@ -205,6 +205,7 @@ def test_a_state_or_a_pickle_resumes_with_the_same_batches(folder, order):
 
     loader = make(1)
     loader.set_epoch(2)
+    loader.state_dict()  # It draws its seed.
     copy = pickle.loads(pickle.dumps(loader))
     batches = iter(loader)
     first = list(itertools.islice(batches, 3))

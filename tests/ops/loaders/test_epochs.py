@@ -124,6 +124,7 @@ def test_a_rank_resumes_from_any_ranks_state(folder, monkeypatch, seed, saver, r
 
     monkeypatch.setattr("torch.distributed.is_initialized", lambda: True)
     monkeypatch.setattr("torch.distributed.get_world_size", lambda: 2)
+    monkeypatch.setattr("torch.distributed.all_gather_object", lambda every, own: None)
     expected = list(loader_of(1, 43))[1:]
     saving = loader_of(saver, 42 + saver)
     next(iter(saving))

@@ -290,7 +290,7 @@ def test_work_queues_are_left_alone_beside_an_mps_daemon(tmp_path, monkeypatch):
 def test_nvjpeg_warns_of_too_few_work_queues(
     monkeypatch, caplog, late, gpu_decoding, decoder, warns
 ):
-    monkeypatch.setattr("daliforge_ops.loading.batches.loader.QUEUES_CAME_LATE", late)
+    monkeypatch.setattr("daliforge_ops.loading.batches.engine.QUEUES_CAME_LATE", late)
     monkeypatch.setattr("daliforge_ops.loading.batches.loader.Engine", lambda *_: None)
     placement = Placement(torch.device("cuda", 0), gpu_decoding)
     Loader(None, SampleOrder(8, 4, True), None, placement, Tuning(1, 1, 1.0, decoder=decoder))

@@ -50,7 +50,8 @@ def test_the_signature_is_timms():
         parameters = inspect.signature(function).parameters.values()
         return [(p.name, p.default) for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
 
-    assert positional(daliforge_ops.timm.create_loader) == positional(timm.data.create_loader)
+    theirs = dict(positional(timm.data.create_loader)) | {"distributed": None}
+    assert positional(daliforge_ops.timm.create_loader) == list(theirs.items())
 
 
 @pytest.mark.parametrize(

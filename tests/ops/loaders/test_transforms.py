@@ -31,12 +31,14 @@ def t(request):
 
 def ours(transform, images):
     pairs = [(encode(image, "PNG"), 0) for image in images]
-    loader = DataLoader(pairs, 250, transform=transform, seed=1, device=DEVICE)
+    loader = DataLoader(pairs, 250, transform=transform, seed=1, device=DEVICE, mode="translated")
     return torch.cat([batch for batch, _ in loader]).cpu()
 
 
 def drawn_by_ours(transform, count, image=IMAGE):
-    loader = DataLoader([(encode(image, "PNG"), 0)] * count, 250, transform=transform, seed=1)
+    loader = DataLoader(
+        [(encode(image, "PNG"), 0)] * count, 250, transform=transform, seed=1, mode="translated"
+    )
     return torch.cat([batch for batch, _ in loader]).cpu()
 
 
@@ -257,7 +259,7 @@ class Preset:
         ([v2.AugMix()], "'AugMix'"),
         ([lambda image: image], "'<lambda>'"),
         ([Flip()], "'Flip'"),
-        ([Preset()], r"'Preset'.*pass its \.transforms"),
+        ([Preset()], r"'Preset'.*no exact translation"),
         ([v1.Resize(8, NEAREST)], "'Resize'.*nearest"),
         ([v2.Resize(8, max_size=9)], "'Resize'.*max_size"),
         ([v2.ToImage(), v2.Resize(8, antialias=False)], "'Resize'.*antialias=True"),
@@ -272,9 +274,9 @@ class Preset:
         ([v1.ToTensor(), v2.ToDtype(torch.float64)], "'ToDtype'"),
     ],
 )
-def test_anything_else_is_refused_by_name_at_construction(transforms, message):
+def test_a_forced_translation_names_what_it_lacks(transforms, message):
     with pytest.raises(UnsupportedError, match=message):
-        DataLoader([(encode(IMAGE, "PNG"), 0)], transform=v1.Compose(transforms))
+        ours(v1.Compose(transforms), [IMAGE])
 
 
 def test_images_that_cannot_make_a_batch_are_explained():

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import logging
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 
-from ..._runtime.kit.declared import module
+from ... import _work_queues
+from .. import QUEUES_CAME_LATE
 from ..datasets.samples import Source
-from ..order.sample_order import Position, SampleOrder
+from ..order.sample_order import Order, Position
 from ..pipeline.lane import Batch, Lane
 from ..pipeline.placement import Placement
 from ..pipeline.repairs import Repairs
-from ..pipeline.tuning import OURS, Tuning
+from ..pipeline.tuning import DALIS, OURS, Tuning
 from ..recipe.stages import Recipe
+from .delivery import prepare_thread
 from .lookahead import Lookahead
+
+_log = logging.getLogger("daliforge_ops")
 
 
 class Request(NamedTuple):
     position: Position
-    order: SampleOrder
+    order: Order
     recipe: Recipe
 
 
@@ -30,7 +35,7 @@ class Engine:
     def __init__(
         self,
         samples: Source,
-        order: SampleOrder,
+        order: Order,
         recipe: Recipe,
         placement: Placement,
         tuning: Tuning,
@@ -41,12 +46,18 @@ class Engine:
         )
         lanes = [Lane(repairs, order, recipe, placement, tuning) for _ in range(tuning.pipelines)]
         self._lanes, self._placement = lanes, placement
-        prepare = partial(_prepare_thread, placement.device) if placement.on_gpu else None
+        prepare = partial(prepare_thread, placement.device) if placement.on_gpu else None
         # When DALI decodes, its threads would ruin a CUDA graph that the step captures.
         harmless = not placement.on_gpu or (tuning.decoder == OURS and placement.gpu_decoding)
         self._lookahead = Lookahead(partial(_fetch_in_turn, lanes), prepare, harmless)
+        if placement.gpu_decoding and tuning.decoder == DALIS and QUEUES_CAME_LATE:
+            _log.warning(
+                "CUDA started before the loaders were imported, so decoding will wait for the "
+                "model's kernels. Import them first, or export %s=%s.",
+                *(_work_queues.VARIABLE, _work_queues.MOST),
+            )
 
-    def fetch(self, position: Position, order: SampleOrder, recipe: Recipe) -> Batch:
+    def fetch(self, position: Position, order: Order, recipe: Recipe) -> Batch:
         request = Request(position, order, recipe)
         following = request._replace(position=order.after(position))
         batch = self._lookahead.take(request, following)
@@ -55,10 +66,10 @@ class Engine:
                 tensor.record_stream(torch.cuda.current_stream(self._placement.device))
         return batch
 
-    def retry_corrupt_files(self) -> None:
+    def retry_corrupt_files(self, samples: Source | None = None) -> None:
         """If any has changed or come back, the batches that were made without it are given up."""
         with self._lookahead.paused() as discard_ready:
-            if self.repairs.forget_changed():
+            if self.repairs.forget_changed(samples):
                 discard_ready()
                 for lane in self._lanes:
                     lane.discard()
@@ -70,11 +81,6 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy gets pipelines of its own. The position is the loader's, so none is lost."""
         return Engine, self._arguments
-
-
-def _prepare_thread(device: torch.device) -> None:
-    torch.cuda.set_device(device)  # It starts on GPU 0, where every rank would open a context.
-    module().ignore_others_captures()
 
 
 def _fetch_in_turn(lanes: list[Lane], request: Request) -> Batch:

@@ -6,15 +6,13 @@ import dataclasses
 import logging
 from collections.abc import Iterator, Mapping
 
-from ... import _work_queues
 from ..._runtime.kit.arguments import as_int
 from ..._watch import record_use
-from .. import QUEUES_CAME_LATE
 from ..datasets.samples import Source, report_left_out
 from ..order.sample_order import Position, SampleOrder
 from ..pipeline.lane import Batch
 from ..pipeline.placement import Placement
-from ..pipeline.tuning import DALIS, Tuning
+from ..pipeline.tuning import Tuning
 from ..recipe.stages import Recipe
 from .engine import Engine
 
@@ -40,11 +38,7 @@ class Loader:
         tuning: Tuning,
     ) -> None:
         self._order, self._recipe = order, recipe
-        self._start_engine(samples, placement, tuning)
-
-    def _start_engine(self, samples: Source, placement: Placement, tuning: Tuning) -> None:
-        order = self._order
-        self._engine = Engine(samples, order, self._recipe, placement, tuning)
+        self._engine = Engine(samples, order, recipe, placement, tuning)
         record_use()
         if _log.isEnabledFor(logging.INFO):
             classes = samples.count_classes()
@@ -55,12 +49,6 @@ class Loader:
                 *(len(samples), f" of {classes} classes" if classes else ""),
                 *(order.steps, order.ranks, self._recipe, tuning),
             )
-        if placement.gpu_decoding and tuning.decoder == DALIS and QUEUES_CAME_LATE:
-            _log.warning(
-                "CUDA started before the loaders were imported, so decoding will wait for the "
-                "model's kernels. Import them first, or export %s=%s.",
-                *(_work_queues.VARIABLE, _work_queues.MOST),
-            )
 
     def __len__(self) -> int:
         return self._order.steps
@@ -70,14 +58,8 @@ class Loader:
         return self._order.batch_size
 
     def __iter__(self) -> Iterator[Batch]:
-        self._choose_epoch()
-        yield from self._batches()
-
-    def _choose_epoch(self) -> None:
         if self._position.step and not self._resuming:  # The last loop was left early.
             self._position = Position(self._position.epoch + 1, 0)
-
-    def _batches(self) -> Iterator[Batch]:
         epoch, first = self._position
         first = first if self._resuming else 0  # A loop on another thread may have moved on.
         self._resuming = False
@@ -88,7 +70,7 @@ class Loader:
                 self._position = self._order.after(self._position)
             if step == len(self) - 1 and self._order.skip_corrupt:  # Not every caller comes back.
                 report_left_out(self.corrupt_files, "corrupt file(s)")
-            if len(batch[0]):
+            if len(batch[0]) or self._order.ranks > 1:  # Ranks must take equally many steps.
                 yield batch
         self._engine.rest()
 

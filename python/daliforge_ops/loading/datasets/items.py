@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
+from PIL import ExifTags, Image, ImageOps
 
-from ..._native_extras import extras
 from ..errors import UnsupportedError
-from .samples import IN_MEMORY, NO_LABEL, WHOLE_FILE, Found, Integers, Source, stack_labels
+from .fields import Place, follows_image, image_columns, image_key, place_of
+from .limits import open_image
+from .samples import IN_MEMORY, NO_LABEL, Found, Integers, Source, read_place, stack_labels
 
-_IMAGE_KEYS = ("image", "img", "jpg", "path")
 _LABEL_KEYS = ("label", "labels", "target", "cls")
+_HEADERS = 1 << 17  # A JPEG's EXIF data and XMP data come first, with up to 64 KiB each.
 
 
 class Items(Source):
     """A map-style data set. An item is an (image, label) pair, a dictionary or an image alone."""
 
-    def __init__(self, dataset: Any, relabel: Callable[[Any], Any] | None = None) -> None:
-        self._dataset, self._relabel = dataset, relabel
+    def __init__(
+        self, dataset: Any, relabel: Callable[[Any], Any] | None = None, *, whole: bool = False
+    ) -> None:
+        """With `whole`, an item is refused if an image and a label are not all of it."""
+        self._dataset, self._relabel, self._whole = dataset, relabel, whole
         self.class_to_idx = getattr(dataset, "class_to_idx", None) or {}
         if len(dataset) == 0:
             raise self._refusal("It is empty.")
@@ -37,6 +42,8 @@ class Items(Source):
         else:
             items = [self._dataset[index] for index in indices.tolist()]
         images, labels = zip(*map(self._split, items), strict=True)
+        if self._whole and follows_image(labels[0]):
+            raise self._refusal("Its masks and boxes have to be transformed with their images.")
         places, ranges = zip(*map(self._place, images), strict=True)
         stacked = stack_labels(list(map(self._relabel, labels)) if self._relabel else labels)
         return Found(list(places), np.array(ranges, np.int64), stacked)
@@ -49,9 +56,10 @@ class Items(Source):
 
     def _split(self, item: Any) -> tuple[Any, Any]:
         if isinstance(item, Mapping):
-            image = next((key for key in _IMAGE_KEYS if key in item), None)
+            image = image_key(item)
             others = [key for key in item if key != image]
-            labels = [key for key in _LABEL_KEYS if key in item][:1] or others
+            named = [] if self._whole else [key for key in _LABEL_KEYS if key in item]
+            labels = named[:1] or others
             if image is None or len(labels) > 1:
                 raise self._refusal(
                     f"Its items have the keys {', '.join(map(repr, item))}. Rename the one that "
@@ -64,22 +72,9 @@ class Items(Source):
             raise self._refusal(f"Its items have {len(item)} parts, not an image and a label.")
         return item[0], item[1]
 
-    def _place(self, image: Any) -> tuple[bytes, tuple[int, int, int]]:
-        if isinstance(image, Mapping) and {"bytes", "path"} <= image.keys():  # Hugging Face's.
-            image = image["bytes"] or image["path"] or b""
-        if isinstance(image, (str, os.PathLike)):
-            return os.fsencode(image), WHOLE_FILE
-        if hasattr(image, "read"):  # timm's readers give open files.
-            with image:
-                size = _size_of(image)
-                content = image.read() if size <= extras().MAX_BYTES else b""
-            return content, (IN_MEMORY, len(content) or size, 0)
-        if isinstance(image, torch.Tensor):  # As from torchvision.io.read_file.
-            image = image.numpy(force=True)
-        is_array = isinstance(image, np.ndarray) and image.ndim == 1 and image.dtype == np.uint8
-        if is_array or isinstance(image, (bytes, bytearray, memoryview)):
-            size = memoryview(image).nbytes
-            return bytes(image) if size <= extras().MAX_BYTES else b"", (IN_MEMORY, size, 0)
+    def _place(self, image: Any) -> Place:
+        if found := place_of(image):
+            return found
         raise self._refusal(
             f"It gives a {type(image).__name__}, but DALI decodes the images itself. "
             "Have it give each image's path, or the bytes of its file, and its label."
@@ -89,26 +84,48 @@ class Items(Source):
         return UnsupportedError("dataset", type(self._dataset).__name__, fix)
 
 
-def _size_of(file: Any) -> int:
-    """What is left to read, or 0 for a stream that cannot tell."""
-    if not (isinstance(file, io.IOBase) and file.seekable()):
-        return 0
-    start, end = file.tell(), file.seek(0, os.SEEK_END)
-    file.seek(start)
-    return end - start
+class _Upright(Items):
+    """Hugging Face turns a photograph as its EXIF data says, which Pillow then does here."""
+
+    def _place(self, image: Any) -> Place:
+        found = super()._place(image)
+        with contextlib.suppress(OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+            start = _start_of(found)  # The reader meets any such error again, and reports it.
+            if start.startswith(b"\xff\xd8") and not (
+                b"Exif\0" in start or b"Orientation" in start
+            ):
+                return found
+            opened = open_image(read_place(found[0], *found[1][:2]))
+            if opened.format != "PNG" or b"eXIf" in start:  # Or asking would decode it.
+                return _turned(opened) or found
+        return found
 
 
-def hugging_face_items(dataset: Any) -> Items:
+def _start_of(found: Place) -> bytes:
+    place, (offset, _, _) = found
+    return place[:_HEADERS] if offset == IN_MEMORY else read_place(place, 0, _HEADERS)
+
+
+def _turned(image: Image.Image) -> Place | None:
+    if image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+        return None
+    file = io.BytesIO()
+    ImageOps.exif_transpose(image).convert("RGB").save(file, "BMP")
+    return place_of(file.getvalue())
+
+
+def hugging_face_items(dataset: Any, *, whole: bool) -> Items:
     if dataset.format["type"] == "custom":
         fix = "Its with_transform function would not run. Pass the Compose to the loader instead."
         raise UnsupportedError("dataset", "Dataset.with_transform", fix)
-    dataset = dataset.with_format(None)
-    columns = [name for name, kind in dataset.features.items() if type(kind).__name__ == "Image"]
+    dataset, columns, kind = dataset.with_format(None), image_columns(dataset), Items
     if len(columns) == 1:
-        dataset = dataset.cast_column(columns[0], type(dataset.features[columns[0]])(decode=False))
+        feature = dataset.features[columns[0]]
+        kind = _Upright if whole else Items
+        dataset = dataset.cast_column(columns[0], type(feature)(decode=False))
         if "image" not in dataset.features:
             dataset = dataset.rename_column(columns[0], "image")
-    items = Items(dataset)
+    items = kind(dataset, whole=whole)
     names = getattr(dataset.features.get("label"), "names", ())
     items.class_to_idx = {name: number for number, name in enumerate(names)}
     return items

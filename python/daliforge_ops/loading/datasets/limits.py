@@ -20,10 +20,12 @@ def check_bytes(size: int) -> None:
         raise TooLargeError(f"it has {size:,} bytes, and the limit is {most >> 30} GiB")
 
 
-def open_image(content: bytes) -> Image.Image:
+def open_image(content: bytes, name: str | None = None) -> Image.Image:
     """Not decoded yet. The limit holds even where a script has lifted Pillow's own."""
     _check_pixels(*extras().claimed_size(content))  # Pillow allocates a WebP as it opens it.
-    image = Image.open(io.BytesIO(content))
+    file = io.BytesIO(content)
+    file.name = name
+    image = Image.open(file)
     _check_pixels(image.height, image.width)
     return image
 

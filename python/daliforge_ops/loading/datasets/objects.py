@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -16,10 +18,14 @@ from torch.utils.data import ConcatDataset, IterableDataset, Subset
 from ..errors import UnsupportedError
 from . import shards
 from .classes import ClassMap, read_class_map
+from .fields import holds_file, image_columns
 from .items import Items, Selection, hugging_face_items
-from .samples import Integers, Samples, Source, stack_labels
+from .samples import Integers, Listed, Samples, Source, stack_labels
 from .shard_index import Keys
 from .splits import open_shards, open_split
+
+_KNOWN_LIBRARIES = ("timm", "torch", "torchvision", __name__.partition(".")[0])
+_ITEMS_JUDGED = 20  # The first may be corrupt.
 
 
 class ImageDataset(Samples):
@@ -64,11 +70,46 @@ def modes_of(dataset: Any) -> set[str]:
     return modes
 
 
-def source_of(dataset: Any, split: str, class_map: ClassMap | None = None) -> Source:
-    """The encoded images and the labels. A data set's `transform` is the caller's concern."""
+def member_at(dataset: Any, index: Any) -> tuple[Any, Any]:
+    """The data set that a sample is from, and its index there."""
+    if isinstance(index, Integral) and _behaves_as(dataset, Subset):
+        return member_at(dataset.dataset, dataset.indices[index])
+    if isinstance(index, Integral) and _behaves_as(dataset, ConcatDataset):
+        index = range(len(dataset))[index]
+        part = bisect.bisect_right(dataset.cumulative_sizes, index)
+        return member_at(dataset.datasets[part], index - [0, *dataset.cumulative_sizes][part])
+    return dataset, index
+
+
+def is_path(dataset: Any) -> bool:
+    """Whether it names a folder or shards."""
+    several = isinstance(dataset, (list, tuple)) and bool(dataset) and all(map(_is_shard, dataset))
+    return several or isinstance(dataset, (str, os.PathLike))
+
+
+def keeps_files(member: Any) -> bool | None:
+    """Whether a data set gives files, or None if only asking it for an item would tell."""
+    if type(member) in (list, tuple):
+        return any(map(holds_file, member[:_ITEMS_JUDGED]))
+    library = _library_of(member)
+    if library == "datasets":
+        return bool(image_columns(member)) or None
+    if library in _KNOWN_LIBRARIES:
+        reader = _reader_of(member)
+        return isinstance(reader, Samples) or reader is not member or _is_folder(reader)
+    return None
+
+
+def source_of(
+    dataset: Any, split: str, class_map: ClassMap | None = None, *, whole: bool = False
+) -> Source:
+    """The encoded images and the labels. A data set's `transform` is the caller's concern.
+
+    With `whole`, they are all that PyTorch's loader would give, or else the data set is refused.
+    """
     if isinstance(dataset, (str, os.PathLike)):
         return open_split(dataset, split, class_map=class_map)
-    if isinstance(dataset, (list, tuple)) and dataset and all(map(_is_shard, dataset)):
+    if is_path(dataset):
         found = [Path(path) for path in dataset]
         return open_shards(
             found, Keys(), read_class_map(class_map, found[0].parent) if class_map else None
@@ -77,18 +118,20 @@ def source_of(dataset: Any, split: str, class_map: ClassMap | None = None) -> So
         fix = f"A {type(dataset).__name__} keeps its own labels. Give the data set's path instead."
         raise UnsupportedError("class_map", "...", fix)
     if _behaves_as(dataset, Subset):
-        whole = source_of(dataset.dataset, split)
-        indices = checked_indices(dataset.indices, len(whole), "The Subset")
-        return whole.take(indices) if isinstance(whole, Samples) else Selection([whole], indices)
+        outer = source_of(dataset.dataset, split, whole=whole)
+        indices = checked_indices(dataset.indices, len(outer), "The Subset")
+        return outer.take(indices) if isinstance(outer, Samples) else Selection([outer], indices)
     if _behaves_as(dataset, ConcatDataset):
-        return Selection([source_of(part, split) for part in dataset.datasets])
+        return Selection([source_of(part, split, whole=whole) for part in dataset.datasets])
 
-    # A subclass with its own __getitem__ does something to its samples that must not be lost.
-    kind = type(dataset)
-    library = getattr(getattr(kind, "__getitem__", kind), "__module__", "").partition(".")[0]
+    kind, library = type(dataset), _library_of(dataset)
     relabel = getattr(dataset, "target_transform", None)
-    if library in ("timm", "torch", "torchvision", __name__.partition(".")[0]):
+    if library in _KNOWN_LIBRARIES:
         reader = _reader_of(dataset)
+        if _is_folder(reader):
+            _check_decoder(reader)
+            if whole:
+                return Listed(reader, relabel)
         samples = reader if isinstance(reader, Samples) else _listed_by(reader)
         if samples is not None:
             return _relabelled(samples, relabel) if relabel else samples
@@ -100,7 +143,15 @@ def source_of(dataset: Any, split: str, class_map: ClassMap | None = None) -> So
     if isinstance(dataset, dict) and 0 not in dataset:
         fix = f"Choose one of its splits: {', '.join(map(repr, dataset))}."
         raise UnsupportedError("dataset", kind.__name__, fix)
-    return hugging_face_items(dataset) if library == "datasets" else Items(dataset)
+    if library == "datasets":
+        return hugging_face_items(dataset, whole=whole)
+    return Items(dataset, whole=whole)
+
+
+def _library_of(dataset: Any) -> str:
+    """A subclass with its own __getitem__ does something to its samples that must not be lost."""
+    kind = type(dataset)
+    return str(getattr(getattr(kind, "__getitem__", kind), "__module__", "")).partition(".")[0]
 
 
 def checked_indices(indices: Iterable[Any], count: int, owner: str) -> Integers:
@@ -131,15 +182,25 @@ def _relabelled(samples: Samples, relabel: Callable[[Any], Any]) -> Samples:
     return dataclasses.replace(samples, labels=labels)
 
 
+def _kinds_of(reader: Any) -> set[str]:
+    return {kind.__name__ for kind in type(reader).__mro__}
+
+
+def _is_folder(reader: Any) -> bool:
+    return bool(_kinds_of(reader) & {"ReaderImageFolder", "ImageFolder"})
+
+
+def _check_decoder(folder: Any) -> None:
+    decoder = getattr(folder, "loader", None)
+    if decoder and not getattr(decoder, "__module__", "").startswith("torchvision.datasets."):
+        raise UnsupportedError("dataset.loader", decoder, "DALI decodes the files itself.")
+
+
 def _listed_by(reader: Any) -> Samples | None:
     """The samples of those data sets and readers of other libraries that keep a list of files."""
-    kinds = {kind.__name__ for kind in type(reader).__mro__}
-    if kinds & {"ReaderImageFolder", "ImageFolder"}:
-        decoder = getattr(reader, "loader", None)
-        if decoder and not getattr(decoder, "__module__", "").startswith("torchvision."):
-            raise UnsupportedError("dataset.loader", decoder, "DALI decodes the files itself.")
+    if _is_folder(reader):
         return Samples.of_pairs(reader.samples, reader.class_to_idx)
-    if "ReaderWds" not in kinds:
+    if "ReaderWds" not in _kinds_of(reader):
         return None
     found = [Path(reader.root or "") / name for name in reader.split_info.filenames]
     # The key that nobody chose is "cls" in older releases of timm, and None in later ones.

@@ -62,21 +62,25 @@ class Source(ABC):
 
     def read(self, index: int) -> bytes:
         (place,), ((offset, size, _),), _ = self.find(np.array([index]))
-        if offset == IN_MEMORY:
-            check_bytes(size)
-            return place
-        path = Path(os.fsdecode(place))
-        size = path.stat().st_size if size < 0 else size
-        check_bytes(size)
-        if size == 0:  # Such as a pipe, whose opening would never end.
-            return b""
-        with path.open("rb") as file:
-            file.seek(offset)
-            return file.read(size)
+        return read_place(place, offset, size)
 
     def decode(self, index: int) -> Image.Image:
         """The image as timm decodes it: by Pillow, to RGB, with no regard for EXIF orientation."""
         return open_image(self.read(index)).convert("RGB")
+
+
+def read_place(place: bytes, offset: int, size: int) -> bytes:
+    if offset == IN_MEMORY:
+        check_bytes(size)
+        return place
+    path = Path(os.fsdecode(place))
+    size = path.stat().st_size if size < 0 else size
+    check_bytes(size)
+    if size == 0:  # Such as a pipe, whose opening would never end.
+        return b""
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +155,28 @@ class Samples(Source):
 
     def filenames(self, basename: bool = False, absolute: bool = False) -> list[str]:
         return [self.filename(index, basename, absolute) for index in range(len(self))]
+
+
+class Listed(Source):
+    """A folder's own list of (path, label). A script may change that, so it is not copied."""
+
+    def __init__(self, folder: Any, relabel: Callable[[Any], Any] | None) -> None:
+        self._pairs, self._count, self._relabel = folder.samples, len(folder), relabel
+        self.class_to_idx = folder.class_to_idx
+        if self._count:
+            self.find(np.zeros(1, np.int64))  # Labels that are no numbers are refused now.
+
+    def __len__(self) -> int:
+        return self._count
+
+    def find(self, indices: Integers) -> Found:
+        paths, labels = zip(*map(self._pairs.__getitem__, indices.tolist()), strict=True)
+        stacked = stack_labels(list(map(self._relabel, labels)) if self._relabel else labels)
+        ranges = np.tile(np.array(WHOLE_FILE, np.int64), (len(indices), 1))
+        return Found(list(map(os.fsencode, paths)), ranges, stacked)
+
+    def name(self, index: int) -> str:
+        return os.fsdecode(self._pairs[index][0])
 
 
 def stack_labels(labels: Sequence[Any]) -> Labels:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import TypeVar
+
 import torch
 
 from ..._runtime.kit.arguments import as_int
 from ..datasets.samples import Source
 from .sample_order import SampleOrder
+
+_Value = TypeVar("_Value")
 
 _SEED_BITS = 128  # PyTorch's seeds do not fit a signed 64-bit integer.
 
@@ -16,6 +20,14 @@ def job_ranks() -> tuple[int, int]:
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         return torch.distributed.get_rank(), torch.distributed.get_world_size()
     return 0, 1
+
+
+def from_all_ranks(own: _Value) -> list[_Value]:
+    """Every rank must call this."""
+    every = [own] * job_ranks()[1]
+    if len(every) > 1:
+        torch.distributed.all_gather_object(every, own)
+    return every
 
 
 def seed_or_pytorchs(seed: int | None) -> int:

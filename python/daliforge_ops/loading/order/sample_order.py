@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,14 +17,29 @@ class Position(NamedTuple):
     step: int
 
 
+class Order(Protocol):
+    """What a pipeline asks of an order. It runs a few steps ahead of the loop."""
+
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def steps(self) -> int: ...
+    @property
+    def training(self) -> bool: ...
+    @property
+    def skip_corrupt(self) -> bool: ...
+    def after(self, position: Position, steps: int = 1) -> Position: ...
+    def indices(self, position: Position) -> Integers: ...
+    def keys(self, position: Position) -> Integers: ...
+
+
 @dataclass(frozen=True)
 class SampleOrder:
     """Training shuffles the whole data set and drops the last, partial batch. Evaluation takes
     every sample once, in order. All ranks take the same number of steps.
 
-    `shuffle` and `drop_last` override those two rules, and `sampled`, the int64 indices that a
-    sampler gave, takes the place of the data set. Training replaces a corrupt sample and evaluation
-    raises at one, unless `skip_corrupt` has it left out.
+    `shuffle` and `drop_last` override those two rules. Training replaces a corrupt sample and
+    evaluation raises at one, unless `skip_corrupt` has it left out.
     """
 
     samples: int
@@ -38,7 +53,6 @@ class SampleOrder:
     shared_draw_seed: bool = True
     shuffle: bool | None = None
     drop_last: bool | None = None
-    sampled: bytes | None = field(default=None, repr=False)
     skip_corrupt: bool = False
 
     def __post_init__(self) -> None:
@@ -88,8 +102,6 @@ class SampleOrder:
 
     def indices(self, position: Position) -> Integers:
         slots = self.slots(position.step)
-        if self.sampled is not None:
-            return np.frombuffer(self.sampled, np.int64)[slots]
         if not (self.training if self.shuffle is None else self.shuffle):
             return slots
         order = _shuffled(self.samples, self.shuffle_seed, position.epoch)
@@ -97,8 +109,12 @@ class SampleOrder:
 
     def keys(self, position: Position) -> Integers:
         """A number for each sample, which fixes all that the operators draw for it."""
-        first = np.random.default_rng([self.draw_seed, position.epoch, 1]).integers(1 << 62)
-        return self.slots(position.step) + int(first)
+        return self.slots(position.step) + first_key(self.draw_seed, position.epoch)
+
+
+@lru_cache(maxsize=4)
+def first_key(draw_seed: int, epoch: int) -> int:
+    return int(np.random.default_rng([draw_seed, epoch, 1]).integers(1 << 62))
 
 
 @lru_cache(maxsize=4)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.samples import Integers, Labels, are_classes
-from ..order.sample_order import Position, SampleOrder
+from ..order.sample_order import Order, Position
 from .repairs import Repairs
 
 
@@ -27,7 +27,7 @@ class Feeder:
     """The pipeline's source. It remembers what it has fed until that comes out again."""
 
     def __init__(
-        self, order: SampleOrder, repairs: Repairs, stride: int = 1, *, inspect: bool = False
+        self, order: Order, repairs: Repairs, stride: int = 1, *, inspect: bool = False
     ) -> None:
         self._order, self._repairs, self._stride, self._inspect = order, repairs, stride, inspect
         self._position = Position(0, 0)
@@ -46,7 +46,7 @@ class Feeder:
     def is_next(self, position: Position) -> bool:
         return any(job.wanted and job.position == position for job in list(self.jobs)[:1])
 
-    def restart(self, position: Position, order: SampleOrder | None = None) -> None:
+    def restart(self, position: Position, order: Order | None = None) -> None:
         self._position, self._order = position, order or self._order
         self.discard()
 

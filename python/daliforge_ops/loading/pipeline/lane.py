@@ -18,7 +18,7 @@ from nvidia.dali.plugin.pytorch import feed_ndarray, to_torch_type
 from nvidia.dali.tensors import TensorGPU, TensorListGPU
 
 from ..errors import DatasetError
-from ..order.sample_order import Position, SampleOrder
+from ..order.sample_order import Order, Position
 from ..recipe.stages import Recipe
 from .feeder import Feeder, Job
 from .graph import build_pipeline, inspects_scans
@@ -35,7 +35,7 @@ class Lane:
     def __init__(
         self,
         repairs: Repairs,
-        order: SampleOrder,
+        order: Order,
         recipe: Recipe,
         placement: Placement,
         tuning: Tuning,
@@ -50,7 +50,7 @@ class Lane:
         self._build()
         _LANES.add(self)
 
-    def fetch(self, position: Position, order: SampleOrder, recipe: Recipe) -> Batch:
+    def fetch(self, position: Position, order: Order, recipe: Recipe) -> Batch:
         if (order.batch_size, recipe) != (self._order.batch_size, self._recipe):
             self._recipe, self._pipeline = recipe, None
         if order != self._order:  # A sampler brings a new one for every epoch.

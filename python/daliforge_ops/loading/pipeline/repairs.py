@@ -24,10 +24,9 @@ from PIL import Image, UnidentifiedImageError
 from ..._runtime.scratch import ScratchFolder
 from ..datasets.limits import check_sides, open_image
 from ..datasets.samples import IN_MEMORY, WHOLE_FILE, Integers, Labels, Source
-from ..errors import CorruptImageError
+from ..errors import MOST_IN_A_ROW, CorruptImageError
 
 _PREFIX = "daliforge-images-"
-MOST_IN_A_ROW = 20
 
 _log = logging.getLogger("daliforge_ops")
 
@@ -39,6 +38,7 @@ class Repairs:
         self._skip_corrupt = skip_corrupt
         self._remedy = "It is left out." if leave_out else "The next sample takes its place."
         self._rewritten: dict[int, str] = {}
+        self._rewritten_from: dict[int, int | None] = {}  # The checksum of each.
         self._corrupt: dict[int, int | None] = {}  # Its checksum, if it could be read.
         self._damaged: set[int] = set()
         self._inspected = np.zeros(len(samples), np.bool_)
@@ -78,12 +78,20 @@ class Repairs:
     def corrupt_names(self) -> list[str]:
         return [self._samples.name(index) for index in sorted(self._corrupt.copy())]
 
-    def forget_changed(self) -> bool:
-        """Gives another try to the corrupt files that have come back or changed, if any have."""
-        changed = [i for i, checksum in self._corrupt.items() if self._checksum(i) != checksum]
+    def forget_changed(self, samples: Source | None = None) -> bool:
+        """Judges anew the files that have come back or changed, and says whether there are any.
+
+        `samples` is the data set as it is now.
+        """
+        if samples is not None:
+            self._samples = samples
+        if len(self._inspected) != len(self._samples):
+            self._inspected = np.zeros(len(self._samples), np.bool_)
+        known = {**self._rewritten_from, **self._corrupt}
+        changed = [i for i in known if i >= len(self._samples) or self._checksum(i) != known[i]]
         for index in changed:
-            del self._corrupt[index]
-            self._rewritten.pop(index, None)
+            for judged in (self._corrupt, self._rewritten, self._rewritten_from):
+                judged.pop(index, None)
         return bool(changed)
 
     def _checksum(self, index: int) -> int | None:
@@ -108,7 +116,7 @@ class Repairs:
                     f"Cannot write a temporary PNG of {self._samples.name(index)} in "
                     f"{tempfile.gettempdir()}: {error.strerror}. Make room there, or set TMPDIR.",
                 ) from error
-            self._rewritten[index] = str(path)
+            self._rewritten[index], self._rewritten_from[index] = str(path), self._checksum(index)
 
     def find_corrupt(self, indices: Iterable[int]) -> bool:
         return sum(self._decode(index) is None for index in indices) > 0

@@ -36,6 +36,7 @@ class Recipe:
     dtype: torch.dtype = torch.float32
     channels: int = 3
     smooth_chroma: bool = True  # Whether nvJPEG is to upsample as Pillow does, which is slower.
+    on_tensors: str = ""  # The transforms that torchvision would round differently.
 
     def __str__(self) -> str:
         return self.summary

@@ -6,7 +6,6 @@ and torchvision rounds differently for a tensor, so the form of the image is tra
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -23,8 +22,6 @@ _DTYPES = {
     torch.float32: "float32",
 }
 _LEVELS = 255
-
-_log = logging.getLogger("daliforge_ops")
 
 
 def recipe_of(transforms: Sequence[Any]) -> Recipe:
@@ -79,12 +76,8 @@ class _Translation:
             self._add_steps(transform, steps)
         elif translate := _TRANSLATORS.get(name_of(transform)):
             translate(self, transform)
-        elif name_of(getattr(transform, "transforms", None)) == "Compose":
-            fix = "If it only calls the Compose that it holds, pass its .transforms instead."
-            raise refusal(transform, fix)
         else:
-            fix = "It has no exact translation. Remove it, or apply it to the loader's batches."
-            raise refusal(transform, fix)
+            raise refusal(transform, "It has no exact translation.")
 
     def finish(self, summary: str) -> Recipe:
         dtype = self._dtype or torch.uint8
@@ -95,15 +88,15 @@ class _Translation:
         self._end_stage(output)
         for operator, arguments, _ in self._stages:  # A value out of range is refused now.
             draws(operator, dict(arguments), 0, (), (1, 1))
-        if self._on_tensors:
-            _log.warning(
-                "The transform has %s after the conversion to a tensor. The loader gives the "
-                "pixels that torchvision gives for a Pillow image, which differ slightly. "
-                "Convert to a tensor later to make the two equal.",
-                " and ".join(self._on_tensors),
-            )
         random_crop = self._stages[0].arguments.get("crop") == "random"
-        return Recipe(tuple(self._stages), summary, dtype, self._channels, not random_crop)
+        return Recipe(
+            tuple(self._stages),
+            summary,
+            dtype,
+            self._channels,
+            not random_crop,
+            " and ".join(self._on_tensors),
+        )
 
     def _add_stage(self, operator: str, arguments: dict[str, Any]) -> None:
         self._stages.append(Stage(operator, arguments, seed=len(self._stages) + 1))

@@ -1,0 +1,121 @@
+"""The deferred mode and PyTorch's: loops in which PyTorch's own loader runs the user's code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.utils import data
+
+from ..order.generators import mixed
+from ..order.ranks import job_ranks
+from ..order.schedule import Loop, Step
+from .delivery import Delivery
+from .fetching import Fetched, Fetcher, Indexed, Streamed
+from .items import ItemReader
+from .tally import Tally
+
+_PASSED_ON = ("num_workers", "timeout", "multiprocessing_context", "prefetch_factor", "in_order")
+
+
+def has_own_collation(loader: data.DataLoader[Any]) -> bool:
+    return loader.collate_fn not in (data.default_collate, data.default_convert)
+
+
+class _Steps:
+    """The sampler of PyTorch's loader, which outlasts a loop if its workers do."""
+
+    loop: Loop
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.loop)
+
+
+def _unchanged(fetched: Fetched) -> Fetched:
+    return fetched
+
+
+class Workers:
+    """PyTorch's loader, with the settings of ours."""
+
+    def __init__(
+        self, ours: Any, reader: ItemReader, device: torch.device, defers: bool, seeded: bool
+    ) -> None:
+        dataset, on_gpu = ours.dataset, device.type == "cuda"
+        self.key, self._steps, self._generator = (device, defers, seeded), _Steps(), ours.generator
+        fetcher = Fetcher(
+            *(dataset, reader, ours.collate_fn, ours.worker_init_fn),
+            batched=ours.batch_sampler is not None,
+            defers=defers,
+            packs=defers or on_gpu,
+        )
+        options = {name: getattr(ours, name) for name in _PASSED_ON if hasattr(ours, name)}
+        options |= {"batch_size": None, "collate_fn": _unchanged}
+        if isinstance(dataset, data.IterDataPipe):
+            dataset = dataset._datapipe
+            options |= {"batch_size": ours.batch_size, "drop_last": ours.drop_last}
+            options["collate_fn"] = fetcher.collate
+        elif isinstance(dataset, data.IterableDataset):
+            dataset = Streamed(fetcher, ours.batch_size, ours.drop_last, seeded)
+        else:
+            dataset, options["sampler"] = Indexed(fetcher, job_ranks()[1] > 1), self._steps
+        self._loader = data.DataLoader(
+            dataset,
+            pin_memory=ours.num_workers > 0 if on_gpu else ours.pin_memory,
+            persistent_workers=ours.persistent_workers,
+            worker_init_fn=fetcher.start_worker,
+            **options,
+        )
+
+    def start(self, loop: Loop) -> Iterator[Fetched]:
+        self._steps.loop, self._loader.generator = loop, self._generator
+        if seed := loop.seed_at(0):
+            self._loader.generator = torch.Generator().manual_seed(mixed([*seed, 0]))
+            if isinstance(self._loader.dataset, Streamed) and self._loader.dataset.seed is not None:
+                self._loader.dataset.seed.copy_(torch.tensor(seed, device="cpu"))
+        fetched: Iterator[Fetched] = iter(self._loader)
+        return fetched
+
+
+class DeferredBatches:
+    def __init__(self, workers: Workers, loop: Loop, delivery: Delivery, tally: Tally) -> None:
+        self._loop, self._delivery, self._tally = loop, delivery, tally
+        self._fetched = workers.start(loop)
+        self._workers = workers._loader.num_workers
+        self._first: list[Fetched] = []
+        # An iterable data set can be resumed only by reading it.
+        self._unwanted = loop.first if loop.sampling.batches is None else 0
+
+    def starts_with_files(self) -> bool:
+        try:
+            self._first.append(self._next_fetched())
+        except StopIteration:
+            return False
+        return self._first[0].holds_files
+
+    def __next__(self) -> Any:
+        while self._unwanted:
+            self._unwanted -= 1
+            next(self._fetched, None)
+        while True:
+            fetched = self._first.pop() if self._first else self._next_fetched()
+            self._loop.advance()
+            self._tally.add(fetched.counts, fetched.corrupt)
+            if self._loop.is_at_end:
+                self._tally.end_loop()
+            if not fetched.is_empty or job_ranks()[1] > 1:  # Ranks must take equally many steps.
+                batch = self._delivery(fetched, self._workers)
+                if batch is not None or not fetched.is_empty:
+                    return batch
+
+    def _next_fetched(self) -> Fetched:
+        try:
+            return next(self._fetched)
+        except StopIteration:
+            self._loop.finish()
+            self._tally.end_loop()
+            raise
+        except Exception:  # As in PyTorch, the caller may go on with the next batch.
+            self._loop.advance()
+            raise

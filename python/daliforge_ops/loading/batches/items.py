@@ -1,0 +1,295 @@
+"""Reads a batch's items for the deferred mode and PyTorch's, with the DataLoader's own options.
+
+Without those, and unless the items hold files, it is exactly what PyTorch's loader does.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, UnidentifiedImageError
+
+from ..datasets import fields
+from ..datasets.limits import check_sides, open_image
+from ..datasets.objects import member_at, members_of
+from ..datasets.samples import IN_MEMORY, NO_LABEL, Samples, read_place, stack_labels
+from ..errors import MOST_IN_A_ROW, CorruptImageError, UnsupportedError
+from ..record.functions import pil_to_tensor
+from ..record.recorder import CURRENT
+
+_UNREADABLE = (OSError, SyntaxError, Image.DecompressionBombError)
+_MASK_MODES = ("1", "L", "P", "I", "I;16")
+_NOT_READ = object()
+
+
+class _Corrupt(Exception):
+    """Its arguments are the file's name and a sentence."""
+
+
+@dataclass
+class Read:
+    items: list[Any] = field(default_factory=list)
+    corrupt: dict[str, str] = field(default_factory=dict)  # What to log of each file.
+    holds_files: bool = False
+
+
+class _Counted:
+    def __init__(self, transform: Callable[..., Any]) -> None:
+        self._transform, self.calls = transform, 0
+
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        self.calls += 1
+        return self._transform(*given, **named)
+
+
+class ItemReader:
+    def __init__(
+        self, dataset: Any, transform: Any, *, collates: bool, replaces: bool, skips: bool
+    ) -> None:
+        """`collates` says that the user has a `collate_fn`. The last two are for corrupt files."""
+        self._dataset, self._transform = dataset, transform
+        self._collates, self._replaces, self._skips = collates, replaces, skips
+        self._finishes = transform is not None or not collates
+        members = list(members_of(dataset))
+        self._members = members
+        self._undecoded = {
+            number: one.with_format(None)
+            for number, one in enumerate(members)
+            if self._finishes and fields.image_columns(one)
+        }
+        special = self._undecoded or any(isinstance(one, Samples) for one in members)
+        self._by_one = bool(special or skips or transform is not None)
+        self._has_seen_files = False
+        self._counted = _Counted(transform)
+        self._own: dict[int, Any] = {}
+
+    @contextlib.contextmanager
+    def with_transform(self) -> Iterator[None]:
+        """Puts the loader's transform in the place of the data set's own, for a while."""
+        members = self._members if self._transform is not None else []
+        joint: list[Any] = [
+            getattr(one, "transforms", None) for one in members
+        ]  # A VisionDataset's.
+        holders = [*members, *(one for one in joint if type(one).__name__ == "StandardTransform")]
+        holders = [one for one in holders if "transform" in getattr(one, "__dict__", ())]
+        self._own = {id(one): one.transform for one in holders}
+        try:
+            for one in holders:
+                vars(one)["transform"] = self._counted
+            yield
+        finally:
+            for one in holders:
+                vars(one)["transform"] = self._own[id(one)]
+
+    def read(self, indices: Sequence[Any]) -> Read:
+        items: Sequence[Any] = [_NOT_READ] * len(indices)
+        if not self._by_one:
+            several = getattr(self._dataset, "__getitems__", None)
+            items = several(indices) if several else [self._dataset[index] for index in indices]
+            if not self._any_holds_file(items):
+                return Read(self._with_tensors(items))
+        read = Read()
+        for index, item in zip(indices, items, strict=True):
+            self._add_first_sound(read, index, item)
+        return read
+
+    def read_one(self, index: Any) -> Read:
+        """For `batch_size=None`, where an index may be anything."""
+        item = _NOT_READ if self._by_one else self._dataset[index]
+        if item is not _NOT_READ and not self._any_holds_file([item]):
+            return Read([item])
+        read = Read()
+        self._add_first_sound(read, index, item)
+        return read
+
+    def take(self, items: list[Any]) -> Read:
+        """For an iterable data set, where nothing can take a corrupt file's place."""
+        if self._transform is None and not self._any_holds_file(items):
+            return Read(self._with_tensors(items))
+        read = Read()
+        for item in items:
+            try:
+                read.items.append(self._finished(read, item, self._dataset, "a sample", 0))
+            except _Corrupt as corrupt:
+                self._note(read, corrupt, "It is left out.")
+        return read
+
+    def stand_in(self, index: int) -> Any:
+        """Some sound item, from which an empty batch gets its form."""
+        read = Read()
+        self._add_first_sound(read, index, _NOT_READ, always=True)
+        return read.items[0]
+
+    def _any_holds_file(self, items: Any) -> bool:
+        if self._collates or not isinstance(items, (list, tuple)):
+            return False
+        self._has_seen_files = self._has_seen_files or any(map(fields.holds_file, items[:8]))
+        return self._has_seen_files
+
+    def _with_tensors(self, items: Any) -> Any:
+        """PyTorch's own collation would refuse Pillow's images."""
+        if self._collates or not isinstance(items, list) or not items:
+            return items
+        key = fields.image_key(items[0])
+        has_image = isinstance(items[0] if key is None else items[0][key], Image.Image)
+        return [_with_tensor(item) for item in items] if has_image else items
+
+    def _add_first_sound(self, read: Read, index: Any, item: Any, always: bool = False) -> None:
+        for distance in range(MOST_IN_A_ROW):
+            try:
+                place = (index + distance) % len(self._dataset) if distance else index
+                return read.items.append(self._item(read, place, _NOT_READ if distance else item))
+            except _Corrupt as corrupt:
+                left_out = self._skips and not always
+                remedy = "It is left out." if left_out else "The next sample takes its place."
+                self._note(read, corrupt, remedy)
+                if left_out:
+                    return None
+        raise CorruptImageError(
+            f"{MOST_IN_A_ROW} samples in a row cannot be loaded, up to {[*read.corrupt][-1]}. "
+            "Check that the data set is mounted and whole."
+        )
+
+    def _note(self, read: Read, corrupt: _Corrupt, remedy: str) -> None:
+        name, message = corrupt.args
+        if not (self._skips or self._replaces):
+            raise CorruptImageError(
+                f"{message} Replace the file or remove it."
+            ) from corrupt.__cause__
+        read.corrupt[name] = f"{message} {remedy}"
+
+    def _item(self, read: Read, index: Any, item: Any) -> Any:
+        member, inner = member_at(self._dataset, index)
+        name = f"sample {inner} of the {type(member).__name__}"
+        calls = self._counted.calls
+        if item is _NOT_READ:
+            source = next(
+                (one for n, one in self._undecoded.items() if self._members[n] is member), member
+            )
+            is_ours = source is not member or isinstance(member, Samples)
+            recorder = CURRENT.recorder
+            assert recorder
+            recorder.last_file = ""
+            try:
+                item = source[inner]
+            except _UNREADABLE as error:
+                if not (is_ours or self._skips):
+                    raise
+                known = member.name(inner) if isinstance(member, Samples) else recorder.last_file
+                raise _corrupt(known if os.sep in known else name, error) from error
+        return self._finished(read, item, member, name, calls)
+
+    def _finished(self, read: Read, item: Any, member: Any, name: str, calls: int) -> Any:
+        if not self._finishes:
+            return item
+        columns = fields.image_columns(member)
+        key = columns[0] if columns else fields.image_key(item)
+        image = item if key is None else item[key]
+        own = self._own.get(id(member), getattr(member, "transform", None))
+        certain = self._transform is not None or bool(columns) or self._any_holds_file([item])
+        if certain and fields.is_encoded(image):
+            image = _decoded(image, name)
+        elif columns:
+            image = image if member.features[key].mode else _decoded(image, name)
+        elif self._transform is None or self._counted.calls > calls:
+            if isinstance(member, Samples) and not self._collates:
+                return _as_batched(item, key)
+            return item if self._collates else _with_tensor(item)
+        elif isinstance(image, Image.Image) and own is None:
+            item = _transformed(item, key, image, self._transform)
+            return item if self._collates else _with_tensor(item)
+        else:
+            fix = (
+                f"The {type(member).__name__} does not call its attribute `transform`, and its "
+                f"image is a {type(image).__name__} already. Give the transform to the data set."
+            )
+            raise UnsupportedError("transform", type(self._transform).__name__, fix)
+        read.holds_files = True
+        item = _transformed(item, key, image, own if self._transform is None else self._transform)
+        return item if self._collates else _as_batched(item, key)
+
+
+def _corrupt(name: str, error: Exception) -> _Corrupt:
+    reason = "it is not an image" if isinstance(error, UnidentifiedImageError) else error
+    return _Corrupt(name, f"Cannot load {name}: {reason}.")
+
+
+def _decoded(image: Any, name: str) -> Image.Image:
+    try:
+        if not isinstance(image, Image.Image):
+            place, (offset, size, _) = fields.place_of(image) or (b"", (IN_MEMORY, 0, 0))
+            name = name if offset == IN_MEMORY else os.fsdecode(place)
+            image = open_image(read_place(place, offset, size), name)
+        check_sides(image)
+        return image.convert("RGB")  # type: ignore[no-any-return]
+    except (*_UNREADABLE, ValueError) as error:
+        raise _corrupt(name, error) from error
+
+
+def _replaced(item: Any, changes: Mapping[Any, Any]) -> Any:
+    if None in changes:
+        return changes[None]
+    if isinstance(item, Mapping):
+        return {**item, **changes}
+    values = [changes.get(number, value) for number, value in enumerate(item)]
+    return type(item)(*values) if hasattr(item, "_fields") else type(item)(values)
+
+
+def _transformed(item: Any, key: Any, image: Image.Image, transform: Any) -> Any:
+    others = {name: _as_mask(value) for name, value in fields.fields_of(item, key).items()}
+    item = _replaced(item, {**others, key: image})
+    if transform is None:
+        return item
+    if not any(
+        fields.follows_image(one) or isinstance(one, Image.Image) for one in others.values()
+    ):
+        return _replaced(item, {key: transform(image)})
+    module = type(transform).__module__
+    if module.startswith("torchvision.transforms.") and ".v2." not in module:
+        fix = "It would leave the masks and boxes behind. Use torchvision.transforms.v2."
+        raise UnsupportedError("transform", type(transform).__name__, fix)
+    return transform(item) if isinstance(item, Mapping) else transform(*item)
+
+
+def _as_mask(value: Any) -> Any:
+    if not (isinstance(value, Image.Image) and value.mode in _MASK_MODES):
+        return value
+    from torchvision.tv_tensors import Mask
+
+    return Mask(np.array(value))
+
+
+def _as_tensor(image: Any) -> Any:
+    if not isinstance(image, Image.Image):
+        return image
+    if (recorded := pil_to_tensor(None, image)) is not NotImplemented:
+        return recorded
+    return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)
+
+
+def _with_tensor(item: Any) -> Any:
+    key = fields.image_key(item)
+    image = item if key is None else item[key]
+    return _replaced(item, {key: _as_tensor(image)}) if isinstance(image, Image.Image) else item
+
+
+def _as_batched(item: Any, key: Any) -> Any:
+    """An image and its label, in which a list is one row, or else all the item's fields."""
+    image = _as_tensor(item if key is None else item[key])
+    others = {name: _as_row(_as_tensor(one)) for name, one in fields.fields_of(item, key).items()}
+    if len(others) > 1:
+        return _replaced(item, {**others, key: image})
+    return image, next(iter(others.values()), NO_LABEL)
+
+
+def _as_row(label: Any) -> Any:
+    if isinstance(label, (list, tuple)) and not fields.follows_image(label):
+        with contextlib.suppress(UnsupportedError):
+            return torch.from_numpy(stack_labels([label])[0])
+    return label

@@ -1,0 +1,216 @@
+"""Starts a DataLoader's loops, each in the mode that its data set and transform then allow."""
+
+from __future__ import annotations
+
+import importlib.util
+import logging
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+import torch
+
+from ..datasets.objects import members_of, source_of
+from ..datasets.samples import Source
+from ..errors import UnsupportedError
+from ..order.sampling import Sampling
+from ..order.schedule import Loop, Schedule, Step, draw_seed
+from ..pipeline.placement import Placement, place
+from ..pipeline.tuning import choose_tuning
+from ..recipe.stages import Recipe
+from ..recipe.torchvision import is_random
+from .deferred import DeferredBatches, Workers, has_own_collation
+from .delivery import Delivery
+from .items import ItemReader
+from .tally import Tally
+from .translation import gives_files, recipe_for, transforms_of
+
+if TYPE_CHECKING:
+    from .translated import Pipelines
+
+MODES = TRANSLATED, DEFERRED, PYTORCH = "translated", "deferred", "pytorch"
+
+_AUGMENTS = re.compile("Rand|Jitter|Augment")
+
+_log = logging.getLogger("daliforge_ops")
+
+
+class _Batches(Protocol):
+    def __next__(self) -> Any: ...
+
+
+class Batches:
+    """An iterator over a loader. It starts at its first batch, unless it is told to sooner."""
+
+    def __init__(self, begin: Callable[[], _Batches], length: Callable[[], int]) -> None:
+        self._begin, self._length = begin, length
+        self._batches: _Batches | None = None
+
+    def started(self) -> _Batches:
+        if self._batches is None:
+            self._batches = self._begin()
+        return self._batches
+
+    def __iter__(self) -> Batches:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self.started())
+
+    def __len__(self) -> int:
+        return self._length()
+
+
+class _Undecided:
+    """Deferred batches, unless the first shows that the items hold files."""
+
+    def __init__(self, deferred: DeferredBatches, translate: Callable[[], _Batches | None]) -> None:
+        self._batches: Any = deferred
+        self._translate: Callable[[], _Batches | None] | None = translate
+
+    def __next__(self) -> Any:
+        translate, self._translate = self._translate, None
+        if translate and self._batches.starts_with_files():
+            self._batches = translate() or self._batches
+        return next(self._batches)
+
+
+@dataclass
+class Loops:
+    """It keeps what is costly to make. A copy of a loader makes its own."""
+
+    schedule: Schedule
+    tally: Tally
+    shuffles: bool
+    holds_files: bool | None = None  # As a fetch has shown.
+    pipelines: Pipelines | None = field(default=None, repr=False)
+    _workers: Workers | None = field(default=None, repr=False)
+    _delivery: Delivery | None = field(default=None, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Loops, (self.schedule, self.tally, self.shuffles, self.holds_files)
+
+    def translation(self, ours: Any, sampling: Sampling) -> tuple[Recipe | None, Source | None]:
+        """Neither, if the loop is not translated. No source, if only a fetch would tell."""
+        if ours.mode not in (None, TRANSLATED):
+            return None, None
+        forced = ours.mode == TRANSLATED
+        try:
+            _require_plain(ours, sampling)
+            files = gives_files(ours.dataset)
+            if files is None:
+                files = ours.transform is not None or self.holds_files
+            if files is False and not forced and ours.transform is None:
+                return None, None
+            recipe = recipe_for(ours.dataset, ours.transform)
+            if recipe.on_tensors and not (forced or is_random(recipe)):
+                return (
+                    None,
+                    None,
+                )  # PyTorch's pixels can be had, and a metric may show a difference.
+            known = forced or files is not None
+            return recipe, source_of(ours.dataset, "", whole=True) if known else None
+        except ValueError:  # Also a value that is out of the operators' range.
+            if forced:
+                raise
+            return None, None
+
+    def iterate(self, ours: Any, sampling: Sampling, begin: Callable[[], Loop]) -> Batches:
+        placement = place(ours._device_now(), ours.backend)
+        recipe, source = self.translation(ours, sampling)
+        if ours.transform is not None and self.tally.is_news("replaced"):
+            _warn_of_own_transforms(ours.dataset, ours.transform)
+        if source is not None:
+            self.schedule.draw_seeds(ours.generator)
+
+        def start() -> _Batches:
+            loop = begin()
+            if recipe and source is not None:
+                return self._translated(ours, placement, recipe, source, loop, iter(loop))
+            deferred = self._deferred(ours, placement.device, loop)
+            if recipe is None:
+                return deferred
+            return _Undecided(deferred, lambda: self._switch(ours, placement, loop))
+
+        batches = Batches(start, ours.__len__)
+        if self.schedule.seeds is None and not sampling.divides:  # PyTorch draws its seeds now.
+            batches.started()
+        return batches
+
+    def _switch(self, ours: Any, placement: Placement, loop: Loop) -> _Batches | None:
+        self.holds_files = True
+        recipe, source = self.translation(ours, loop.sampling)
+        if recipe is None or source is None:
+            return None
+        self._workers = None
+        return self._translated(ours, placement, recipe, source, loop, loop.again())
+
+    def _translated(
+        self,
+        ours: Any,
+        placement: Placement,
+        recipe: Recipe,
+        source: Source,
+        loop: Loop,
+        steps: Iterator[Step],
+    ) -> _Batches:
+        from .translated import Pipelines, TranslatedBatches, Window  # It imports DALI.
+
+        tuning = choose_tuning(gpu_decoding=placement.gpu_decoding, **ours._speed_settings())
+        training, skips = self.shuffles or is_random(recipe), ours.skip_corrupt
+        if not self.pipelines or self.pipelines.key != (placement, tuning, training, skips):
+            self.pipelines = Pipelines(placement, tuning, training, skips)
+            if _log.isEnabledFor(logging.INFO):
+                classes = source.count_classes()
+                samples = f"{len(source)} samples" + (f" of {classes} classes" if classes else "")
+                _log.info(
+                    "The DataLoader runs as a DALI pipeline: %s, %s, %s", samples, recipe, tuning
+                )
+        seed = loop.seeds.draw if loop.seeds else draw_seed(ours.generator)
+        window = Window(loop, steps, len(source), seed, training, skips)
+        self.tally.start_loop(TRANSLATED, ours.num_workers, skips, placement.on_gpu)
+        return TranslatedBatches(self.pipelines, source, recipe, loop, window, self.tally)
+
+    def _deferred(self, ours: Any, device: torch.device, loop: Loop) -> DeferredBatches:
+        on_gpu = device.type == "cuda"
+        mode = ours.mode or (DEFERRED if on_gpu else PYTORCH)
+        key = device, mode == DEFERRED, loop.seed_at(0) is not None
+        workers = self._workers
+        if not workers or workers.key != key:
+            augments = _AUGMENTS.search(repr(transforms_of(ours.dataset, ours.transform)))
+            reader = ItemReader(
+                ours.dataset,
+                ours.transform,
+                collates=has_own_collation(ours),
+                replaces=self.shuffles or bool(augments),
+                skips=ours.skip_corrupt,
+            )
+            workers = Workers(ours, reader, *key)
+        self._workers = workers if ours.persistent_workers else None
+        if not self._delivery or self._delivery.device != device:
+            self._delivery = Delivery(device)
+        self.tally.start_loop(mode, ours.num_workers, ours.skip_corrupt, on_gpu)
+        return DeferredBatches(workers, loop, self._delivery, self.tally)
+
+
+def _require_plain(ours: Any, sampling: Sampling) -> None:
+    fix = "Leave `mode` out, and the loader runs it as PyTorch does."
+    if has_own_collation(ours):
+        raise UnsupportedError("collate_fn", ours.collate_fn, fix)
+    if ours.worker_init_fn is not None:
+        raise UnsupportedError("worker_init_fn", ours.worker_init_fn, fix)
+    if sampling.batches is None:
+        raise UnsupportedError("dataset", type(ours.dataset).__name__, fix)
+    if not sampling.is_plain:
+        raise UnsupportedError("batch_sampler", ours.batch_sampler, fix)
+    if not (importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali")):
+        raise UnsupportedError("mode", TRANSLATED, "It needs DALI, which is not installed.")
+
+
+def _warn_of_own_transforms(dataset: Any, transform: Any) -> None:
+    for member in members_of(dataset):
+        own = getattr(member, "transform", None)
+        if own is not None and transform not in (own, getattr(own, "transforms", None)):
+            text = " ".join(repr(own).split())
+            _log.warning("The loader's transform takes the place of the data set's own, %s.", text)

@@ -1,0 +1,1 @@
+"""Records what the user's code does to a JPEG's pixels, in place of computing them."""

@@ -1,0 +1,1 @@
+"""Carries a recorded batch from a worker to the training process, and computes it there."""

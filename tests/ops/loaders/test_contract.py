@@ -1,0 +1,326 @@
+"""PyTorch's arguments mean what they mean there, and failures and states behave."""
+
+import gc
+import inspect
+import itertools
+import json
+import multiprocessing
+import os
+import pickle
+import random
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from beside_pytorch import JPEGS, Photos, assert_alike, assert_deferred, compare, seed_all
+from made_up import DEVICE, same, write
+from PIL import Image
+from torch.utils import data
+from torchvision import transforms as t
+
+from daliforge_ops.data import DataLoader
+
+CROP = t.Compose([t.RandomResizedCrop(8), t.RandomHorizontalFlip(), t.PILToTensor()])
+MANY = JPEGS * 4
+
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+
+
+def drawing(image):
+    return CROP(image), np.random.rand(), random.random()
+
+
+def generator(seed=5):
+    return torch.Generator().manual_seed(seed)
+
+
+def note_worker(number):
+    info = data.get_worker_info()
+    info.dataset.mode = "L"
+    np.random.seed(info.seed % 1000 + number)
+
+
+class Eager:
+    """It draws when it is started, and from NumPy."""
+
+    def __iter__(self):
+        return iter(np.random.permutation(24).reshape(-1, 4).tolist())
+
+
+class Stream(data.IterableDataset):
+    def __iter__(self):
+        info = data.get_worker_info()
+        assert info is None or info.dataset is self
+        indices = range(info.id, 11, info.num_workers) if info else range(11)
+        return map(Photos(drawing, MANY).__getitem__, indices)
+
+
+def test_it_is_pytorchs_class_with_its_arguments():
+    theirs, ours = (inspect.signature(one).parameters for one in (data.DataLoader, DataLoader))
+    shape = lambda parameters: [(p.name, p.kind, p.default) for p in parameters.values()]  # noqa: E731
+    assert issubclass(DataLoader, data.DataLoader) and shape(ours)[: len(theirs)] == shape(theirs)
+
+
+@pytest.mark.parametrize("mode", ["deferred", None])
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize(
+    "more",
+    [
+        lambda: {"shuffle": True, "drop_last": True},
+        lambda: {"shuffle": True, "generator": generator(), "worker_init_fn": note_worker},
+        lambda: {"sampler": data.WeightedRandomSampler(range(24), 9)},
+        lambda: {"batch_sampler": Eager()},
+    ],
+)
+def test_orders_and_draws_are_pytorchs(more, workers, mode):
+    size = 1 if "batch_sampler" in more() else 5
+    report = compare(
+        Photos(drawing, MANY), size, more=more, num_workers=workers, epochs=2, mode=mode
+    )
+    assert report["mode"] == (mode or ("deferred" if DEVICE == "cuda" else "pytorch"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 3},
+        {"batch_size": 4, "num_workers": 2, "drop_last": True},
+        {"batch_size": None, "num_workers": 2, "persistent_workers": True},
+    ],
+)
+def test_iterable_data_sets_and_unbatched_samples(options):
+    assert compare(Stream(), **options, epochs=2)["deferred"] >= 16
+    assert_deferred(compare(Photos(drawing), **options, shuffle=True, epochs=2))
+
+
+def test_spawned_workers_defer_too():
+    assert_deferred(compare(Photos(CROP), num_workers=1, multiprocessing_context="spawn"))
+
+
+def test_texts_and_plain_tensors_are_no_files():
+    rows = [("a text about a.jpg", 0), ("/", 1), ("", 2)]
+    compare(rows, mode=None)
+    compare(
+        data.TensorDataset(torch.arange(40, dtype=torch.uint8).view(4, 10), torch.ones(4)),
+        mode=None,
+    )
+    compare([{"text": "a", "path": __file__}] * 3, mode=None)
+
+
+def test_without_workers_a_batch_may_hold_anything():
+    marker, lock = object(), multiprocessing.Lock()
+    loader = DataLoader(
+        Photos(CROP), 6, collate_fn=lambda all: [marker, lock, all], mode="deferred"
+    )
+    ((same_marker, same_lock, samples),) = loader
+    assert same_marker is marker and same_lock is lock and samples[0][0].device.type == DEVICE
+
+
+@pytest.mark.parametrize("mode", ["deferred", "translated"])
+def test_endless_samplers_and_several_iterators(mode):
+    endless = (index for _ in itertools.count() for index in torch.randperm(6).tolist())
+    pairs, options = list(zip(JPEGS, range(6), strict=True)), {"transform": CROP, "mode": mode}
+    batches = itertools.islice(DataLoader(pairs, 3, sampler=endless, **options), 10)
+    assert torch.cat([labels for _, labels in batches]).bincount().tolist() == [5] * 6
+
+    loader = DataLoader(pairs, 1, shuffle=True, generator=generator(), **options)
+    first, second = zip(
+        *((a.item(), b.item()) for (_, a), (_, b) in zip(loader, loader, strict=True)), strict=True
+    )
+    assert first != second and sorted(first) == sorted(second) == list(range(6))
+    assert not same(*(DataLoader(pairs, 6, shuffle=True, **options) for _ in range(2)))
+
+
+def test_a_seed_fixes_every_batch_whatever_the_workers_and_moves_no_generator():
+    def epochs(**options):
+        loader = DataLoader(Photos(drawing, MANY), 5, True, seed=3, **options)
+        return [[(*views, index) for views, index in loader] for _ in range(2)]
+
+    before = torch.get_rng_state(), random.getstate()
+    first, second = epochs(mode="deferred")
+    assert torch.equal(before[0], torch.get_rng_state()) and before[1] == random.getstate()
+    assert not torch.equal(first[0][1], second[0][1]) and not torch.equal(first[0][1], first[0][2])
+    for options in ({"mode": "pytorch"}, {"num_workers": 2, "persistent_workers": True}):
+        assert all(map(same, epochs(**options), (first, second)))
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize(
+    "order",
+    [
+        lambda: {"batch_size": 4, "shuffle": True},
+        lambda: {"batch_size": 4, "shuffle": True, "generator": generator()},
+        lambda: {"batch_size": 4, "sampler": data.RandomSampler(MANY, generator=generator())},
+        lambda: {"batch_sampler": Eager()},
+    ],
+)
+def test_a_state_resumes_at_the_right_sample(order, workers, seed):
+    def make(number):
+        seed_all(number)
+        return DataLoader(
+            Photos(CROP, MANY), **order(), num_workers=workers, seed=seed, mode="deferred"
+        )
+
+    loader = make(1)
+    list(loader)
+    batches = iter(loader)
+    next(batches), next(batches)
+    state, rest = json.loads(json.dumps(loader.state_dict())), list(batches)
+    resumed = make(2)
+    resumed.load_state_dict(state)
+    assert resumed.state_dict() == state
+    found = list(resumed)
+    assert len(found) == 4 and same(
+        *([one[seed is None :] for one in each] for each in (found, rest))
+    )
+
+
+def test_an_order_that_cannot_be_drawn_again_is_refused():
+    class Unrepeatable:
+        def __iter__(self):
+            return iter(random.SystemRandom().sample(range(24), 24))
+
+    loader = DataLoader(Photos(CROP, MANY), 8, sampler=Unrepeatable())
+    next(iter(loader))
+    loader.load_state_dict(loader.state_dict())
+    with pytest.raises(ValueError, match=r"does not give the order.*set_epoch\(1\)"):
+        list(loader)
+
+
+def test_an_iterable_data_set_resumes_with_a_seed():
+    loader, resumed = (DataLoader(Stream(), 2, num_workers=2, seed=1) for _ in range(2))
+    flat = lambda batches: [(*views, index) for views, index in batches]  # noqa: E731
+    next(batches := iter(loader))
+    resumed.load_state_dict(pickle.loads(pickle.dumps(loader)).state_dict())
+    assert same(flat(resumed), flat(batches))
+
+
+def held():
+    gc.collect()
+    files = [path.resolve().name for path in Path("/proc/self/fd").iterdir()]
+    mapped = Path("/proc/self/maps").read_text().count("daliforge-batch")
+    return len(multiprocessing.active_children()), mapped + sum(
+        "daliforge-batch" in one for one in files
+    )
+
+
+def failing(image):
+    if image.width == 32:
+        raise KeyError("the user's own")
+    return CROP(image)
+
+
+def killed(image):
+    return os.kill(os.getpid(), signal.SIGKILL) if image.width == 32 else CROP(image)
+
+
+def test_errors_kills_and_breaks_are_as_in_pytorch_and_leave_nothing_behind():
+    before = held()
+    batches = iter(DataLoader(Photos(failing), 2, num_workers=2, mode="deferred"))
+    assert next(batches)[1].tolist() == [0, 1]
+    with pytest.raises(KeyError, match="the user's own"):
+        next(batches)
+    assert next(batches)[1].tolist() == [4, 5]
+    del batches
+    with pytest.raises(RuntimeError, match=r"DataLoader worker.*(Killed|exited unexpectedly)"):
+        list(DataLoader(Photos(killed), 6, num_workers=1, mode="deferred"))
+    assert held() == before
+    for _ in DataLoader(Photos(CROP, MANY), 2, num_workers=2, mode="deferred"):
+        break
+    assert not multiprocessing.active_children()
+    assert held() == before
+
+
+def test_ctrl_c_ends_the_script_and_its_workers(tmp_path):
+    script = f"""
+import sys; sys.path[:0] = {sys.path!r}
+import itertools, multiprocessing, test_contract as t
+endless = itertools.cycle([0])
+loader = t.DataLoader(t.Photos(t.CROP), 2, sampler=endless, num_workers=2, mode="deferred")
+for step, _ in enumerate(loader):
+    if step == 3: print(*(one.pid for one in multiprocessing.active_children()), flush=True)
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    command = [sys.executable, write(tmp_path / "train.py", script.encode())]
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        workers = process.stdout.readline().split()
+        os.killpg(process.pid, signal.SIGINT)
+        assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
+    assert len(workers) == 2 and not any(Path("/proc", pid).exists() for pid in workers)
+
+
+def test_deferred_pixels_take_no_shared_memory():
+    def collate(samples):
+        images = data.default_collate([image for image, _ in samples])
+        return images, Path("/proc/self/maps").read_text().count("/dev/shm/torch_")
+
+    inherited = Path("/proc/self/maps").read_text().count("/dev/shm/torch_")
+    loader = DataLoader(Photos(CROP), 6, num_workers=1, collate_fn=collate, mode="deferred")
+    ((images, segments),) = loader
+    assert segments <= inherited and not (images.is_cpu and images.is_shared())
+
+
+@pytest.mark.parametrize("mode", ["deferred", "translated"])
+def test_a_hundred_epochs_leave_no_objects_behind(mode):
+    random_table = t.Lambda(lambda image: CROP(image) * random.random())
+    transform = CROP if mode == "translated" else random_table
+    loader = DataLoader(JPEGS * 2, 6, True, transform=transform, mode=mode)
+
+    def objects_after(epochs):
+        assert sum(len(images) for _ in range(epochs) for images, _ in loader) == 12 * epochs
+        gc.collect()
+        return sum(
+            issubclass(type(one), (Image.Image, torch.Tensor)) for one in gc.get_objects()
+        ), held()
+
+    (early, files), (late, files_later) = objects_after(10), objects_after(90)
+    assert late <= early + 1024 and files == files_later  # So many tables are kept.
+
+
+def test_accelerate_keeps_the_loader_and_its_options():
+    accelerate = pytest.importorskip("accelerate")
+    accelerator = accelerate.Accelerator(cpu=DEVICE == "cpu")
+    pairs = [*zip(MANY, range(24), strict=True), (b"<html>", 24)]
+    make = partial(DataLoader, pairs, 5, True, transform=CROP, seed=2, skip_corrupt=True)
+    expected, ours = make(mode="deferred"), make()
+    prepared = accelerator.prepare(ours)
+    assert same(prepared, expected) and same(prepared, expected)
+    assert same(accelerate.skip_first_batches(prepared, 2), list(expected)[2:])
+    assert ours.report()["mode"] == "deferred" and ours.report()["deferred"] > 48
+    seed_all()
+    theirs = [
+        [part.cpu() for part in one]
+        for one in accelerator.prepare(data.DataLoader(Photos(CROP), 2, True))
+    ]
+    seed_all()
+    assert_alike(list(accelerator.prepare(DataLoader(Photos(CROP), 2, True))), theirs)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_makes_the_loader_again_with_its_options():
+    lightning = pytest.importorskip("pytorch_lightning")
+
+    class Model(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.seen, self.weight = [], torch.nn.Parameter(torch.ones(1))
+
+        def training_step(self, batch, _):
+            self.seen.append((*batch[0].shape, self.trainer.train_dataloader.report()["deferred"]))
+            return self.weight.sum()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    loader = DataLoader(JPEGS, 2, True, transform=CROP, mode="deferred")
+    trainer = lightning.Trainer(max_epochs=2, overfit_batches=1, devices=1, **quiet)
+    trainer.fit(model := Model(), loader)
+    assert trainer.train_dataloader is not loader
+    assert model.seen == [(2, 3, 8, 8, 2), (2, 3, 8, 8, 4)]
