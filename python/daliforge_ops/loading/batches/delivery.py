@@ -9,11 +9,9 @@ import torch
 from torch.utils._pytree import tree_map
 
 from ..._runtime.kit.declared import module
-from ..replay.packed import Packed
+from ..replay.packed import Packed, Unpacked
 from .fetching import ARRIVED, Fetched, Ticket
 from .lookahead import Lookahead
-
-_Unpacked = tuple[Any, list[torch.Tensor]]
 
 
 class Delivery:
@@ -27,14 +25,13 @@ class Delivery:
     def __call__(self, fetched: Fetched, workers: int) -> Any:
         if not isinstance(fetched.batch, Packed):
             return _emptied(fetched.batch) if fetched.is_empty else fetched.batch
-        unpacked = None
         if self._stream and workers:  # They take turns, so the next batch is known.
             token, worker, self._counts[worker] = fetched.ticket
             following = (worker + 1) % workers
             ARRIVED[fetched.ticket] = fetched
             likely = token, following, self._counts.get(following, 0) + 1
-            unpacked = self._lookahead.take(fetched.ticket, likely)
-        batch, tensors = unpacked or _unpack(fetched.batch, self.device, self._stream)
+            self._lookahead.take(fetched.ticket, likely)
+        batch, tensors = _unpack(fetched.batch, self.device, self._stream)
         for tensor in tensors if self._stream else ():
             if tensor.layout == torch.strided:
                 tensor.record_stream(torch.cuda.current_stream(self.device))
@@ -46,12 +43,14 @@ def prepare_thread(device: torch.device) -> None:
     module().ignore_others_captures()
 
 
-def _unpack_arrived(device: torch.device, stream: Any, ticket: Ticket) -> _Unpacked | None:
-    fetched = ARRIVED.get(ticket)
-    return _unpack(fetched.batch, device, stream) if fetched else None
+def _unpack_arrived(device: torch.device, stream: Any, ticket: Ticket) -> None:
+    if fetched := ARRIVED.get(ticket):
+        _unpack(fetched.batch, device, stream)
 
 
-def _unpack(packed: Packed, device: torch.device, stream: Any) -> _Unpacked:
+def _unpack(packed: Packed, device: torch.device, stream: Any) -> Unpacked:
+    if packed.unpacked:
+        return packed.unpacked
     with torch.inference_mode(False):  # That is a thread's own, and would differ among batches.
         if stream is None:
             return packed.unpack(device)

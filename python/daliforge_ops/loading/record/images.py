@@ -154,7 +154,7 @@ class DeferredJpeg(DeferredImage, JpegImagePlugin.JpegImageFile):  # type: ignor
         content = self.fp.read(_MOST_BYTES + 1) if _is_huge(self.fp) else self.fp.read()
         if not (methods.fits(self.size) and extras().is_decodable(content, *self.size)):
             return self._leave_to_pillow("a JPEG that is progressive, unusual or damaged")
-        self._pixels = File(content, name_of(self.fp), self.size)
+        self._pixels = File(content, name_of(self.fp), self._mode, self.size)
         if self._exclusive_fp:
             self.fp.close()
         self.fp, self.tile, self.readonly = None, [], 0

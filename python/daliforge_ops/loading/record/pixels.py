@@ -72,15 +72,18 @@ class Root(Pixels):
 
 
 class File(Root):
-    __slots__ = ("content", "counted", "name")
+    __slots__ = ("content", "counted", "mode", "name")
 
-    def __init__(self, content: bytes, name: str, size: tuple[int, int]) -> None:
+    def __init__(self, content: bytes, name: str, mode: str, size: tuple[int, int]) -> None:
         super().__init__(Kind.FILE, size, 0)
-        self.content, self.name, self.counted = content, name, False
+        self.content, self.name, self.mode, self.counted = content, name, mode, False
 
     def _compute(self) -> Image.Image:
         blame()
-        return decode(self.content, self.name)
+        try:  # Pillow has read the header once already, which takes a tenth of the time.
+            return Image.frombytes(self.mode, self.size, self.content, "jpeg", (self.mode, ""))
+        except ValueError:
+            return decode(self.content, self.name)
 
 
 def decode(content: bytes, name: str) -> Image.Image:

@@ -18,6 +18,9 @@ from .run import run
 from .structure import is_movable, put_together, take_apart
 
 
+Unpacked = tuple[Any, list[torch.Tensor]]  # A batch, and its tensors.
+
+
 class _Recorded(NamedTuple):
     """The view's input is a value's serial."""
 
@@ -30,16 +33,19 @@ class Packed:
     structure: bytes
     parts: list[Any]
     replay: Replay | None
+    unpacked: Unpacked | None = None
 
     def pin(self) -> None:
         self.parts = [one.pin_memory() if _is_on_host(one) else one for one in self.parts]
 
-    def unpack(self, device: torch.device) -> tuple[Any, list[torch.Tensor]]:
-        """The batch, and its tensors."""
+    def unpack(self, device: torch.device) -> Unpacked:
+        """It also frees the files here, on the caller's thread, since that takes milliseconds."""
         memory = run(self.replay, device) if self.replay else {}
         parts = [_finished(one, memory, device) for one in self.parts]
         tensors = [one for one in parts if isinstance(one, torch.Tensor)]
-        return put_together(self.structure, parts), tensors
+        self.unpacked = put_together(self.structure, parts), tensors
+        self.parts, self.replay = [], None
+        return self.unpacked
 
 
 def pack(batch: Any, counts: Counts) -> Packed:
