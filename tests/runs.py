@@ -48,6 +48,12 @@ def older_dali_without_timm(target, builds):
     return in_env(builds.ops_env(target, "pillow", conda_packages=PYTORCH), *loaders, *SHIMS)
 
 
+def oldest_pillow(builds):
+    """The first whose images can be deferred. It resizes in another order than Pillow 13."""
+    (packages,) = builds.env("pillow==11.0.0").root.glob("lib/*/site-packages")
+    return in_env(builds.torch_env(), OPS / "loaders/test_chains.py", PYTHONPATH=str(packages))
+
+
 def sanitizers(builds):
     tests = [OPS / f"operators/test_{name}.py" for name in ("extremes", "refusals")]
     options = ("-p", "sanitized", "--capture=no", "-m", "not gpu")
@@ -81,6 +87,7 @@ RUNS = {
     "example": lambda builds: in_env(
         builds.env_of(builds.example_wheels()), "--pyargs", "masked_ops", package="masked_ops"
     ),
+    "pillow11": oldest_pillow,
     "clang": lambda builds: in_env(builds.ops_env(BY_CLANG), *SHIMS),
     "without-avx2": lambda builds: in_env(
         builds.ops_env(TARGETS[-1]), *ARRAYS, DALIFORGE_OPS_ISA="baseline"

@@ -132,6 +132,9 @@ class DataLoader(data.DataLoader[Any]):
         sampling = self._sampling()
         return sampling.steps() if sampling.divides else super().__len__()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: one for name, one in vars(self).items() if name != "_adapter"}
+
     def report(self) -> dict[str, Any]:
         """The last loop's `mode`, the `images` that were opened so far, how many of them were
         `deferred` to our operators, and a count for each of the `reasons` why Pillow was needed."""

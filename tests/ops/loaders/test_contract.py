@@ -11,6 +11,7 @@ import random
 import signal
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -112,6 +113,11 @@ def test_texts_and_plain_tensors_are_no_files():
     compare([{"text": "a", "path": __file__}] * 3, mode=None)
 
 
+def test_unbatched_items_stay_as_they_are(tmp_path):
+    compare(Photos(lambda image: image.rotate(9)), None)
+    compare([[str(write(tmp_path / f"{n}.jpg", JPEGS[n])) for n in range(2)]], None, mode=None)
+
+
 def test_without_workers_a_batch_may_hold_anything():
     marker, lock = object(), multiprocessing.Lock()
     loader = DataLoader(
@@ -147,6 +153,12 @@ def test_a_seed_fixes_every_batch_whatever_the_workers_and_moves_no_generator():
     assert not torch.equal(first[0][1], second[0][1]) and not torch.equal(first[0][1], first[0][2])
     for options in ({"mode": "pytorch"}, {"num_workers": 2, "persistent_workers": True}):
         assert all(map(same, epochs(**options), (first, second)))
+
+
+def test_a_seed_fixes_a_sampler_that_draws_from_numpy():
+    first, second = (DataLoader(range(24), batch_sampler=Eager(), seed=1) for _ in range(2))
+    epochs = [[torch.cat(list(loader)).tolist() for _ in range(2)] for loader in (first, second)]
+    assert epochs[0] == epochs[1] and epochs[0][0] != epochs[0][1]
 
 
 @pytest.mark.parametrize("seed", [None, 3])
@@ -283,6 +295,21 @@ def test_a_hundred_epochs_leave_no_objects_behind(mode):
     assert late <= early + 1024 and files == files_later  # So many tables are kept.
 
 
+@pytest.mark.gpu
+def test_fetching_ahead_does_not_break_a_capture():
+    static = torch.zeros(4, 3, 8, 8, device="cuda")
+    for images, _ in DataLoader(Photos(CROP, MANY), 4, num_workers=2):
+        static.copy_(images)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            graph.capture_begin()
+            doubled = static * 2
+            time.sleep(0.15)  # The next batch is computed meanwhile.
+            graph.capture_end()
+        graph.replay()
+        assert torch.equal(doubled, images * 2.0)
+
+
 def test_accelerate_keeps_the_loader_and_its_options():
     accelerate = pytest.importorskip("accelerate")
     accelerator = accelerate.Accelerator(cpu=DEVICE == "cpu")
@@ -293,6 +320,7 @@ def test_accelerate_keeps_the_loader_and_its_options():
     assert same(prepared, expected) and same(prepared, expected)
     assert same(accelerate.skip_first_batches(prepared, 2), list(expected)[2:])
     assert ours.report()["mode"] == "deferred" and ours.report()["deferred"] > 48
+    assert len(list(pickle.loads(pickle.dumps(prepared)))) == 5
     seed_all()
     theirs = [
         [part.cpu() for part in one]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
+import os
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +20,9 @@ from .items import ItemReader
 from .tally import Tally
 
 _PASSED_ON = ("num_workers", "timeout", "multiprocessing_context", "prefetch_factor", "in_order")
+
+_RUNNING: weakref.WeakSet[Any] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_RUNNING.clear)
 
 
 def has_own_collation(loader: data.DataLoader[Any]) -> bool:
@@ -75,7 +81,16 @@ class Workers:
             if isinstance(self._loader.dataset, Streamed) and self._loader.dataset.seed is not None:
                 self._loader.dataset.seed.copy_(torch.tensor(seed, device="cpu"))
         fetched: Iterator[Fetched] = iter(self._loader)
+        if self._loader.num_workers:
+            _RUNNING.add(fetched)
         return fetched
+
+
+@atexit.register
+def _stop_workers() -> None:
+    """Or they would be killed while PyTorch's thread receives from them, which prints its error."""
+    for iterator in list(_RUNNING):
+        iterator._shutdown_workers()
 
 
 class DeferredBatches:

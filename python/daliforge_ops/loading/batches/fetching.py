@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import itertools
 import uuid
 import weakref
@@ -66,7 +67,8 @@ class Fetcher:
         self._token, self._count = uuid.uuid4().hex, 0
 
     def start_worker(self, number: int) -> None:
-        """The user's code asks there for the worker's copy of its data set."""
+        gc.freeze()  # Freeing a batch that the parent has left on the GPU would abort a worker.
+        # The user's code asks there for the worker's copy of its data set.
         if isinstance((info := get_worker_info()) and info.dataset, (Indexed, Streamed)):
             object.__setattr__(info, "dataset", self.dataset)
         if self._worker_init_fn is not None:

@@ -52,7 +52,7 @@ class ItemReader:
     def __init__(
         self, dataset: Any, transform: Any, *, collates: bool, replaces: bool, skips: bool
     ) -> None:
-        """`collates` says that the user has a `collate_fn`. The last two are for corrupt files."""
+        """`collates` says that the batching is the user's own. The others are for corrupt files."""
         self._dataset, self._transform = dataset, transform
         self._collates, self._replaces, self._skips = collates, replaces, skips
         self._finishes = transform is not None or not collates
@@ -101,11 +101,10 @@ class ItemReader:
 
     def read_one(self, index: Any) -> Read:
         """For `batch_size=None`, where an index may be anything."""
-        item = _NOT_READ if self._by_one else self._dataset[index]
-        if item is not _NOT_READ and not self._any_holds_file([item]):
-            return Read([item])
+        if not self._by_one:
+            return Read([self._dataset[index]])
         read = Read()
-        self._add_first_sound(read, index, item)
+        self._add_first_sound(read, index, _NOT_READ)
         return read
 
     def take(self, items: list[Any]) -> Read:

@@ -182,7 +182,7 @@ class Loops:
             reader = ItemReader(
                 ours.dataset,
                 ours.transform,
-                collates=has_own_collation(ours),
+                collates=has_own_collation(ours) or ours.batch_sampler is None,
                 replaces=self.shuffles or bool(augments),
                 skips=ours.skip_corrupt,
             )

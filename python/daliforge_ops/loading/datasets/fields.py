@@ -56,7 +56,7 @@ def follows_image(field: Any) -> bool:
 def is_encoded(image: Any) -> bool:
     """Whether it has the type of a path or of a file's content."""
     if isinstance(image, (torch.Tensor, np.ndarray)):  # As from torchvision.io.read_file.
-        return image.ndim == 1 and image.dtype in (torch.uint8, np.uint8)
+        return image.ndim == 1 and str(image.dtype) in ("torch.uint8", "uint8")
     if isinstance(image, Mapping):  # Hugging Face's.
         return {"bytes", "path"} <= image.keys()
     return isinstance(image, (str, os.PathLike, bytes, bytearray, memoryview)) or hasattr(

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils.data import get_worker_info
 
 
 class Generator(NamedTuple):
@@ -57,17 +56,29 @@ def mixed(numbers: Sequence[int]) -> int:
     return int(np.random.default_rng(numbers).integers(1 << 63))
 
 
+def _seed_all(numbers: Sequence[int]) -> None:
+    seed = mixed(numbers)
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(divmod(seed, 1 << 32))
+    random.seed(seed << 64 | 1)  # With NumPy's words, it would draw NumPy's numbers.
+
+
+def _states() -> dict[str, Any]:
+    return {name: one.get() for name, one in GLOBAL.items()}
+
+
 @contextlib.contextmanager
 def seeded(numbers: Sequence[int] | None) -> Iterator[None]:
-    """Seeds all global generators. In the training process they go on as before afterwards."""
-    restores = numbers is not None and get_worker_info() is None
-    with in_states({name: one.get() for name, one in GLOBAL.items()} if restores else {}):
+    """Seeds all global generators, if there are numbers. Afterwards they go on as before."""
+    with in_states({} if numbers is None else _states()):
         if numbers is not None:
-            seed = mixed(numbers)
-            torch.default_generator.manual_seed(seed)
-            np.random.seed(divmod(seed, 1 << 32))
-            random.seed(seed << 64 | 1)  # With NumPy's words, it would draw NumPy's numbers.
+            _seed_all(numbers)
         yield
+
+
+def states_from(numbers: Sequence[int]) -> dict[str, Any]:
+    with seeded(numbers):
+        return _states()
 
 
 class Draws:
@@ -78,22 +89,18 @@ class Draws:
     """
 
     def __init__(
-        self, own: Mapping[str, Generator], saved: Mapping[str, str], seed: int | None
+        self, own: Mapping[str, Generator], saved: Mapping[str, str], fixed: dict[str, Any]
     ) -> None:
-        """With `seed`, the sampler has PyTorch's global generator to itself."""
+        """The sampler has the global generators in `fixed` to itself, from those states on."""
         self._all, self._saved, self._phase = {**GLOBAL, **own}, saved, 0
-        self._fixed: dict[str, Any] = {}
-        self._seeded = seed is not None
-        if seed is not None:
-            self._fixed["torch"] = torch.Generator().manual_seed(seed).get_state()
+        self._fixed, self._seeded = fixed, set(fixed)
         self.moved: dict[str, str] = {}
 
     def __call__(self, action: Callable[[], Any]) -> Any:
         if self._phase > 1:
             with in_states(self._fixed):
                 return action()
-        names = {f"{name}@{self._phase}": name for name in self._all}
-        names = {key: name for key, name in names.items() if name != "torch" or not self._seeded}
+        names = {f"{name}@{self._phase}": name for name in self._all if name not in self._seeded}
         self._phase += 1
         for key in names.keys() & self._saved.keys():
             name = names[key]

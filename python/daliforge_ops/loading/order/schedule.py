@@ -19,7 +19,7 @@ import torch
 from torch.utils.data import RandomSampler, SequentialSampler
 
 from ..._runtime.kit.arguments import as_int
-from .generators import Draws, mixed
+from .generators import Draws, states_from
 from .ranks import from_all_ranks, job_ranks
 from .sample_order import Position, SampleOrder
 from .sampling import Sampling, Slotted
@@ -135,8 +135,10 @@ class Loop:
         if self.seeds and isinstance(sampler, OwnSampler):
             self._steps = self._issue(self._own_order(sampler, self.seeds.shuffle))
             return self._steps
-        seed = self.seeds and mixed([self.seeds.shuffle, self.epoch])
-        draws = self._draws = Draws(self.sampling.generators(), self._saved.generators, seed)
+        fixed = states_from([self.seeds.shuffle, self.epoch]) if self.seeds else {}
+        if self.seeds and not self.seeds.given:  # A script may seed the others for its sampler.
+            fixed = {"torch": fixed["torch"]}
+        draws = self._draws = Draws(self.sampling.generators(), self._saved.generators, fixed)
         self._steps = self._issue(self._sampled(draws, draws(self.sampling.start)))
         return self._steps
 
@@ -197,8 +199,8 @@ class Loop:
             if number + 1 == self.first and self._saved.checksum not in (None, checksum):
                 raise ValueError(
                     "The sampler does not give the order that the state was saved in, so resuming "
-                    "would repeat some samples and lose others. Give the loader a seed, have the "
-                    "sampler draw from PyTorch's generator, or start afresh with "
+                    "would repeat some samples and lose others. Have the sampler draw from "
+                    "PyTorch's generator, or start afresh with "
                     f"set_epoch({self.epoch + 1})."
                 )
             if number + 1 == self._length and self.sampling.generators():

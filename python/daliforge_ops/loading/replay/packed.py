@@ -17,7 +17,6 @@ from .plan import Replay, plan
 from .run import run
 from .structure import is_movable, put_together, take_apart
 
-
 Unpacked = tuple[Any, list[torch.Tensor]]  # A batch, and its tensors.
 
 
