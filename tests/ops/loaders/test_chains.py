@@ -137,6 +137,8 @@ ON_TENSORS = steps(
     ("(x, x.clone().zero_())[0]",),
     ("(x[:, :9], x.add_(1))[0]",),
     ("x + torch.ones_like(x)",),
+    ("torch.rot90(x, 1, (1, 2))",),
+    ("torch.inference_mode()(lambda x: x[None][0])(x).clone()",),
 )
 BY_PYTORCH = steps(
     ("x.float() - x.float().mean()",),
@@ -145,6 +147,8 @@ BY_PYTORCH = steps(
     ("x[torch.randperm(len(x))]",),
     ("x.float().clamp(0, 99).add(x.flip(-1).clamp(0, 99)).to(torch.uint8)",),
     ("torch.zeros(x.shape).copy_(x)",),
+    ("changed(x, lambda x: setattr(x, 'data', x.data * 2))",),
+    ("torch.tensor([[[x[0, 0, 0], x[-1, -1, -1]]]])",),
     ("torch.add(x, x, out=x.clone())",),
     ("(x[:, :9], x.sum(), x.add_(1))[0]",),
     ("copy.deepcopy(x)",),

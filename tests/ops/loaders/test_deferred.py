@@ -1,11 +1,15 @@
 """The deferred mode: what it defers, what it reports, and what it leaves as it was."""
 
+import gc
 import inspect
 import io
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import pytest
 import timm.data
 import torch
@@ -19,6 +23,7 @@ from torchvision.transforms import v2
 
 import daliforge_ops as ops
 from daliforge_ops.data import CorruptImageError, DataLoader
+from daliforge_ops.loading.record import pixels
 from daliforge_ops.loading.replay import program
 
 NORMAL = [0.5, 0.4, 0.3], [0.2, 0.25, 0.3]
@@ -174,10 +179,91 @@ def test_images_and_tensors_that_a_data_set_keeps_serve_later_batches_and_the_sc
     (first,), (second,) = loader, loader
     expected = torch.stack([SMALL(image) for image, _ in Photos(lambda image: image)])
     assert_alike([first, second], [[expected, expected]] * 2)
-    assert_deferred(loader.report())
+    assert (loader.report()["images"], loader.report()["deferred"]) == (6, 6)
     image, tensor = dataset.kept[0]
     assert torch.equal(tensor + 1, expected[0] + 1)
     assert type(image.resize((3, 3))) is Image.Image and torch.equal(SMALL(image), expected[0])
+
+
+def test_what_outlives_its_batch_is_computed_once_and_lets_go_of_its_files():
+    kept, means = {}, [0]
+
+    def work(image):
+        small = kept.setdefault(image.size, image.resize((20, 20)))
+        return SMALL(small), np.array(small.crop((0, 0, 2, 2)))
+
+    def collate(samples):
+        means[0] = 0.5 * means[0] + torch.stack([image for (image, _), _ in samples])
+        return means[0]
+
+    def held():
+        gc.collect()
+        files = [one for one in gc.get_objects() if type(one) is pixels.File]
+        return len(files), sum(one._computed is not None for one in files)
+
+    before, loader = held()[0], DataLoader(Photos(work), 6, collate_fn=collate, mode="deferred")
+    list(loader)
+    assert held() == (before + 6, 0)
+    list(loader), list(loader)
+    assert held() == (before, 0) and {type(one) for one in kept.values()} == {Image.Image}
+
+
+def padded(samples, blank):
+    images = [image for image, _ in samples]
+    batch = blank(images[0], (len(images), 3, 97, 130))
+    for image, place in zip(images, batch, strict=True):
+        place[:, : image.shape[1], : image.shape[2]].copy_(image)
+    return batch
+
+
+@pytest.mark.parametrize(
+    "blank",
+    [
+        lambda image, shape: torch.zeros(shape, dtype=image.dtype, device=image.device),
+        lambda image, shape: image.new(*shape).fill_(7),
+        lambda image, shape: image.new_full(shape, 2),
+    ],
+)
+def test_padding_into_a_blank_batch_is_deferred(blank):
+    assert_deferred(compare(Photos(v1.ToTensor()), collate_fn=partial(padded, blank=blank)))
+
+
+def in_threads(image):
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(lambda side: SMALL(image.resize((side, 9))), range(9, 17)))
+
+
+def catching(image):
+    try:
+        return v1.PILToTensor()(image)[:, :4, :4].mul_(0.5)
+    except RuntimeError as error:
+        return str(error)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+@pytest.mark.parametrize(
+    "work",
+    [
+        v2.Compose([v2.Resize((16, 16)), v2.ToImage(), v2.JPEG(50)]),
+        lambda image: torch.jit.script(v1.Normalize(*NORMAL))(SMALL(image)),
+        in_threads,
+        catching,
+    ],
+)
+def test_code_that_goes_around_the_dispatcher(work):
+    compare(Photos(work, JPEGS[:3]))
+
+
+def test_a_batch_keeps_its_types_and_attributes_or_may_be_a_generator():
+    with tv_tensors.set_return_type("TVTensor"):
+        compare(Photos(v2.Compose([v2.Resize((4, 4)), v2.ToImage()])))
+
+    def tagged(samples):
+        samples[0][0].tag = "first"
+        return samples[0][0], (image for image, _ in samples)
+
+    ((first, images),) = DataLoader(Photos(SMALL), 6, collate_fn=tagged, mode="deferred")
+    assert first.tag == "first" and torch.equal(next(images), first.cpu())
 
 
 def test_nothing_is_replaced_outside_the_fetch_or_on_other_threads():

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from beside_pytorch import JPEGS, Photos
+from beside_pytorch import JPEGS, Photos, compare
 from made_up import encode, numbered, numbers, textured, write, write_numbered
 from PIL import Image
 from torch.utils import data
@@ -104,6 +104,9 @@ def test_hugging_faces_rotation_and_mode_are_followed(tmp_path, mode, colours):
     ((found, labels),) = DataLoader(dataset, 4, transform=SMALL, mode=mode, decoder="daliforge")
     assert torch.equal(found.cpu(), torch.stack([SMALL(row["photo"]) for row in dataset]))
     assert labels.tolist() == [0, 1, 2, 3]
+    if mode != "translated":  # A format is the user's own transform.
+        compare(dataset.with_format("numpy"), 1, mode=mode)
+        compare(dataset.with_format(None, columns=["label"]), mode=mode)
 
 
 def test_a_transform_replaces_the_data_sets_own_or_is_refused(folder):

@@ -18,6 +18,7 @@ from torch.utils.data._utils.pin_memory import pin_memory
 from ..._runtime.kit.declared import module
 from ..order.generators import seeded
 from ..order.schedule import Step
+from ..record.buffers import DeferredBuffers
 from ..record.hooks import recording
 from ..record.recorder import Counts, Recorder
 from ..replay.packed import Packed, pack
@@ -81,10 +82,11 @@ class Fetcher:
 
     def finish(self, read: Read, recorder: Recorder, stand_in: Any = None) -> Fetched:
         batch, is_empty = None, bool(read.corrupt) and not read.items
-        if items := [stand_in] if is_empty and stand_in is not None else read.items:
-            batch = self._collate_fn(items if self.batched else items[0])
-        elif not is_empty:
-            batch = self._collate_fn(read.items)
+        if stand_in is not None or not is_empty:
+            items = [stand_in] if is_empty else read.items
+            pads = self._defers and self.reader.collates and recorder.counts.images
+            with DeferredBuffers() if pads else contextlib.nullcontext():
+                batch = self._collate_fn(items if self.batched else items[0])
         if self._packs:
             batch = pack(batch, recorder.counts)
         info, self._count = get_worker_info(), self._count + 1

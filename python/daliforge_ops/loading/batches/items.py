@@ -54,16 +54,16 @@ class ItemReader:
     ) -> None:
         """`collates` says that the batching is the user's own. The others are for corrupt files."""
         self._dataset, self._transform = dataset, transform
-        self._collates, self._replaces, self._skips = collates, replaces, skips
+        self.collates, self._replaces, self._skips = collates, replaces, skips
         self._finishes = transform is not None or not collates
-        members = list(members_of(dataset))
-        self._members = members
-        self._undecoded = {
-            number: one.with_format(None)
+        members = self._members = list(members_of(dataset))
+        self._unformatted = {
+            number: fields.unformatted(one)
             for number, one in enumerate(members)
-            if self._finishes and fields.image_columns(one)
+            if fields.image_columns(one)
+            and (transform is not None or not (collates or one.format["type"]))
         }
-        special = self._undecoded or any(isinstance(one, Samples) for one in members)
+        special = self._unformatted or any(isinstance(one, Samples) for one in members)
         self._by_one = bool(special or skips or transform is not None)
         self._has_seen_files = False
         self._counted = _Counted(transform)
@@ -126,14 +126,14 @@ class ItemReader:
         return read.items[0]
 
     def _any_holds_file(self, items: Any) -> bool:
-        if self._collates or not isinstance(items, (list, tuple)):
+        if self.collates or not isinstance(items, (list, tuple)):
             return False
         self._has_seen_files = self._has_seen_files or any(map(fields.holds_file, items[:8]))
         return self._has_seen_files
 
     def _with_tensors(self, items: Any) -> Any:
         """PyTorch's own collation would refuse Pillow's images."""
-        if self._collates or not isinstance(items, list) or not items:
+        if self.collates or not isinstance(items, list) or not items:
             return items
         key = fields.image_key(items[0])
         has_image = isinstance(items[0] if key is None else items[0][key], Image.Image)
@@ -163,14 +163,17 @@ class ItemReader:
             ) from corrupt.__cause__
         read.corrupt[name] = f"{message} {remedy}"
 
+    def _source_for(self, member: Any) -> Any:
+        return next(
+            (one for n, one in self._unformatted.items() if self._members[n] is member), member
+        )
+
     def _item(self, read: Read, index: Any, item: Any) -> Any:
         member, inner = member_at(self._dataset, index)
         name = f"sample {inner} of the {type(member).__name__}"
         calls = self._counted.calls
         if item is _NOT_READ:
-            source = next(
-                (one for n, one in self._undecoded.items() if self._members[n] is member), member
-            )
+            source = self._source_for(member)
             is_ours = source is not member or isinstance(member, Samples)
             recorder = CURRENT.recorder
             assert recorder
@@ -187,7 +190,7 @@ class ItemReader:
     def _finished(self, read: Read, item: Any, member: Any, name: str, calls: int) -> Any:
         if not self._finishes:
             return item
-        columns = fields.image_columns(member)
+        columns = [] if self._source_for(member) is member else fields.image_columns(member)
         key = columns[0] if columns else fields.image_key(item)
         image = item if key is None else item[key]
         own = self._own.get(id(member), getattr(member, "transform", None))
@@ -197,12 +200,12 @@ class ItemReader:
         elif columns:
             image = image if member.features[key].mode else _decoded(image, name)
         elif self._transform is None or self._counted.calls > calls:
-            if isinstance(member, Samples) and not self._collates:
+            if isinstance(member, Samples) and not self.collates:
                 return _as_batched(item, key)
-            return item if self._collates else _with_tensor(item)
+            return item if self.collates else _with_tensor(item)
         elif isinstance(image, Image.Image) and own is None:
             item = _transformed(item, key, image, self._transform)
-            return item if self._collates else _with_tensor(item)
+            return item if self.collates else _with_tensor(item)
         else:
             fix = (
                 f"The {type(member).__name__} does not call its attribute `transform`, and its "
@@ -211,7 +214,7 @@ class ItemReader:
             raise UnsupportedError("transform", type(self._transform).__name__, fix)
         read.holds_files = True
         item = _transformed(item, key, image, own if self._transform is None else self._transform)
-        return item if self._collates else _as_batched(item, key)
+        return item if self.collates else _as_batched(item, key)
 
 
 def _corrupt(name: str, error: Exception) -> _Corrupt:

@@ -40,8 +40,18 @@ def image_columns(dataset: Any) -> list[str]:
     is_theirs = type(dataset).__module__.startswith("datasets.") and hasattr(dataset, "format")
     if not is_theirs or dataset.format["type"] == "custom":
         return []
-    columns = [name for name, kind in dataset.features.items() if type(kind).__name__ == "Image"]
+    columns = [name for name in _given(dataset) if type(dataset.features[name]).__name__ == "Image"]
     return sorted(columns, key=lambda name: name not in _IMAGE_KEYS)
+
+
+def _given(dataset: Any) -> list[str]:
+    form = dataset.format
+    return list(dataset.column_names if form["output_all_columns"] else form["columns"])
+
+
+def unformatted(dataset: Any) -> Any:
+    """A Hugging Face data set that gives the same columns, as Python's and Pillow's objects."""
+    return dataset.with_format(None).select_columns(_given(dataset))
 
 
 def follows_image(field: Any) -> bool:

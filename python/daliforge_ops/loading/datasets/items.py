@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from ..errors import UnsupportedError
-from .fields import Place, follows_image, image_columns, image_key, place_of
+from .fields import Place, follows_image, image_columns, image_key, place_of, unformatted
 from .limits import open_image
 from .samples import IN_MEMORY, NO_LABEL, Found, Integers, Source, read_place, stack_labels
 
@@ -118,7 +118,7 @@ def hugging_face_items(dataset: Any, *, whole: bool) -> Items:
     if dataset.format["type"] == "custom":
         fix = "Its with_transform function would not run. Pass the Compose to the loader instead."
         raise UnsupportedError("dataset", "Dataset.with_transform", fix)
-    dataset, columns, kind = dataset.with_format(None), image_columns(dataset), Items
+    dataset, columns, kind = unformatted(dataset), image_columns(dataset), Items
     if len(columns) == 1:
         feature = dataset.features[columns[0]]
         kind = _Upright if whole else Items

@@ -93,7 +93,7 @@ def keeps_files(member: Any) -> bool | None:
         return any(map(holds_file, member[:_ITEMS_JUDGED]))
     library = _library_of(member)
     if library == "datasets":
-        return bool(image_columns(member)) or None
+        return not member.format["type"] if image_columns(member) else None
     if library in _KNOWN_LIBRARIES:
         reader = _reader_of(member)
         return isinstance(reader, Samples) or reader is not member or _is_folder(reader)

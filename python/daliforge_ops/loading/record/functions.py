@@ -15,12 +15,12 @@ from torch._C import DisableTorchFunctionSubclass
 
 from .images import DeferredJpeg, image_of, name_of, recordable
 from .methods import fits, is_number, packed_colour
-from .operations import replaced, stack
+from .operations import replaced
 from .pixels import Kind, Pixels, mapped
 from .recorder import CURRENT, blame
 from .tables import levels
-from .tensors import DeferredTensor, picture_in, plain, recorded_value, tensor_of
-from .values import Picture
+from .tensors import DeferredTensor, picture_in, plain, recorded_value, settle, tensor_of
+from .values import Picture, map_arguments
 
 Original = Callable[..., Any]
 
@@ -84,8 +84,9 @@ def blend(original: Original, im1: Any, im2: Any, alpha: Any) -> Any:
 
 def measured(kind: Kind) -> Original:
     def record(original: Original, image: Any, *given: Any, **named: Any) -> Any:
-        usual = all(one is None or (isinstance(one, int) and not one) for one in given[:1])
-        if not usual or given[1:] or named or not (pixels := recordable(image)):
+        options = *given, *named.values()  # A level of 0 that is to be ignored is no default.
+        usual = all(one is None or (isinstance(one, int) and not one) for one in options)
+        if not usual or given[1:] or "ignore" in named or not (pixels := recordable(image)):
             return NotImplemented
         return image_of(Pixels(kind, pixels, image.mode, original), image.mode, image)
 
@@ -180,8 +181,14 @@ def collate_tensors(original: Original, batch: Any, **named: Any) -> Any:
     """In a worker, the original stacks into shared memory, which would compute the pixels."""
     if not any(isinstance(one, DeferredTensor) for one in batch):
         return NotImplemented
-    if any(map(recorded_value, batch)) and all(isinstance(one, torch.Tensor) for one in batch):
-        with DisableTorchFunctionSubclass():
-            if (stacked := stack(batch)) is not NotImplemented:
-                return stacked
+    if any(map(recorded_value, batch)):
+        return torch.stack(batch)
     return original([plain(one) for one in batch], **named)
+
+
+def call_operator(original: Original, operator: Any, /, *given: Any, **named: Any) -> Any:
+    """An extension's operator, such as `encode_jpeg`, may read memory before any dispatch."""
+    packet = vars(operator).get("_overloadpacket", operator)
+    if not packet._qualified_op_name.startswith("aten::"):
+        map_arguments(settle, given, named)
+    return NotImplemented

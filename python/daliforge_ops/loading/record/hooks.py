@@ -36,6 +36,8 @@ _REPLACEMENTS: dict[tuple[str, str], Callable[..., Any]] = {
     (f"{_V1}._functional_tensor", "normalize"): functions.normalize,
     (f"{_V1}.v2.functional._misc", "normalize_image"): functions.normalize,
     ("torch.utils.data._utils.collate", "collate_tensor_fn"): functions.collate_tensors,
+    ("torch._ops", "OpOverloadPacket.__call__"): functions.call_operator,
+    ("torch._ops", "OpOverload.__call__"): functions.call_operator,
 }
 
 
@@ -63,10 +65,12 @@ class _Hook:
         own = self._original.__kwdefaults__ or {}
         self._function.__kwdefaults__ = {**own, "_daliforge_hook": self}
         self._function.__code__ = _trampoline.__code__
+        vars(self._function)["__wrapped__"] = self._original  # `inspect` then finds its source.
 
     def remove(self) -> None:
         self._function.__code__ = self._original.__code__
         self._function.__kwdefaults__ = self._original.__kwdefaults__
+        vars(self._function).pop("__wrapped__", None)
 
 
 _hook_for = functools.cache(_Hook)
@@ -121,4 +125,6 @@ def recording(defers: bool) -> Iterator[Recorder]:
         yield recorder
     finally:
         CURRENT.recorder = before
+        for pixels in filter(None, (one() for one in recorder.computed)):
+            pixels.forget()
         _INSTALLED.leave()

@@ -11,7 +11,7 @@ from PIL import Image, JpegImagePlugin
 from ..._native_extras import extras
 from . import methods
 from .pixels import File, Pixels
-from .recorder import CURRENT, blame
+from .recorder import CURRENT, SETTLING, blame
 
 _MOST_OPERATIONS = 100  # Each may take a launch of its own.
 _MOST_BYTES = 1 << 27  # The decoder's limit.
@@ -41,7 +41,10 @@ def recordable(image: object) -> Pixels | None:
     if not isinstance(image, DeferredImage) or not (CURRENT.recorder and CURRENT.recorder.defers):
         return None
     pixels = image._recorded()
-    return pixels if pixels and pixels.depth < _MOST_OPERATIONS else None
+    if not pixels or pixels.depth >= _MOST_OPERATIONS:
+        return None
+    # What a data set keeps is computed once. Only a whole file is cheaper to decode again.
+    return None if pixels.depth and pixels.root.used else pixels
 
 
 def image_of(pixels: Pixels, mode: str, like: Image.Image | None = None) -> Image.Image:
@@ -70,7 +73,9 @@ def _after_settling(name: str) -> Callable[..., Any]:
 
 def settled(image: Any) -> Any:
     if isinstance(image, DeferredImage):
-        image._settle()
+        with SETTLING:
+            if isinstance(image, DeferredImage):
+                image._settle()
     return image
 
 
@@ -122,10 +127,9 @@ class DeferredImage(Image.Image, metaclass=_ImageType):
         return self._pixels
 
     def _settle(self) -> None:
-        core = self._pixels and self._pixels.computed(self._mode).im.copy()
+        if self._pixels:
+            self._im = self._pixels.computed(self._mode).im.copy()
         self._become_plain()
-        if core is not None:
-            self.im = core
 
     def _become_plain(self) -> None:
         vars(self).pop("_pixels", None)

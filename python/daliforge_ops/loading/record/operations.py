@@ -25,10 +25,12 @@ from .tensors import (
 from .values import Constant, Operation, Picture, Render, Value, View, map_arguments
 
 # On any device these give the same integers, and floats that differ by rounding at most.
+_ARITHMETIC = {"add", "sub", "rsub", "mul", "div", "neg", "lerp", "clamp", "clamp_min", "clamp_max"}
 _PORTABLE = {
-    *("add", "sub", "rsub", "mul", "div", "neg", "lerp", "clamp", "clamp_min", "clamp_max"),
+    *_ARITHMETIC,
     *("clone", "_to_copy", "copy", "fill", "zero", "masked_fill", "where"),
-    *("cat", "stack", "flip", "roll", "repeat", "constant_pad_nd"),
+    *("cat", "stack", "flip", "roll", "repeat", "rot90"),
+    *("constant_pad_nd", "reflection_pad2d", "replication_pad2d"),
 }
 _RESHAPES = {"unsqueeze_", "squeeze_", "t_", "transpose_", "detach_"}
 _FLIPS = {2: Image.Transpose.FLIP_LEFT_RIGHT, 1: Image.Transpose.FLIP_TOP_BOTTOM}
@@ -100,9 +102,13 @@ def _view(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return NotImplemented
     made = func(_blank(base, "meta"), *args[1:], **kwargs)
     each = made if isinstance(made, (list, tuple)) else [made]
-    if any(one.dtype != base.dtype or one.is_neg() for one in each):
+    # `torch.tensor` reads the numbers in a list straight from their memory.
+    if any(one.dtype != base.dtype or one.is_neg() or one.numel() == 1 for one in each):
         return NotImplemented
-    views = [tensor_in(base._cell, one.shape, one.stride(), one.storage_offset()) for one in each]
+    with torch.inference_mode(base.is_inference()):
+        views = [
+            tensor_in(base._cell, one.shape, one.stride(), one.storage_offset()) for one in each
+        ]
     return views if each is made else views[0]
 
 
@@ -186,12 +192,21 @@ def _described(args: Any, kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, 
     return *map_arguments(describe, args, kwargs), inputs
 
 
+def _one_like(one: Any) -> Any:
+    if not isinstance(one, torch.Tensor):
+        return one
+    return torch.ones((1,) * min(one.ndim, 1), dtype=one.dtype, device=_CPU)
+
+
 def _portable(func: Any, args: Any, kwargs: dict[str, Any], writes: bool) -> Any:
     blanks = map_arguments(
         lambda one: _blank(one, "meta") if isinstance(one, torch.Tensor) else one, args, kwargs
     )
     try:
         made = func(*blanks[0], **blanks[1])
+        if func._opname.rstrip("_") in _ARITHMETIC:  # Only real memory has all rules for types.
+            ones = map_arguments(_one_like, args, kwargs)
+            func(*ones[0], **ones[1])
     except Exception:  # Real memory gives PyTorch's own message.
         return NotImplemented
     given, named, inputs = _described(args, kwargs)
@@ -208,6 +223,11 @@ def _portable(func: Any, args: Any, kwargs: dict[str, Any], writes: bool) -> Any
         return args[0]
     value = Value(action, made.dtype, made.numel(), inputs)
     return tensor_in(Cell(value), made.shape, made.stride())
+
+
+def filled(shape: Sequence[int], value: Any, dtype: torch.dtype) -> Any:
+    one = torch.full((1,) * len(shape), value, dtype=dtype, device=_CPU)
+    return _portable(_aten.repeat.default, [one, list(shape)], {}, False)
 
 
 def stack(tensors: Sequence[Any]) -> Any:

@@ -7,6 +7,7 @@ image for three equal channels, so the change from L to RGB is no operation.
 from __future__ import annotations
 
 import io
+import weakref
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, JpegImagePlugin
 
-from .recorder import blame
+from .recorder import CURRENT, blame
 
 Redo = Callable[[Image.Image], Image.Image]
 
@@ -31,7 +32,7 @@ class Pixels:
 
     __slots__ = (
         *("kind", "source", "root", "depth", "size", "whole", "real", "table"),
-        *("_mode", "_redo", "_computed"),
+        *("_mode", "_redo", "_computed", "__weakref__"),
     )
 
     def __init__(
@@ -54,21 +55,30 @@ class Pixels:
         self._computed: Image.Image | None = None
 
     def computed(self, mode: str) -> Image.Image:
-        """By Pillow. The result is kept for other views, so it must not be changed."""
-        if self._computed is None:
-            self._computed = self._compute()
-        return self._computed if self._computed.mode == mode else self._computed.convert(mode)
+        """By Pillow. The result serves the fetch's other views too, so it must not be changed."""
+        image = self._computed
+        if image is None:
+            image = self._compute()
+            if CURRENT.recorder:
+                self._computed = image
+                CURRENT.recorder.computed.append(weakref.ref(self))
+        return image if image.mode == mode else image.convert(mode)
+
+    def forget(self) -> None:
+        """A data set that keeps a thumbnail must not keep the whole decoded image with it."""
+        self._computed, root_of(self).used = None, True
 
     def _compute(self) -> Image.Image:
         return self._redo(self.source.computed(self._mode))
 
 
 class Root(Pixels):
-    __slots__ = ("stage",)
+    __slots__ = ("stage", "used")
 
     def __init__(self, kind: Kind, size: tuple[int, int], stage: int) -> None:
         """`stage` counts the kit's operators that come before it."""
         self.kind, self.size, self.stage, self.depth, self._computed = kind, size, stage, 0, None
+        self.used = False  # By an earlier fetch.
 
 
 class File(Root):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
+import weakref
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 _LIBRARIES = (
     "PIL.",
@@ -35,6 +38,7 @@ class Recorder:
     defers: bool
     counts: Counts = field(default_factory=Counts)
     last_file: str = ""
+    computed: list[weakref.ref[Any]] = field(default_factory=list)  # Pixels that keep a result.
 
 
 class _Current(threading.local):
@@ -42,6 +46,8 @@ class _Current(threading.local):
 
 
 CURRENT = _Current()
+SETTLING = threading.RLock()  # The user's code may hand one image to several threads.
+os.register_at_fork(after_in_child=SETTLING._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 def blame(reason: str | None = None) -> None:
@@ -57,7 +63,7 @@ def _caller() -> str:
         name = frame.f_code.co_name
         if name == "__array_interface__":
             called = "its use as an array"
-        elif module.startswith("PIL."):
+        elif module.startswith("PIL.") and name != "_trampoline":
             called = f"Pillow's {name}"
         elif name == "__torch_dispatch__":
             called = str(frame.f_locals["func"])

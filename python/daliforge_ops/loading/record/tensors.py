@@ -12,7 +12,7 @@ from torch._C import DisableTorchFunctionSubclass, _DisableTorchDispatch
 
 from .images import StandsFor
 from .pixels import cropped
-from .recorder import CURRENT
+from .recorder import CURRENT, SETTLING
 from .values import Picture, Render, Value, compute
 
 
@@ -46,6 +46,16 @@ class DeferredTensor(torch.Tensor, metaclass=_TensorType):
     apply_, map_, __repr__ = _on_plain("apply_"), _on_plain("map_"), _on_plain("__repr__")
     __reduce_ex__, __deepcopy__ = _on_plain("__reduce_ex__"), _on_plain("__deepcopy__")
     __format__ = _on_plain("__format__")
+
+    @property
+    def data(self) -> Any:
+        return self.detach()
+
+    @data.setter
+    def data(self, other: Any) -> None:
+        other = plain(other)
+        with _DisableTorchDispatch(), DisableTorchFunctionSubclass():
+            torch.Tensor.data.__set__(settle(self), other)
 
     @classmethod
     def __torch_dispatch__(
@@ -101,10 +111,18 @@ def tensor_of(picture: Picture) -> DeferredTensor:
 
 
 def recorded_value(tensor: object) -> Value | None:
-    """The tensor's value, if a further operation on it may be recorded."""
-    if isinstance(tensor, DeferredTensor) and tensor._cell and CURRENT.recorder:
-        return tensor._cell.value
-    return None
+    """The tensor's value, if a further operation on it may be recorded.
+
+    One that a batch has had is not, or a running mean would replay all earlier batches.
+    """
+    if not (isinstance(tensor, DeferredTensor) and tensor._cell and CURRENT.recorder):
+        return None
+    value = tensor._cell.value
+    return None if value is None or value.replayed else value
+
+
+def attributes_of(tensor: torch.Tensor) -> dict[str, Any]:
+    return {name: value for name, value in vars(tensor).items() if name != "_cell"}
 
 
 def picture_in(tensor: Any, value: Value | None = None) -> Picture | None:
@@ -129,8 +147,9 @@ def picture_in(tensor: Any, value: Value | None = None) -> Picture | None:
 def settle(tensor: Any) -> Any:
     """Gives a deferred tensor the memory that it shares with its views."""
     if isinstance(tensor, DeferredTensor) and (cell := tensor._cell):
-        if cell.value:
-            cell.memory, cell.value = compute(cell.value), None
+        with SETTLING:
+            if cell.value:
+                cell.memory, cell.value = compute(cell.value), None
         assert cell.memory is not None
         with _DisableTorchDispatch(), DisableTorchFunctionSubclass():
             place = tensor.storage_offset(), tensor.shape, tensor.stride()
@@ -147,4 +166,6 @@ def plain(tensor: Any) -> Any:
     settle(tensor)
     with _DisableTorchDispatch(), DisableTorchFunctionSubclass():
         alias = torch.ops.aten.alias(tensor)
-    return alias if tensor.plain is torch.Tensor else alias.as_subclass(tensor.plain)
+    alias = alias if tensor.plain is torch.Tensor else alias.as_subclass(tensor.plain)
+    vars(alias).update(attributes_of(tensor))
+    return alias

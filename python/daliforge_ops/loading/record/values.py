@@ -102,7 +102,7 @@ class Operation(NamedTuple):
 
 
 class Value:
-    __slots__ = ("action", "dtype", "inputs", "numel", "serial")
+    __slots__ = ("action", "dtype", "inputs", "numel", "replayed", "serial")
 
     def __init__(
         self,
@@ -112,7 +112,7 @@ class Value:
         inputs: Sequence[Value] = (),
     ) -> None:
         self.action, self.dtype, self.numel, self.inputs = action, dtype, numel, inputs
-        self.serial = next(_SERIALS)
+        self.serial, self.replayed = next(_SERIALS), False
 
 
 def map_arguments(

@@ -11,7 +11,7 @@ from torch.utils.data import get_worker_info
 
 from ..record.images import settled
 from ..record.recorder import Counts
-from ..record.tensors import plain, recorded_value
+from ..record.tensors import attributes_of, plain, recorded_value
 from ..record.values import View
 from .plan import Replay, plan
 from .run import run
@@ -25,6 +25,7 @@ class _Recorded(NamedTuple):
 
     view: View
     kind: Any
+    attributes: dict[str, Any]
 
 
 @dataclass
@@ -54,7 +55,7 @@ def pack(batch: Any, counts: Counts) -> Packed:
         if (value := recorded_value(part)) and not part.requires_grad:
             with DisableTorchFunctionSubclass():
                 view = View(value.serial, tuple(part.shape), part.stride(), part.storage_offset())
-            parts[number] = _Recorded(view, part.plain)
+            parts[number] = _Recorded(view, part.plain, attributes_of(part))
             wanted.append(value)
         else:
             parts[number] = plain(settled(part))
@@ -68,5 +69,7 @@ def _is_on_host(part: Any) -> bool:
 def _finished(part: Any, memory: dict[int, torch.Tensor], device: torch.device) -> Any:
     if isinstance(part, _Recorded):
         tensor = part.view.of(memory[part.view.input])
-        return tensor if part.kind is torch.Tensor else tensor.as_subclass(part.kind)
+        tensor = tensor if part.kind is torch.Tensor else tensor.as_subclass(part.kind)
+        vars(tensor).update(part.attributes)
+        return tensor
     return part.to(device, non_blocking=device.type == "cuda") if is_movable(part) else part

@@ -50,6 +50,7 @@ def plan(wanted: list[Value], counts: Counts) -> Replay:
     writer, targets, constants = Writer(), {}, {}
     pictures = []
     for value in needed:
+        value.replayed = True
         if isinstance(value.action, Render):
             targets[value.serial] = Memory(value.dtype, value.numel)
             pictures += [(value.serial, *one) for one in value.action.pictures]
@@ -59,7 +60,7 @@ def plan(wanted: list[Value], counts: Counts) -> Replay:
     writer.write(pictures)
     for file in writer.decoded:  # A data set may keep an image for later batches.
         counts.deferred += not file.counted
-        file.counted = True
+        file.counted = file.used = True
     start = writer.files.size
     pieces = [*writer.files.pieces, *((start + at, one) for at, one in writer.tables.pieces)]
     shipment = Shipment.of(start + writer.tables.size, pieces)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import gc
 import io
 import pickle
+from collections import deque
 from collections.abc import Sequence
 from multiprocessing.reduction import ForkingPickler
 from types import ModuleType
@@ -66,11 +67,19 @@ class _Unpickler(pickle.Unpickler):
         return self.parts[number]
 
 
+def _can_be_rebuilt(one: Any) -> bool:
+    kind = type(one)
+    if callable(one) or (hasattr(kind, "__getattr__") and not hasattr(kind, "__setstate__")):
+        return False
+    has_fields = hasattr(kind, "__slots__") or hasattr(one, "__dict__")
+    return has_fields or isinstance(one, (list, tuple, dict, set, deque))
+
+
 def _holds_tensors(one: Any, depth: int, seen: set[int]) -> bool:
     if isinstance(one, (torch.Tensor, DeferredImage)):
         return True
     if not depth or id(one) in seen or isinstance(one, (*_SIMPLE, ModuleType, Dataset)):
         return False
     seen.add(id(one))
-    held = () if callable(one) else gc.get_referents(one)
+    held = gc.get_referents(one) if _can_be_rebuilt(one) else ()
     return any(_holds_tensors(each, depth - 1, seen) for each in held)
