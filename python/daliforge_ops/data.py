@@ -13,22 +13,21 @@ from typing import Any
 import torch
 from torch.utils import data
 
-from .loading.batches.accelerate import Timeout
-from .loading.batches.loops import DEFERRED, MODES, PYTORCH, TRANSLATED, Batches, Loops
+from .loading.batches.accelerate import Timeout, arguments_of, follow_epoch
+from .loading.batches.loops import Batches, Loops
+from .loading.batches.options import DEFERRED, PYTORCH, TRANSLATED, Options
 from .loading.batches.tally import Tally
 from .loading.datasets.classes import ClassMap
 from .loading.datasets.objects import ImageDataset, is_path, source_of
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
 from .loading.order.ranks import job_ranks, seed_or_pytorchs
-from .loading.order.sampling import Sampling, has_rank, length_of
+from .loading.order.sampling import Sampling, has_rank
 from .loading.order.schedule import InOrder, Loop, OwnSampler, Schedule, Shuffled
 from .loading.order.state import load_state, state_of
-from .loading.pipeline.tuning import VARIABLES, choose_tuning
 
 __all__ = ["CorruptImageError", "DataLoader", "DatasetError", "UnsupportedError"]
 
-_PYTORCHS = inspect.signature(data.DataLoader.__init__).parameters.keys()
-_OWN = ("transform", "device", "skip_corrupt", "backend")
+_PYTORCHS = [*inspect.signature(data.DataLoader.__init__).parameters][1:]
 
 _log = logging.getLogger("daliforge_ops")
 
@@ -52,8 +51,6 @@ class DataLoader(data.DataLoader[Any]):
         backend, num_threads, prefetch_depth, hw_decoder_load, pipelines, decoder: For the
             translated mode, as for timm's loader.
     """
-
-    _adapter: Callable[[], Any] | None = None  # Accelerate's, if this is what that holds.
 
     def __init__(
         self,
@@ -89,9 +86,10 @@ class DataLoader(data.DataLoader[Any]):
         pipelines: int | None = None,
         decoder: str | None = None,
     ) -> None:
-        given = {name: value for name, value in locals().items() if name in _PYTORCHS - {"self"}}
-        if mode not in (None, *MODES):
-            raise ValueError(f"mode must be {', '.join(map(repr, MODES))} or None, not {mode!r}.")
+        arguments = locals()
+        given = {name: arguments[name] for name in _PYTORCHS if name in arguments}
+        options = Options(*(arguments[name] for name in Options._fields))
+        options.check()
         if is_path(dataset) or class_map:
             given["dataset"] = dataset = ImageDataset(**vars(source_of(dataset, "", class_map)))
         if isinstance(dataset, Mapping) and type(dataset).__name__.endswith("DatasetDict"):
@@ -107,16 +105,10 @@ class DataLoader(data.DataLoader[Any]):
             own.schedule, own.divided = schedule, bool(shard)
             given |= {"sampler": own, "shuffle": None}
         super().__init__(**given)
-        # Lightning makes a loader again from the attributes that have its arguments' names.
-        self.transform, self.device, self.seed, self.shard = transform, device, seed, shard
-        self.skip_corrupt, self.mode, self.backend = skip_corrupt, mode, backend
-        self.num_threads, self.prefetch_depth, self.pipelines = (
-            num_threads,
-            prefetch_depth,
-            pipelines,
-        )
-        self.hw_decoder_load, self.decoder = hw_decoder_load, decoder
-        choose_tuning(gpu_decoding=False, **self._speed_settings())  # A wrong one is refused now.
+        self._given_options = options
+        self._adapter: Callable[[], Any] = _no_adapter  # Gives Accelerate's, if that holds this.
+        for name, value in options._asdict().items():  # Lightning makes a loader again from these.
+            self.__dict__.setdefault(name, value)
         if isinstance(sampler, OwnSampler):  # Lightning has passed on another loader's.
             schedule, shuffle = sampler.schedule, sampler.shuffles
         self._loops = Loops(schedule, Tally(), bool(shuffle))
@@ -125,15 +117,25 @@ class DataLoader(data.DataLoader[Any]):
     def __iter__(self) -> Batches:
         self._check_ranks()
         self._prepare_for_accelerate()
-        sampling = self._sampling()
-        return self._loops.iterate(self, sampling, functools.partial(self._begin, sampling))
+        options, sampling = self._options(), self._sampling()
+        if options.device is None:  # Lightning chooses a rank's GPU after the loaders are made.
+            theirs = getattr(self._adapter(), "__dict__", {}).get("device")
+            options = options._replace(
+                device=theirs or ("cuda" if torch.cuda.is_available() else "cpu")
+            )
+        return self._loops.iterate(
+            self, options, sampling, functools.partial(self._begin, sampling)
+        )
+
+    def _get_iterator(self) -> Batches:
+        return DataLoader.__iter__(self)
 
     def __len__(self) -> int:
         sampling = self._sampling()
         return sampling.steps() if sampling.divides else super().__len__()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: one for name, one in vars(self).items() if name != "_adapter"}
+        return {**vars(self), "_adapter": _no_adapter, "_iterator": None}
 
     def report(self) -> dict[str, Any]:
         """The last loop's `mode`, the `images` that were opened so far, how many of them were
@@ -150,6 +152,7 @@ class DataLoader(data.DataLoader[Any]):
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next loop's epoch. One that is being resumed still goes on where it was."""
+        self._loops.schedule.restarted_at = 0
         self._loops.schedule.set_epoch(epoch)
         if (sampler := self._sampling().with_epoch) is not None:
             sampler.set_epoch(epoch)
@@ -157,40 +160,52 @@ class DataLoader(data.DataLoader[Any]):
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch yielded."""
         sampling, loops = self._sampling(), self._loops
-        if loops.tally.mode is None and loops.translation(self, sampling)[1] is not None:
+        adapter = loops.schedule.adapter and loops.schedule.adapter()
+        if adapter is not None and self._adapter() is None:  # It fetches one batch ahead.
+            return {name: one for name, one in adapter.state_dict().items() if name[0] != "_"}
+        if loops.tally.mode is None and loops.translation(self, self._options(), sampling)[1]:
             loops.schedule.draw_seeds(self.generator)
         return state_of(loops.schedule, sampling)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """The next loop yields the batches that would have followed the saved state."""
-        load_state(state, self._loops.schedule, self._sampling(), length_of(self))
+        load_state(state, self._loops.schedule, self._sampling(), self._steps())
+
+    def _options(self) -> Options:
+        """A subclass may mean something else by an attribute such as `mode`."""
+        if type(self) is not DataLoader:
+            return self._given_options
+        return Options(*(getattr(self, name) for name in Options._fields))
 
     def _sampling(self) -> Sampling:
         """The job may start after the loader is made, so its ranks are looked up at each use."""
-        rank, ranks = (0, 1) if self.shard is False else job_ranks()
+        shard = self._options().shard
+        rank, ranks = (0, 1) if shard is False else job_ranks()
         if isinstance(self.dataset, data.IterableDataset):
             return Sampling(None, self.generator, rank, ranks)
         batches = self.sampler if self.batch_sampler is None else self.batch_sampler
-        divides = bool(self.shard) and ranks > 1 and not has_rank(batches)
+        divides = bool(shard) and ranks > 1 and not has_rank(batches)
         sampling = Sampling(batches, self.generator, rank, ranks, divides)
-        if not sampling.is_plain and isinstance(own := sampling.samplers[-1], OwnSampler):
-            own.divided = False  # Its batches are dealt out instead.
-        return sampling
+        own = sampling.samplers[-1]
+        if sampling.is_plain or not (isinstance(own, OwnSampler) and own.divided):
+            return sampling
+        own.pads = True  # Whatever wraps it must get equally many indices on all ranks.
+        return Sampling(batches, self.generator, rank, ranks)
 
     def _check_ranks(self) -> None:
-        sampling, ranks = self._sampling(), job_ranks()[1]
-        if self.shard is False or self._adapter or sampling.batches is None:
+        sampling, ranks, shard = self._sampling(), job_ranks()[1], self._options().shard
+        if shard is False or self._adapter() is not None or sampling.batches is None:
             return
         launched = int(os.environ.get("WORLD_SIZE") or 1)
         if has_rank(sampling.batches):
             return
-        if self.shard is None and ranks > 1:
+        if shard is None and ranks > 1:
             raise ValueError(
                 f"This job has {ranks} ranks, and the loader's sampler has no `rank`. Pass "
                 "shard=True to give each rank its part of an epoch, or shard=False if each is to "
                 "get all that its data set and sampler give."
             )
-        if self.shard and launched > ranks and self._loops.tally.is_news("no group"):
+        if shard and launched > ranks and self._loops.tally.is_news("no group"):
             _log.warning(
                 "WORLD_SIZE is %d, but there is no process group yet, so this rank gets the whole "
                 "data set. Call torch.distributed.init_process_group first, or pass shard=False.",
@@ -198,53 +213,49 @@ class DataLoader(data.DataLoader[Any]):
             )
 
     def _begin(self, sampling: Sampling) -> Loop:
-        schedule, adapter = self._loops.schedule, self._adapter and self._adapter()
-        agrees = sampling.divides
-        if adapter is not None:  # It divides our sampler's order, and counts the epochs.
-            if not schedule.resuming:
-                schedule.set_epoch(adapter.iteration)
-            seeded = schedule.seeds is not None and isinstance(sampling.samplers[-1], Shuffled)
-            agrees = seeded and has_rank(sampling.batches)
-        steps = length_of(self) if sampling.batches is not None else None
-        loop = schedule.begin(sampling, steps, agrees)
-        loop.skipped = sum(getattr(one, "skip_batches", 0) for one in sampling.samplers)
-        return loop
+        schedule, own = self._loops.schedule, sampling.samplers[-1]
+        agrees = sampling.divides or (
+            isinstance(own, OwnSampler) and own.divided and sampling.ranks > 1
+        )
+        schedule.adapter = None
+        if (adapter := self._adapter()) is not None:  # It divides our sampler's order.
+            follow_epoch(adapter, schedule, sampling)
+            agrees = (
+                bool(schedule.seeds) and isinstance(own, Shuffled) and has_rank(sampling.batches)
+            )
+        return schedule.begin(sampling, self._steps(), agrees)
 
-    def _device_now(self) -> torch.device | str:
-        """Late, because Lightning chooses a rank's GPU after the script has made its loaders."""
-        theirs = self._adapter and vars(self._adapter() or self).get("device")
-        chosen = self.device if self.device is not None else theirs
-        return chosen or ("cuda" if torch.cuda.is_available() else "cpu")
-
-    def _speed_settings(self) -> dict[str, Any]:
-        return {"workers": self.num_workers, **{name: getattr(self, name) for name in VARIABLES}}
+    def _steps(self) -> int | None:
+        """A subclass's own length may be that of a part of an endless loop."""
+        try:
+            return DataLoader.__len__(self)
+        except (TypeError, NotImplementedError):
+            return None
 
     def _prepare_for_accelerate(self) -> None:
-        timeout = Timeout(self.timeout)
-        options = {name: getattr(self, name) for name in _OWN}
-        options["mode"] = PYTORCH if self.mode == PYTORCH else DEFERRED
-        loops = self._loops
+        timeout, loops = Timeout(self.timeout), self._loops
         timeout.adopt = functools.partial(
-            _adopt, options, loops.schedule, loops.tally, loops.shuffles
+            _adopt, self._options(), loops.schedule, loops.tally, loops.shuffles
         )
         object.__setattr__(self, "timeout", timeout)  # Lightning repeats assignments on its copy.
 
 
+def _no_adapter() -> None:
+    return None
+
+
 def _adopt(
-    options: Mapping[str, Any], schedule: Schedule, tally: Tally, shuffles: bool, adapter: Any
+    options: Options, schedule: Schedule, tally: Tally, shuffles: bool, theirs: Any, adapter: Any
 ) -> DataLoader:
     """Our loader, with the arguments of the one that Accelerate has made."""
-    theirs = adapter.base_dataloader
-    given = {name: getattr(theirs, name) for name in _PYTORCHS if hasattr(theirs, name)}
-    if isinstance(theirs.dataset, data.IterableDataset):
-        del given["sampler"], given["batch_sampler"]
-    elif theirs.batch_size is None and theirs.batch_sampler is not None:
-        del given["sampler"], given["batch_size"]
-    else:
-        del given["batch_sampler"]
-    ours = DataLoader(**given, **options)
-    ours._loops, ours._adapter = Loops(schedule, tally, shuffles), weakref.ref(adapter)
+    options = options._replace(mode=PYTORCH if options.mode == PYTORCH else DEFERRED)
+    if adapter is not None or isinstance(theirs.dataset, data.IterableDataset):
+        options = options._replace(shard=None)
+    ours = DataLoader(**arguments_of(theirs, _PYTORCHS), **options._asdict())
+    ours._loops = Loops(schedule, tally, shuffles)
     ours._prepare_for_accelerate()
-    if isinstance(own := ours._sampling().samplers[-1], OwnSampler):
-        own.divided = False
+    if adapter is not None:
+        ours._adapter = weakref.ref(adapter)
+        if isinstance(own := ours._sampling().samplers[-1], OwnSampler):
+            own.divided, own.prepared = False, True
     return ours

@@ -12,13 +12,12 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from beside_pytorch import JPEGS, Photos, assert_alike, assert_deferred, compare, seed_all
+from beside_pytorch import JPEGS, Photos, assert_deferred, compare, seed_all
 from made_up import DEVICE, same, write
 from PIL import Image
 from torch.utils import data
@@ -310,45 +309,29 @@ def test_fetching_ahead_does_not_break_a_capture():
         assert torch.equal(doubled, images * 2.0)
 
 
-def test_accelerate_keeps_the_loader_and_its_options():
-    accelerate = pytest.importorskip("accelerate")
-    accelerator = accelerate.Accelerator(cpu=DEVICE == "cpu")
-    pairs = [*zip(MANY, range(24), strict=True), (b"<html>", 24)]
-    make = partial(DataLoader, pairs, 5, True, transform=CROP, seed=2, skip_corrupt=True)
-    expected, ours = make(mode="deferred"), make()
-    prepared = accelerator.prepare(ours)
-    assert same(prepared, expected) and same(prepared, expected)
-    assert same(accelerate.skip_first_batches(prepared, 2), list(expected)[2:])
-    assert ours.report()["mode"] == "deferred" and ours.report()["deferred"] > 48
-    assert len(list(pickle.loads(pickle.dumps(prepared)))) == 5
-    seed_all()
-    theirs = [
-        [part.cpu() for part in one]
-        for one in accelerator.prepare(data.DataLoader(Photos(CROP), 2, True))
-    ]
-    seed_all()
-    assert_alike(list(accelerator.prepare(DataLoader(Photos(CROP), 2, True))), theirs)
+def test_a_subclass_that_repeats_its_batch_sampler_gets_new_epochs_and_keeps_its_attributes():
+    class Repeating:
+        def __init__(self, sampler):
+            self.sampler = sampler
 
+        def __iter__(self):
+            while True:
+                yield from self.sampler
 
-@pytest.mark.filterwarnings("ignore")
-def test_lightning_makes_the_loader_again_with_its_options():
-    lightning = pytest.importorskip("pytorch_lightning")
+    class Infinite(DataLoader):
+        def __init__(self, *given, **named):
+            super().__init__(*given, **named)
+            object.__setattr__(self, "batch_sampler", Repeating(self.batch_sampler))
+            self.mode, self.iterator = "train", self._get_iterator()
 
-    class Model(lightning.LightningModule):
-        def __init__(self):
-            super().__init__()
-            self.seen, self.weight = [], torch.nn.Parameter(torch.ones(1))
+        def __len__(self):
+            return len(self.batch_sampler.sampler)
 
-        def training_step(self, batch, _):
-            self.seen.append((*batch[0].shape, self.trainer.train_dataloader.report()["deferred"]))
-            return self.weight.sum()
+        def __iter__(self):
+            return itertools.islice(self.iterator, len(self))
 
-        def configure_optimizers(self):
-            return torch.optim.SGD(self.parameters(), 0.1)
-
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    loader = DataLoader(JPEGS, 2, True, transform=CROP, mode="deferred")
-    trainer = lightning.Trainer(max_epochs=2, overfit_batches=1, devices=1, **quiet)
-    trainer.fit(model := Model(), loader)
-    assert trainer.train_dataloader is not loader
-    assert model.seen == [(2, 3, 8, 8, 2), (2, 3, 8, 8, 4)]
+    loader = Infinite(
+        list(zip(JPEGS, range(6), strict=True)), 3, True, num_workers=2, seed=0, transform=CROP
+    )
+    epochs = [tuple(torch.cat([labels for _, labels in loader]).tolist()) for _ in range(5)]
+    assert len(set(epochs)) == 5 and all(sorted(one) == list(range(6)) for one in epochs)

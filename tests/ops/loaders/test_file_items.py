@@ -76,6 +76,16 @@ def test_further_fields_are_kept_and_a_collate_fn_gets_the_items_as_they_are():
     assert first.keys() == items[0].keys() and first["image"].shape == (3, 6, 8)
 
 
+def test_a_path_beside_decoded_fields_is_only_a_text(tmp_path):
+    path, views = str(write(tmp_path / "a.jpg", JPEGS[0])), [torch.ones(3, 2, 2)] * 2
+    for item in (
+        {"views": views, "path": path},
+        {"features": torch.ones(4), "path": path},
+        (path, views),
+    ):
+        compare([item], mode=None)
+
+
 def test_masks_and_boxes_are_transformed_with_their_image():
     mask = tv_tensors.Mask((torch.arange(83) < 2).expand(61, 83))
     box = tv_tensors.BoundingBoxes([[0, 0, 3, 8]], format="XYXY", canvas_size=(61, 83))
@@ -125,11 +135,13 @@ def test_a_transform_replaces_the_data_sets_own_or_is_refused(folder):
 
 def test_each_loop_looks_at_the_data_set_anew(folder):
     dataset = ImageFolder(folder, SMALL)
-    loader = DataLoader(dataset, 8)
+    loader = DataLoader(dataset, 8, True)
     list(loader)
     dataset.transform = v1.Compose([v1.CenterCrop(5), v1.PILToTensor()])
     dataset.samples = [(path, 9) for path, _ in dataset.samples * 2]
     assert {(images.shape[-1], *labels.unique().tolist()) for images, labels in loader} == {(5, 9)}
     assert loader.report() == {"mode": "translated", "images": 150, "deferred": 150, "reasons": {}}
+    del dataset.samples[5:]
+    assert sorted(numbers(loader)) == list(range(5))
     dataset.transform = lambda image: torch.zeros(2)
-    assert next(iter(loader))[0].shape == (8, 2) and loader.report()["mode"] != "translated"
+    assert next(iter(loader))[0].shape == (5, 2) and loader.report()["mode"] != "translated"

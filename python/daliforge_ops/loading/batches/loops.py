@@ -17,19 +17,17 @@ from ..errors import UnsupportedError
 from ..order.sampling import Sampling
 from ..order.schedule import Loop, Schedule, Step, draw_seed
 from ..pipeline.placement import Placement, place
-from ..pipeline.tuning import choose_tuning
 from ..recipe.stages import Recipe
 from ..recipe.torchvision import is_random
 from .deferred import DeferredBatches, Workers, has_own_collation
 from .delivery import Delivery
 from .items import ItemReader
+from .options import DEFERRED, PYTORCH, TRANSLATED, Options
 from .tally import Tally
 from .translation import gives_files, recipe_for, transforms_of
 
 if TYPE_CHECKING:
     from .translated import Pipelines
-
-MODES = TRANSLATED, DEFERRED, PYTORCH = "translated", "deferred", "pytorch"
 
 _AUGMENTS = re.compile("Rand|Jitter|Augment")
 
@@ -85,25 +83,26 @@ class Loops:
     shuffles: bool
     holds_files: bool | None = None  # As a fetch has shown.
     pipelines: Pipelines | None = field(default=None, repr=False)
-    _workers: Workers | None = field(default=None, repr=False)
     _delivery: Delivery | None = field(default=None, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Loops, (self.schedule, self.tally, self.shuffles, self.holds_files)
 
-    def translation(self, ours: Any, sampling: Sampling) -> tuple[Recipe | None, Source | None]:
+    def translation(
+        self, ours: Any, options: Options, sampling: Sampling
+    ) -> tuple[Recipe | None, Source | None]:
         """Neither, if the loop is not translated. No source, if only a fetch would tell."""
-        if ours.mode not in (None, TRANSLATED):
+        if options.mode not in (None, TRANSLATED):
             return None, None
-        forced = ours.mode == TRANSLATED
+        forced = options.mode == TRANSLATED
         try:
             _require_plain(ours, sampling)
             files = gives_files(ours.dataset)
             if files is None:
-                files = ours.transform is not None or self.holds_files
-            if files is False and not forced and ours.transform is None:
+                files = options.transform is not None or self.holds_files
+            if files is False and not forced and options.transform is None:
                 return None, None
-            recipe = recipe_for(ours.dataset, ours.transform)
+            recipe = recipe_for(ours.dataset, options.transform)
             if recipe.on_tensors and not (forced or is_random(recipe)):
                 return (
                     None,
@@ -111,44 +110,50 @@ class Loops:
                 )  # PyTorch's pixels can be had, and a metric may show a difference.
             known = forced or files is not None
             return recipe, source_of(ours.dataset, "", whole=True) if known else None
-        except ValueError:  # Also a value that is out of the operators' range.
+        except Exception:  # The other modes meet a fault of the data set where PyTorch would.
             if forced:
                 raise
             return None, None
 
-    def iterate(self, ours: Any, sampling: Sampling, begin: Callable[[], Loop]) -> Batches:
-        placement = place(ours._device_now(), ours.backend)
-        recipe, source = self.translation(ours, sampling)
-        if ours.transform is not None and self.tally.is_news("replaced"):
-            _warn_of_own_transforms(ours.dataset, ours.transform)
+    def iterate(
+        self, ours: Any, options: Options, sampling: Sampling, begin: Callable[[], Loop]
+    ) -> Batches:
+        placement = place(options.device or "cpu", options.backend)
+        recipe, source = self.translation(ours, options, sampling)
+        if options.transform is not None and self.tally.is_news("replaced"):
+            _warn_of_own_transforms(ours.dataset, options.transform)
         if source is not None:
             self.schedule.draw_seeds(ours.generator)
 
         def start() -> _Batches:
             loop = begin()
             if recipe and source is not None:
-                return self._translated(ours, placement, recipe, source, loop, iter(loop))
-            deferred = self._deferred(ours, placement.device, loop)
+                return self._translated(ours, options, placement, recipe, source, loop, iter(loop))
+            deferred = self._deferred(ours, options, placement.device, loop)
             if recipe is None:
                 return deferred
-            return _Undecided(deferred, lambda: self._switch(ours, placement, loop))
+            return _Undecided(deferred, lambda: self._switch(ours, options, placement, loop))
 
         batches = Batches(start, ours.__len__)
-        if self.schedule.seeds is None and not sampling.divides:  # PyTorch draws its seeds now.
+        is_pytorchs = self.schedule.seeds is None and not (options.shard or self.schedule.resuming)
+        if is_pytorchs:  # That draws its seeds and starts its workers now.
             batches.started()
         return batches
 
-    def _switch(self, ours: Any, placement: Placement, loop: Loop) -> _Batches | None:
+    def _switch(
+        self, ours: Any, options: Options, placement: Placement, loop: Loop
+    ) -> _Batches | None:
         self.holds_files = True
-        recipe, source = self.translation(ours, loop.sampling)
+        recipe, source = self.translation(ours, options, loop.sampling)
         if recipe is None or source is None:
             return None
-        self._workers = None
-        return self._translated(ours, placement, recipe, source, loop, loop.again())
+        ours._iterator = None
+        return self._translated(ours, options, placement, recipe, source, loop, loop.again())
 
     def _translated(
         self,
         ours: Any,
+        options: Options,
         placement: Placement,
         recipe: Recipe,
         source: Source,
@@ -157,8 +162,8 @@ class Loops:
     ) -> _Batches:
         from .translated import Pipelines, TranslatedBatches, Window  # It imports DALI.
 
-        tuning = choose_tuning(gpu_decoding=placement.gpu_decoding, **ours._speed_settings())
-        training, skips = self.shuffles or is_random(recipe), ours.skip_corrupt
+        tuning = options.tuning(placement.gpu_decoding, ours.num_workers)
+        training, skips = self.shuffles or is_random(recipe), options.skip_corrupt
         if not self.pipelines or self.pipelines.key != (placement, tuning, training, skips):
             self.pipelines = Pipelines(placement, tuning, training, skips)
             if _log.isEnabledFor(logging.INFO):
@@ -172,25 +177,27 @@ class Loops:
         self.tally.start_loop(TRANSLATED, ours.num_workers, skips, placement.on_gpu)
         return TranslatedBatches(self.pipelines, source, recipe, loop, window, self.tally)
 
-    def _deferred(self, ours: Any, device: torch.device, loop: Loop) -> DeferredBatches:
+    def _deferred(
+        self, ours: Any, options: Options, device: torch.device, loop: Loop
+    ) -> DeferredBatches:
         on_gpu = device.type == "cuda"
-        mode = ours.mode or (DEFERRED if on_gpu else PYTORCH)
+        mode = options.mode or (DEFERRED if on_gpu else PYTORCH)
         key = device, mode == DEFERRED, loop.seed_at(0) is not None
-        workers = self._workers
+        workers = ours._iterator  # As in PyTorch, a script clears that to start its workers anew.
         if not workers or workers.key != key:
-            augments = _AUGMENTS.search(repr(transforms_of(ours.dataset, ours.transform)))
+            augments = _AUGMENTS.search(repr(transforms_of(ours.dataset, options.transform)))
             reader = ItemReader(
                 ours.dataset,
-                ours.transform,
+                options.transform,
                 collates=has_own_collation(ours) or ours.batch_sampler is None,
                 replaces=self.shuffles or bool(augments),
-                skips=ours.skip_corrupt,
+                skips=options.skip_corrupt,
             )
             workers = Workers(ours, reader, *key)
-        self._workers = workers if ours.persistent_workers else None
+        ours._iterator = workers if ours.persistent_workers else None
         if not self._delivery or self._delivery.device != device:
             self._delivery = Delivery(device)
-        self.tally.start_loop(mode, ours.num_workers, ours.skip_corrupt, on_gpu)
+        self.tally.start_loop(mode, ours.num_workers, options.skip_corrupt, on_gpu)
         return DeferredBatches(workers, loop, self._delivery, self.tally)
 
 

@@ -80,6 +80,8 @@ def holds_file(item: Any) -> bool:
     image, others = item if key is None else item[key], fields_of(item, key).values()
     if not is_encoded(image) or (key == 0 and len(others) != 1) or any(map(_is_decoded, others)):
         return False
+    if key == "path" and any(getattr(one, "ndim", 0) for one in others):
+        return False  # It only says where the other fields came from.
     if isinstance(image, Mapping):
         image = image["bytes"] or image["path"] or b""
     if isinstance(image, (str, os.PathLike)):
@@ -105,6 +107,8 @@ def _starts_as_image(start: bytes) -> bool:
 
 
 def _is_decoded(field: Any) -> bool:
+    if isinstance(field, (Mapping, tuple, list)):
+        return any(map(_is_decoded, field.values() if isinstance(field, Mapping) else field[:1]))
     is_array = getattr(field, "ndim", 0) >= 3 and not follows_image(field)
     return is_array or isinstance(field, Image.Image)
 

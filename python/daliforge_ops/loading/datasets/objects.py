@@ -72,6 +72,8 @@ def modes_of(dataset: Any) -> set[str]:
 
 def member_at(dataset: Any, index: Any) -> tuple[Any, Any]:
     """The data set that a sample is from, and its index there."""
+    if getattr(index, "ndim", None) == 0:
+        index = index.item()
     if isinstance(index, Integral) and _behaves_as(dataset, Subset):
         return member_at(dataset.dataset, dataset.indices[index])
     if isinstance(index, Integral) and _behaves_as(dataset, ConcatDataset):
@@ -166,7 +168,8 @@ def checked_indices(indices: Iterable[Any], count: int, owner: str) -> Integers:
 
 
 def _behaves_as(dataset: Any, kind: Any) -> bool:
-    return getattr(type(dataset), "__getitem__", None) is kind.__getitem__
+    names = "__getitem__", "__getitems__"
+    return all(getattr(type(dataset), name, None) is getattr(kind, name, None) for name in names)
 
 
 def _is_shard(item: Any) -> bool:

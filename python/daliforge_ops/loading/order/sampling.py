@@ -67,6 +67,11 @@ class Sampling:
     def with_epoch(self) -> Any:
         return next((one for one in self.samplers if hasattr(one, "set_epoch")), None)
 
+    @cached_property
+    def skipped(self) -> int:
+        """The steps that a sampler of Accelerate's leaves out."""
+        return sum(getattr(one, "skip_batches", 0) for one in self.samplers)
+
     def generators(self) -> dict[str, Generator]:
         """Those of the loader and its samplers."""
         every = [self.generator, *(getattr(one, "generator", None) for one in self.samplers)]

@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import zlib
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -57,9 +57,12 @@ class Schedule:
         self.resuming = False
         self.current: Loop | None = None  # The loop that moves the position.
         self.passes = 0  # That others have made over the loader's own sampler, in this epoch.
+        self.restarted_at = 0  # The epoch at which a framework began to count from 0 again.
+        self.told: int | None = None  # The last epoch by Accelerate's count.
+        self.adapter: Callable[[], Any] | None = None  # Accelerate's, if it runs the current loop.
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "current": None}
+        return {**vars(self), "current": None, "adapter": None}
 
     def draw_seeds(self, generator: torch.Generator | None) -> None:
         if self.seeds is None and not (self.resuming and self.position.step):
@@ -80,7 +83,10 @@ class Schedule:
     def begin(self, sampling: Sampling, steps: int | None, agrees: bool) -> Loop:
         """With `agrees`, all ranks take rank 0's order."""
         sampler_epoch = getattr(sampling.with_epoch, "epoch", None)
-        moved_on = self.progress.sampler_epoch not in (None, sampler_epoch)
+        saved = self.progress.sampler_epoch if self.resuming else None
+        if saved is not None and sampler_epoch is not None and sampler_epoch < saved:
+            sampling.with_epoch.set_epoch(sampler_epoch := saved)  # A framework has restarted.
+        moved_on = saved not in (None, sampler_epoch)
         if self.position.step and (moved_on or not self.resuming):  # A loop was left early.
             self.position, self.progress = Position(self.position.epoch + 1, 0), Progress()
         if agrees:
@@ -115,7 +121,6 @@ class Loop:
         self._schedule, self.sampling, self._length = schedule, sampling, steps
         self.seeds, self._saved = schedule.seeds, schedule.progress
         self.epoch, self.first = schedule.position
-        self.skipped = 0  # The steps that a sampler of Accelerate's leaves out.
         self._next, self._checksums = self.first, deque[int | None]()
         self._draws: Draws | None = None
         self._steps: Iterator[Step] = iter(())
@@ -150,7 +155,11 @@ class Loop:
         """For what the user's code draws, if a seed was given."""
         if not (self.seeds and self.seeds.given):
             return None
-        batch = (step + self.skipped) * self.sampling.ranks + self.sampling.rank
+        batch = (step + self.sampling.skipped) * self.sampling.ranks + self.sampling.rank
+        if (
+            self.sampling.batches is None
+        ):  # A stream may shuffle alike on all ranks, and then slice.
+            batch = 0
         return self.seeds.draw, self.epoch, 2, batch
 
     def advance(self) -> None:
@@ -237,28 +246,38 @@ class OwnSampler:
     schedule: Schedule
     shuffles = False
     divided = False  # Whether it gives only this rank's part.
+    pads = False  # Whether the first indices fill up a shorter part.
+    prepared = False  # Accelerate's count of epochs is followed elsewhere.
 
     @property
     def count(self) -> int:
         return len(self.data_source)
 
     def set_epoch(self, epoch: int) -> None:
-        self.schedule.set_epoch(epoch)
+        schedule = self.schedule
+        if self.prepared:
+            return
+        if schedule.resuming and 0 <= epoch < schedule.position.epoch:  # As Fabric's count does.
+            schedule.restarted_at = schedule.position.epoch - epoch
+        schedule.set_epoch(epoch + schedule.restarted_at)
+
+    def _places(self) -> range:
+        rank, ranks = job_ranks() if self.divided else (0, 1)
+        return range(rank, self.count + (-self.count % ranks if self.pads else 0), ranks)
 
     def __len__(self) -> int:
-        rank, ranks = job_ranks() if self.divided else (0, 1)
-        return len(range(rank, self.count, ranks))
+        return len(self._places())
 
     def __iter__(self) -> Iterator[int]:
-        schedule = self.schedule
-        rank, ranks = job_ranks() if self.divided else (0, 1)
+        schedule, places = self.schedule, self._places()
         if schedule.seeds is None or not self.count:
-            yield from itertools.islice(super().__iter__(), rank, None, ranks)  # type: ignore[misc]
+            drawn = super().__iter__()  # type: ignore[misc]
+            yield from itertools.islice(drawn, places.start, None, places.step)
             return
         epoch, schedule.passes = schedule.position.epoch + schedule.passes, schedule.passes + 1
         order = SampleOrder(self.count, self.count, False, shuffle=self.shuffles)
         whole = replace(order, shuffle_seed=schedule.seeds.shuffle).indices(Position(epoch, 0))
-        yield from whole[rank::ranks].tolist()
+        yield from whole[np.arange(places.start, places.stop, places.step) % self.count].tolist()
 
 
 class InOrder(OwnSampler, SequentialSampler):

@@ -81,7 +81,7 @@ def load_state(
             f"{steps} steps."
         )
     generators, ours = dict(saved.get("generators", {})), state["rank"] == rank
-    if generators and not (ours or sampling.divides or has_rank(sampling.batches)):
+    if generators and not (ours or _draws_alike(sampling, generators)):
         if step:
             raise ValueError(
                 f"Rank {state['rank']} saved the state, and each rank's sampler draws its own "
@@ -98,15 +98,26 @@ def load_state(
     checksum = state["checksum"] if ours and state["checksum"] != _NONE else None
     progress = Progress(generators, checksum, getattr(sampling.with_epoch, "epoch", None))
     schedule.progress = progress if step else Progress()
-    schedule.position, schedule.resuming, schedule.current = position, True, None
+    schedule.position, schedule.resuming = position, True
+    schedule.current = schedule.adapter = None
+
+
+def _draws_alike(sampling: Sampling, saved: Mapping[str, str]) -> bool:
+    """Whether this rank's sampler takes its part of the order that the saving rank's drew."""
+    if sampling.divides or any(hasattr(one, "process_index") for one in sampling.samplers):
+        return True  # We and Accelerate give all ranks one generator.
+    own = sampling.generators()
+    pairs = ((own[name], text) for key, text in saved.items() if (name := key.split("@")[0]) in own)
+    # A generator's state starts with its seed.
+    return has_rank(sampling.batches) and all(
+        one.get()[:8].equal(one.parsed(text)[:8]) for one, text in pairs
+    )
 
 
 def _seeds_in(state: Mapping[str, int], own: Seeds | None, rank: int) -> Seeds | None:
     if state["shuffle_seed"] == _NONE:
         return None if state["step"] else own
     shared, draw = state["draw_seed_rank"] == _EVERY_RANK, state["draw_seed"]
-    if (
-        not shared and state["draw_seed_rank"] != rank
-    ):  # That is not the seed that this rank drew with.
+    if not shared and state["draw_seed_rank"] != rank:  # This rank drew with another.
         draw = own.draw if own else seed_or_pytorchs(None)
     return Seeds(state["shuffle_seed"], draw, shared, bool(state["seed_given"]))

@@ -16,6 +16,7 @@ from .repairs import Repairs
 
 @dataclass
 class Job:
+    order: Order
     position: Position
     indices: Integers
     labels: Labels
@@ -38,7 +39,7 @@ class Feeder:
         planned = self._order.indices(position)
         indices = self._repairs.substitute(planned)
         paths, ranges, labels = self._repairs.locate(indices)
-        self.jobs.append(Job(position, indices, labels, indices != planned))
+        self.jobs.append(Job(self._order, position, indices, labels, indices != planned))
         classes = labels if are_classes(labels) else np.zeros(len(labels))  # For mixing.
         inputs = paths, ranges, self._order.keys(position), classes.astype(np.int64)
         return (*inputs, self._repairs.uninspected(indices)) if self._inspect else inputs

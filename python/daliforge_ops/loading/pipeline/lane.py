@@ -115,7 +115,8 @@ class Lane:
         verdicts = self._flags(outputs[0])
         undecoded = sum(map(self._flags, outputs[3:]), np.zeros_like(verdicts)) > 0
         doubtful = job.indices[(verdicts == _DOUBTFUL) | undecoded].tolist()
-        if job.wanted or self._order.training:
+        # The data set may have changed since an earlier loop.
+        if job.wanted or (self._order.training and job.order == self._order):
             self._repairs.rewrite(doubtful)
             self._repairs.report_damage(job.indices, (verdicts == _DAMAGED) | undecoded)
         if not job.wanted:
