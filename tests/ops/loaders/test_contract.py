@@ -333,5 +333,8 @@ def test_a_subclass_that_repeats_its_batch_sampler_gets_new_epochs_and_keeps_its
     loader = Infinite(
         list(zip(JPEGS, range(6), strict=True)), 3, True, num_workers=2, seed=0, transform=CROP
     )
-    epochs = [tuple(torch.cat([labels for _, labels in loader]).tolist()) for _ in range(5)]
+    epochs = []
+    for epoch in range(5):
+        loader.sampler.set_epoch(epoch)
+        epochs.append(tuple(torch.cat([labels for _, labels in loader]).tolist()))
     assert len(set(epochs)) == 5 and all(sorted(one) == list(range(6)) for one in epochs)

@@ -42,12 +42,12 @@ class Batches:
     """An iterator over a loader. It starts at its first batch, unless it is told to sooner."""
 
     def __init__(self, begin: Callable[[], _Batches], length: Callable[[], int]) -> None:
-        self._begin, self._length = begin, length
-        self._batches: _Batches | None = None
+        self._begin: Callable[[], _Batches] | None = begin
+        self._length = length
 
     def started(self) -> _Batches:
-        if self._batches is None:
-            self._batches = self._begin()
+        if self._begin:  # It refers to the loader, which may keep this iterator.
+            self._batches, self._begin = self._begin(), None
         return self._batches
 
     def __iter__(self) -> Batches:
@@ -134,7 +134,7 @@ class Loops:
                 return deferred
             return _Undecided(deferred, lambda: self._switch(ours, options, placement, loop))
 
-        batches = Batches(start, ours.__len__)
+        batches = Batches(start, sampling.steps)
         is_pytorchs = self.schedule.seeds is None and not (options.shard or self.schedule.resuming)
         if is_pytorchs:  # That draws its seeds and starts its workers now.
             batches.started()

@@ -131,6 +131,10 @@ class Loop:
         return self._next == self.first
 
     @property
+    def is_endless(self) -> bool:
+        return self._length is None
+
+    @property
     def is_at_end(self) -> bool:
         return self._next == self._length
 
@@ -255,7 +259,8 @@ class OwnSampler:
 
     def set_epoch(self, epoch: int) -> None:
         schedule = self.schedule
-        if self.prepared:
+        repeated = schedule.passes and schedule.current and schedule.current.is_endless
+        if self.prepared or repeated:  # A sampler that repeats this one has read ahead.
             return
         if schedule.resuming and 0 <= epoch < schedule.position.epoch:  # As Fabric's count does.
             schedule.restarted_at = schedule.position.epoch - epoch
