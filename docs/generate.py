@@ -32,6 +32,7 @@ from daliforge.runtime.commands import COMMANDS
 from daliforge.support.toml import Table
 
 MODULES = ("", ".fn", ".ops", ".data", ".timm", ".convnets")
+NEEDS_PYTORCH = "daliforge_ops.loading.batches.loops"  # Already at import. It has no public name.
 ABSENT = ("nvidia", "torch", "torchvision")
 
 
@@ -102,6 +103,12 @@ class Placeholder(ModuleType):
     def __call__(self, *arguments: object) -> Any:
         return Placeholder(f"{self.__name__}({', '.join(map(repr, arguments))})")
 
+    def __getitem__(self, parameters: object) -> Any:
+        return self
+
+    def __mro_entries__(self, bases: object) -> tuple[type, ...]:
+        return ()
+
     def __repr__(self) -> str:
         return self.__name__
 
@@ -118,6 +125,7 @@ def _imported(name: str) -> ModuleType:
 
 
 def python_api() -> str:
+    sys.modules[NEEDS_PYTORCH] = Placeholder(NEEDS_PYTORCH)
     parts, seen = [], set()
     described: set[str] = set()
     for module in (_imported(f"daliforge_ops{name}") for name in MODULES):

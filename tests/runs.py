@@ -48,10 +48,11 @@ def older_dali_without_timm(target, builds):
     return in_env(builds.ops_env(target, "pillow", conda_packages=PYTORCH), *loaders, *SHIMS)
 
 
-def oldest_pillow(builds):
-    """The first whose images can be deferred. It resizes in another order than Pillow 13."""
-    (packages,) = builds.env("pillow==11.0.0").root.glob("lib/*/site-packages")
-    return in_env(builds.torch_env(), OPS / "loaders/test_chains.py", PYTHONPATH=str(packages))
+def oldest_libraries(builds):
+    """Deferring leans on the insides of both. This Pillow also resizes in another order."""
+    oldest = (PYTORCH[0], "pytorch[version='2.3.*', build='cpu_generic*']", "torchvision")
+    env = builds.ops_env(TARGETS[-1], "pillow==11.0.0", "hypothesis", conda_packages=oldest)
+    return in_env(env, OPS / "loaders/test_chains.py")
 
 
 def sanitizers(builds):
@@ -87,7 +88,7 @@ RUNS = {
     "example": lambda builds: in_env(
         builds.env_of(builds.example_wheels()), "--pyargs", "masked_ops", package="masked_ops"
     ),
-    "pillow11": oldest_pillow,
+    "oldest-libraries": oldest_libraries,
     "clang": lambda builds: in_env(builds.ops_env(BY_CLANG), *SHIMS),
     "without-avx2": lambda builds: in_env(
         builds.ops_env(TARGETS[-1]), *ARRAYS, DALIFORGE_OPS_ISA="baseline"

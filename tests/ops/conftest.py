@@ -1,10 +1,15 @@
 """`made_up.DEVICE` is the GPU wherever PyTorch sees one, and `--require-gpu` insists on that."""
 
+import gc
 import os
 
 import pytest
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each collection would walk through all that the libraries have made at import.
 
 
 def pytest_sessionstart(session):

@@ -192,6 +192,19 @@ def test_a_state_resumes_at_the_right_sample(order, workers, seed):
     )
 
 
+@pytest.mark.parametrize("mode", ["translated", "deferred", "pytorch"])
+def test_a_state_of_format_1_resumes_with_the_samples_that_its_release_gave(mode):
+    state = {"format": 1, "epoch": 1, "step": 1, "samples": 10, "global_batch": 3}
+    state |= {"shuffle_seed": 7, "draw_seed": 7, "draw_seed_rank": -1}
+    pairs = [(JPEGS[0], number) for number in range(10)]
+    for order, expected in (
+        ({"shuffle": True}, [[6, 7, 1], [3, 4, 2], [5]]),
+        ({"sampler": data.RandomSampler(pairs)}, [[4, 0, 5], [9, 7, 6], [2]]),
+    ):
+        (loader := DataLoader(pairs, 3, **order, mode=mode)).load_state_dict(state)
+        assert [labels.tolist() for _, labels in loader] == expected
+
+
 def test_an_order_that_cannot_be_drawn_again_is_refused():
     class Unrepeatable:
         def __iter__(self):

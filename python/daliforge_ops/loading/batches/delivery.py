@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
-from ..._runtime.kit.declared import module
+from ..pipeline.placement import prepare_thread
 from ..replay.packed import Packed, Unpacked
 from .fetching import ARRIVED, Fetched, Ticket
 from .lookahead import Lookahead
@@ -36,11 +36,6 @@ class Delivery:
             if tensor.layout == torch.strided:
                 tensor.record_stream(torch.cuda.current_stream(self.device))
         return _emptied(batch) if fetched.is_empty else batch
-
-
-def prepare_thread(device: torch.device) -> None:
-    torch.cuda.set_device(device)  # It starts on GPU 0, where every rank would open a context.
-    module().ignore_others_captures()
 
 
 def _unpack_arrived(device: torch.device, stream: Any, ticket: Ticket) -> None:

@@ -13,11 +13,10 @@ from .. import QUEUES_CAME_LATE
 from ..datasets.samples import Source
 from ..order.sample_order import Order, Position
 from ..pipeline.lane import Batch, Lane
-from ..pipeline.placement import Placement
+from ..pipeline.placement import Placement, prepare_thread
 from ..pipeline.repairs import Repairs
 from ..pipeline.tuning import DALIS, OURS, Tuning
 from ..recipe.stages import Recipe
-from .delivery import prepare_thread
 from .lookahead import Lookahead
 
 _log = logging.getLogger("daliforge_ops")

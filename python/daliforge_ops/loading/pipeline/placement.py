@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
+from ..._runtime.kit.declared import module
 from ..errors import UnsupportedError
 
 BACKENDS = ("dali-gpu", "dali-cpu")
@@ -45,3 +46,8 @@ def place(device: torch.device | str, backend: str | None) -> Placement:
         raise UnsupportedError("device", str(device), "PyTorch sees no GPU here: use 'cpu'.")
     index = torch.cuda.current_device() if device.index is None else device.index
     return Placement(torch.device("cuda", index), gpu_decoding=backend != "dali-cpu")
+
+
+def prepare_thread(device: torch.device) -> None:
+    torch.cuda.set_device(device)  # It starts on GPU 0, where every rank would open a context.
+    module().ignore_others_captures()

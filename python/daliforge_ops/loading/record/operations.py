@@ -63,7 +63,7 @@ def _is_ordinary(tensor: torch.Tensor) -> bool:
 
 
 def _record(func: Any, args: Any, kwargs: dict[str, Any], tensors: list[torch.Tensor]) -> Any:
-    name, overload = func._opname, func._overloadname
+    name, overload = func.overloadpacket.__name__, func._overloadname
     if name.startswith("new_") or name.endswith("_like"):  # Only the shape matters.
         return func(_blank(args[0], _CPU), *args[1:], **kwargs) if tensors[:1] else NotImplemented
     if name in _RESHAPES:
@@ -98,7 +98,7 @@ def _blank(tensor: torch.Tensor, device: Any) -> torch.Tensor:
 
 def _view(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     base = args[0]
-    if not recorded_value(base) or func._opname == "as_strided":
+    if not recorded_value(base) or func.overloadpacket.__name__ == "as_strided":
         return NotImplemented
     made = func(_blank(base, "meta"), *args[1:], **kwargs)
     each = made if isinstance(made, (list, tuple)) else [made]
@@ -204,7 +204,9 @@ def _portable(func: Any, args: Any, kwargs: dict[str, Any], writes: bool) -> Any
     )
     try:
         made = func(*blanks[0], **blanks[1])
-        if func._opname.rstrip("_") in _ARITHMETIC:  # Only real memory has all rules for types.
+        if (
+            func.overloadpacket.__name__.rstrip("_") in _ARITHMETIC
+        ):  # Only real memory has all rules for types.
             ones = map_arguments(_one_like, args, kwargs)
             func(*ones[0], **ones[1])
     except Exception:  # Real memory gives PyTorch's own message.
@@ -215,7 +217,7 @@ def _portable(func: Any, args: Any, kwargs: dict[str, Any], writes: bool) -> Any
     if to_integer or made.is_complex() or not (writes or made.numel()):
         return NotImplemented
     result = None if writes else View(0, tuple(made.shape), made.stride(), 0)
-    action = Operation(func._opname, func._overloadname, given, named, result)
+    action = Operation(func.overloadpacket.__name__, func._overloadname, given, named, result)
     if writes:
         if 0 in made.stride():  # PyTorch refuses to write to an expanded tensor.
             return NotImplemented

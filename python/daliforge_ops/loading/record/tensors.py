@@ -153,7 +153,11 @@ def settle(tensor: Any) -> Any:
         assert cell.memory is not None
         with _DisableTorchDispatch(), DisableTorchFunctionSubclass():
             place = tensor.storage_offset(), tensor.shape, tensor.stride()
-            with torch._C._AutoDispatchBelowADInplaceOrView():
+            versions = torch._C.DispatchKeySet(torch._C.DispatchKey.ADInplaceOrView)
+            with (
+                torch._C._AutoDispatchBelowAutograd(),
+                torch._C._ExcludeDispatchKeyGuard(versions),
+            ):  # It is no write.
                 tensor.set_(cell.memory.untyped_storage(), *place)
         tensor._cell = None
     return tensor

@@ -37,6 +37,8 @@ class Packed:
 
     def pin(self) -> None:
         self.parts = [one.pin_memory() if _is_on_host(one) else one for one in self.parts]
+        if self.replay:
+            self.replay.shipment.pin()
 
     def unpack(self, device: torch.device) -> Unpacked:
         """It also frees the files here, on the caller's thread, since that takes milliseconds."""

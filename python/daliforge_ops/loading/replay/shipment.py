@@ -17,11 +17,13 @@ import torch
 
 _LIBC = ctypes.CDLL(None, use_errno=True)  # conda's and uv's Pythons lack os.memfd_create.
 _CLOSE_ON_EXEC = 1
+_MOST_PINNED = 1 << 27  # In bytes, of each batch that the workers have made ahead.
 
 
 class Shipment:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self._copy: torch.Tensor | None = None
         weakref.finalize(self, os.close, descriptor)
 
     @classmethod
@@ -39,7 +41,17 @@ class Shipment:
     def __reduce__(self) -> tuple[Any, ...]:
         return _received, (DupFd(self._descriptor),)
 
+    def pin(self) -> None:
+        """Reading it ahead into reused memory spares the replay thousands of page faults."""
+        size = os.fstat(self._descriptor).st_size
+        if size <= _MOST_PINNED:
+            copy = torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
+            if os.preadv(self._descriptor, [copy.numpy()], 0) == size:
+                self._copy = copy
+
     def mapped(self) -> torch.Tensor:
+        if self._copy is not None:
+            return self._copy
         return torch.frombuffer(mmap.mmap(self._descriptor, 0), dtype=torch.uint8)
 
 
