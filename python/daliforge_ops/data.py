@@ -20,9 +20,10 @@ from .loading.batches.tally import Tally
 from .loading.datasets.classes import ClassMap
 from .loading.datasets.objects import ImageDataset, is_path, source_of
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
+from .loading.order.own_sampler import InOrder, OwnSampler, Shuffled
 from .loading.order.ranks import job_ranks, seed_or_pytorchs
 from .loading.order.sampling import Sampling, has_rank
-from .loading.order.schedule import InOrder, Loop, OwnSampler, Schedule, Shuffled
+from .loading.order.schedule import Loop, Schedule
 from .loading.order.state import load_state, state_of
 
 __all__ = ["CorruptImageError", "DataLoader", "DatasetError", "UnsupportedError"]

@@ -127,6 +127,12 @@ def test_a_transform_replaces_the_data_sets_own_or_is_refused(folder):
     dataset = Own(folder, own := v1.ToTensor())
     assert next(iter(DataLoader(dataset, 2, transform=SMALL)))[0].shape == (2, 3, 6, 8)
     assert dataset.transform is own
+
+    class Captioned(Listing):
+        def __getitem__(self, index):
+            return "a caption", self.transform(textured())
+
+    assert next(iter(DataLoader(Captioned([0]), transform=SMALL)))[1].shape == (1, 3, 6, 8)
     ((images, _),) = DataLoader(Photos(lambda image: image), 6, transform=SMALL)
     assert images.shape == (6, 3, 6, 8)
     with pytest.raises(UnsupportedError, match="does not call its attribute `transform`"):

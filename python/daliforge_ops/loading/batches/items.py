@@ -7,24 +7,21 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-import torch
 from PIL import Image, UnidentifiedImageError
 
 from ..datasets import fields
 from ..datasets.limits import check_sides, open_image
 from ..datasets.objects import member_at, members_of
-from ..datasets.samples import IN_MEMORY, NO_LABEL, Samples, read_place, stack_labels
+from ..datasets.samples import IN_MEMORY, Samples, read_place
 from ..errors import MOST_IN_A_ROW, CorruptImageError, UnsupportedError
-from ..record.functions import pil_to_tensor
 from ..record.recorder import CURRENT
+from .item_forms import as_batched, transformed, with_tensor
 
 _UNREADABLE = (OSError, SyntaxError, Image.DecompressionBombError)
-_MASK_MODES = ("1", "L", "P", "I", "I;16")
 _NOT_READ = object()
 
 
@@ -73,9 +70,8 @@ class ItemReader:
     def with_transform(self) -> Iterator[None]:
         """Puts the loader's transform in the place of the data set's own, for a while."""
         members = self._members if self._transform is not None else []
-        joint: list[Any] = [
-            getattr(one, "transforms", None) for one in members
-        ]  # A VisionDataset's.
+        # A VisionDataset keeps it a second time.
+        joint: list[Any] = [getattr(one, "transforms", None) for one in members]
         holders = [*members, *(one for one in joint if type(one).__name__ == "StandardTransform")]
         holders = [one for one in holders if "transform" in getattr(one, "__dict__", ())]
         self._own = {id(one): one.transform for one in holders}
@@ -137,7 +133,7 @@ class ItemReader:
             return items
         key = fields.image_key(items[0])
         has_image = isinstance(items[0] if key is None else items[0][key], Image.Image)
-        return [_with_tensor(item) for item in items] if has_image else items
+        return [with_tensor(item) for item in items] if has_image else items
 
     def _add_first_sound(self, read: Read, index: Any, item: Any, always: bool = False) -> None:
         for distance in range(MOST_IN_A_ROW):
@@ -195,17 +191,18 @@ class ItemReader:
         image = item if key is None else item[key]
         own = self._own.get(id(member), getattr(member, "transform", None))
         certain = self._transform is not None or bool(columns) or self._any_holds_file([item])
-        if certain and fields.is_encoded(image):
+        is_done = self._counted.calls > calls
+        if certain and not is_done and fields.is_encoded(image):
             image = _decoded(image, name)
         elif columns:
             image = image if member.features[key].mode else _decoded(image, name)
-        elif self._transform is None or self._counted.calls > calls:
+        elif self._transform is None or is_done:
             if isinstance(member, Samples) and not self.collates:
-                return _as_batched(item, key)
-            return item if self.collates else _with_tensor(item)
+                return as_batched(item, key)
+            return item if self.collates else with_tensor(item)
         elif isinstance(image, Image.Image) and own is None:
-            item = _transformed(item, key, image, self._transform)
-            return item if self.collates else _with_tensor(item)
+            item = transformed(item, key, image, self._transform)
+            return item if self.collates else with_tensor(item)
         else:
             fix = (
                 f"The {type(member).__name__} does not call its attribute `transform`, and its "
@@ -213,8 +210,8 @@ class ItemReader:
             )
             raise UnsupportedError("transform", type(self._transform).__name__, fix)
         read.holds_files = True
-        item = _transformed(item, key, image, own if self._transform is None else self._transform)
-        return item if self.collates else _as_batched(item, key)
+        item = transformed(item, key, image, own if self._transform is None else self._transform)
+        return item if self.collates else as_batched(item, key)
 
 
 def _corrupt(name: str, error: Exception) -> _Corrupt:
@@ -232,66 +229,3 @@ def _decoded(image: Any, name: str) -> Image.Image:
         return image.convert("RGB")  # type: ignore[no-any-return]
     except (*_UNREADABLE, ValueError) as error:
         raise _corrupt(name, error) from error
-
-
-def _replaced(item: Any, changes: Mapping[Any, Any]) -> Any:
-    if None in changes:
-        return changes[None]
-    if isinstance(item, Mapping):
-        return {**item, **changes}
-    values = [changes.get(number, value) for number, value in enumerate(item)]
-    return type(item)(*values) if hasattr(item, "_fields") else type(item)(values)
-
-
-def _transformed(item: Any, key: Any, image: Image.Image, transform: Any) -> Any:
-    others = {name: _as_mask(value) for name, value in fields.fields_of(item, key).items()}
-    item = _replaced(item, {**others, key: image})
-    if transform is None:
-        return item
-    if not any(
-        fields.follows_image(one) or isinstance(one, Image.Image) for one in others.values()
-    ):
-        return _replaced(item, {key: transform(image)})
-    module = type(transform).__module__
-    if module.startswith("torchvision.transforms.") and ".v2." not in module:
-        fix = "It would leave the masks and boxes behind. Use torchvision.transforms.v2."
-        raise UnsupportedError("transform", type(transform).__name__, fix)
-    return transform(item) if isinstance(item, Mapping) else transform(*item)
-
-
-def _as_mask(value: Any) -> Any:
-    if not (isinstance(value, Image.Image) and value.mode in _MASK_MODES):
-        return value
-    from torchvision.tv_tensors import Mask
-
-    return Mask(np.array(value))
-
-
-def _as_tensor(image: Any) -> Any:
-    if not isinstance(image, Image.Image):
-        return image
-    if (recorded := pil_to_tensor(None, image)) is not NotImplemented:
-        return recorded
-    return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)
-
-
-def _with_tensor(item: Any) -> Any:
-    key = fields.image_key(item)
-    image = item if key is None else item[key]
-    return _replaced(item, {key: _as_tensor(image)}) if isinstance(image, Image.Image) else item
-
-
-def _as_batched(item: Any, key: Any) -> Any:
-    """An image and its label, in which a list is one row, or else all the item's fields."""
-    image = _as_tensor(item if key is None else item[key])
-    others = {name: _as_row(_as_tensor(one)) for name, one in fields.fields_of(item, key).items()}
-    if len(others) > 1:
-        return _replaced(item, {**others, key: image})
-    return image, next(iter(others.values()), NO_LABEL)
-
-
-def _as_row(label: Any) -> Any:
-    if isinstance(label, (list, tuple)) and not fields.follows_image(label):
-        with contextlib.suppress(UnsupportedError):
-            return torch.from_numpy(stack_labels([label])[0])
-    return label

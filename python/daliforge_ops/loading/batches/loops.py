@@ -103,16 +103,16 @@ class Loops:
             if files is False and not forced and options.transform is None:
                 return None, None
             recipe = recipe_for(ours.dataset, options.transform)
+            # An evaluation gets torchvision's own rounding, since a metric may show the difference.
             if recipe.on_tensors and not (forced or is_random(recipe)):
-                return (
-                    None,
-                    None,
-                )  # PyTorch's pixels can be had, and a metric may show a difference.
+                return None, None
             known = forced or files is not None
             return recipe, source_of(ours.dataset, "", whole=True) if known else None
-        except Exception:  # The other modes meet a fault of the data set where PyTorch would.
+        except Exception as error:  # The other modes meet a data set's fault where PyTorch would.
             if forced:
                 raise
+            if self.tally.is_news("not translated"):
+                _log.info("The DataLoader does not take the translated mode. %s", error)
             return None, None
 
     def iterate(

@@ -131,7 +131,7 @@ def source_of(
     if library in _KNOWN_LIBRARIES:
         reader = _reader_of(dataset)
         if _is_folder(reader):
-            _check_decoder(reader)
+            _check_decoder(reader, "torchvision.datasets." if whole else "torchvision.")
             if whole:
                 return Listed(reader, relabel)
         samples = reader if isinstance(reader, Samples) else _listed_by(reader)
@@ -193,9 +193,9 @@ def _is_folder(reader: Any) -> bool:
     return bool(_kinds_of(reader) & {"ReaderImageFolder", "ImageFolder"})
 
 
-def _check_decoder(folder: Any) -> None:
+def _check_decoder(folder: Any, known: str) -> None:
     decoder = getattr(folder, "loader", None)
-    if decoder and not getattr(decoder, "__module__", "").startswith("torchvision.datasets."):
+    if decoder and not getattr(decoder, "__module__", "").startswith(known):
         raise UnsupportedError("dataset.loader", decoder, "DALI decodes the files itself.")
 
 

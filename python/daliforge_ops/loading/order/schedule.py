@@ -11,17 +11,17 @@ import itertools
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils.data import RandomSampler, SequentialSampler
 
 from ..._runtime.kit.arguments import as_int
 from .generators import Draws, states_from
+from .own_sampler import OwnSampler
 from .ranks import from_all_ranks, job_ranks
-from .sample_order import Position, SampleOrder
+from .sample_order import Position
 from .sampling import Sampling, Slotted
 
 _END: Any = object()
@@ -160,9 +160,8 @@ class Loop:
         if not (self.seeds and self.seeds.given):
             return None
         batch = (step + self.sampling.skipped) * self.sampling.ranks + self.sampling.rank
-        if (
-            self.sampling.batches is None
-        ):  # A stream may shuffle alike on all ranks, and then slice.
+        # A stream may shuffle alike on all ranks, and then take its part.
+        if self.sampling.batches is None:
             batch = 0
         return self.seeds.draw, self.epoch, 2, batch
 
@@ -241,53 +240,3 @@ def _same_on_all_ranks(started: Iterator[Any], compared: int = 64) -> Iterator[A
             "shard=False if each has chosen its rank's part, or else seed them alike."
         )
     yield from itertools.chain(head, started)
-
-
-class OwnSampler:
-    """The sampler of a loader that was given none. It is PyTorch's, until the loader has seeds."""
-
-    data_source: Any
-    schedule: Schedule
-    shuffles = False
-    divided = False  # Whether it gives only this rank's part.
-    pads = False  # Whether the first indices fill up a shorter part.
-    prepared = False  # Accelerate's count of epochs is followed elsewhere.
-
-    @property
-    def count(self) -> int:
-        return len(self.data_source)
-
-    def set_epoch(self, epoch: int) -> None:
-        schedule = self.schedule
-        repeated = schedule.passes and schedule.current and schedule.current.is_endless
-        if self.prepared or repeated:  # A sampler that repeats this one has read ahead.
-            return
-        if schedule.resuming and 0 <= epoch < schedule.position.epoch:  # As Fabric's count does.
-            schedule.restarted_at = schedule.position.epoch - epoch
-        schedule.set_epoch(epoch + schedule.restarted_at)
-
-    def _places(self) -> range:
-        rank, ranks = job_ranks() if self.divided else (0, 1)
-        return range(rank, self.count + (-self.count % ranks if self.pads else 0), ranks)
-
-    def __len__(self) -> int:
-        return len(self._places())
-
-    def __iter__(self) -> Iterator[int]:
-        schedule, places = self.schedule, self._places()
-        if schedule.seeds is None or not self.count:
-            drawn = super().__iter__()  # type: ignore[misc]
-            yield from itertools.islice(drawn, places.start, None, places.step)
-            return
-        epoch, schedule.passes = schedule.position.epoch + schedule.passes, schedule.passes + 1
-        order = SampleOrder(self.count, self.count, False, shuffle=self.shuffles)
-        whole = replace(order, shuffle_seed=schedule.seeds.shuffle).indices(Position(epoch, 0))
-        yield from whole[np.arange(places.start, places.stop, places.step) % self.count].tolist()
-
-
-class InOrder(OwnSampler, SequentialSampler):
-    pass
-
-
-class Shuffled(OwnSampler, RandomSampler):
-    shuffles = True

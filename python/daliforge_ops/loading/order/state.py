@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._runtime.kit.arguments import as_int
+from .own_sampler import OwnSampler
 from .ranks import job_ranks, seed_or_pytorchs
 from .sample_order import Position
 from .sampling import Sampling, has_rank
-from .schedule import OwnSampler, Progress, Schedule, Seeds
+from .schedule import Progress, Schedule, Seeds
 
 FORMAT = 2
 _EVERY_RANK = _NONE = -1

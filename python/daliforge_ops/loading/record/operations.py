@@ -204,9 +204,8 @@ def _portable(func: Any, args: Any, kwargs: dict[str, Any], writes: bool) -> Any
     )
     try:
         made = func(*blanks[0], **blanks[1])
-        if (
-            func.overloadpacket.__name__.rstrip("_") in _ARITHMETIC
-        ):  # Only real memory has all rules for types.
+        # Only real memory has all the rules for types.
+        if func.overloadpacket.__name__.rstrip("_") in _ARITHMETIC:
             ones = map_arguments(_one_like, args, kwargs)
             func(*ones[0], **ones[1])
     except Exception:  # Real memory gives PyTorch's own message.

@@ -154,10 +154,8 @@ def settle(tensor: Any) -> Any:
         with _DisableTorchDispatch(), DisableTorchFunctionSubclass():
             place = tensor.storage_offset(), tensor.shape, tensor.stride()
             versions = torch._C.DispatchKeySet(torch._C.DispatchKey.ADInplaceOrView)
-            with (
-                torch._C._AutoDispatchBelowAutograd(),
-                torch._C._ExcludeDispatchKeyGuard(versions),
-            ):  # It is no write.
+            # Autograd must not take this for a write.
+            with torch._C._AutoDispatchBelowAutograd(), torch._C._ExcludeDispatchKeyGuard(versions):
                 tensor.set_(cell.memory.untyped_storage(), *place)
         tensor._cell = None
     return tensor
