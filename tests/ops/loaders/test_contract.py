@@ -264,7 +264,9 @@ def test_errors_kills_and_breaks_are_as_in_pytorch_and_leave_nothing_behind():
 def test_ctrl_c_ends_the_script_and_its_workers(tmp_path):
     script = f"""
 import sys; sys.path[:0] = {sys.path!r}
-import itertools, multiprocessing, test_contract as t
+import itertools, multiprocessing, signal, test_contract as t
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+signal.alarm(120)
 endless = itertools.cycle([0])
 loader = t.DataLoader(t.Photos(t.CROP), 2, sampler=endless, num_workers=2, mode="deferred")
 for step, _ in enumerate(loader):
@@ -275,7 +277,7 @@ for step, _ in enumerate(loader):
     with subprocess.Popen(command, text=True, **pipes) as process:
         workers = process.stdout.readline().split()
         os.killpg(process.pid, signal.SIGINT)
-        assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
+        assert "KeyboardInterrupt" in process.communicate()[1]
     assert len(workers) == 2 and not any(Path("/proc", pid).exists() for pid in workers)
 
 
