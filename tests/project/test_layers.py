@@ -42,5 +42,5 @@ def test_no_layer_imports_a_higher_one():
 def test_the_runtime_uses_only_the_standard_library():
     used = {name[0] for _, name in absolute_imports("runtime")}
     assert "json" in used
-    served = {"ml_dtypes", "numpy", "nvidia", "pytest", "torch"}
+    served = {"PIL", "ml_dtypes", "numpy", "nvidia", "pytest", "torch"}
     assert used - sys.stdlib_module_names <= served
