@@ -13,6 +13,7 @@ from torch._C import _DisableTorchDispatch
 from .pixels import turned
 from .tables import bytes_of
 from .tensors import (
+    CPU,
     Cell,
     DeferredTensor,
     picture_in,
@@ -34,8 +35,7 @@ _PORTABLE = {
 }
 _RESHAPES = {"unsqueeze_", "squeeze_", "t_", "transpose_", "detach_"}
 _FLIPS = {2: Image.Transpose.FLIP_LEFT_RIGHT, 1: Image.Transpose.FLIP_TOP_BOTTOM}
-_CPU = torch.device("cpu")
-_PLAIN_OPTIONS = (None, False, _CPU, torch.strided)
+_PLAIN_OPTIONS = (None, False, CPU, torch.strided)
 _aten = torch.ops.aten
 
 
@@ -65,7 +65,7 @@ def _is_ordinary(tensor: torch.Tensor) -> bool:
 def _record(func: Any, args: Any, kwargs: dict[str, Any], tensors: list[torch.Tensor]) -> Any:
     name, overload = func.overloadpacket.__name__, func._overloadname
     if name.startswith("new_") or name.endswith("_like"):  # Only the shape matters.
-        return func(_blank(args[0], _CPU), *args[1:], **kwargs) if tensors[:1] else NotImplemented
+        return func(_blank(args[0], CPU), *args[1:], **kwargs)
     if name in _RESHAPES:
         with _DisableTorchDispatch():
             return func(*args, **kwargs)
@@ -195,7 +195,7 @@ def _described(args: Any, kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, 
 def _one_like(one: Any) -> Any:
     if not isinstance(one, torch.Tensor):
         return one
-    return torch.ones((1,) * min(one.ndim, 1), dtype=one.dtype, device=_CPU)
+    return torch.ones((1,) * min(one.ndim, 1), dtype=one.dtype, device=CPU)
 
 
 def _portable(func: Any, args: Any, kwargs: dict[str, Any], writes: bool) -> Any:
@@ -227,7 +227,7 @@ def _portable(func: Any, args: Any, kwargs: dict[str, Any], writes: bool) -> Any
 
 
 def filled(shape: Sequence[int], value: Any, dtype: torch.dtype) -> Any:
-    one = torch.full((1,) * len(shape), value, dtype=dtype, device=_CPU)
+    one = torch.full((1,) * len(shape), value, dtype=dtype, device=CPU)
     return _portable(_aten.repeat.default, [one, list(shape)], {}, False)
 
 

@@ -92,13 +92,13 @@ def tensor_in(
 ) -> DeferredTensor:
     assert cell.value
     tensor: DeferredTensor = torch.Tensor._make_wrapper_subclass(
-        kind or DeferredTensor, size, stride, offset, dtype=cell.value.dtype, device=_CPU
+        kind or DeferredTensor, size, stride, offset, dtype=cell.value.dtype, device=CPU
     )
     tensor._cell = cell
     return tensor
 
 
-_CPU = torch.device("cpu")
+CPU = torch.device("cpu")
 
 
 def rendered(picture: Picture) -> Value:
