@@ -86,6 +86,12 @@ def test_a_path_beside_decoded_fields_is_only_a_text(tmp_path):
         compare([item], mode=None)
 
 
+def test_a_random_crop_of_a_tensor_has_torchvisions_pixels_by_default(tmp_path):
+    for number in range(4):
+        write(tmp_path / "class" / f"{number}.jpg", JPEGS[number])
+    compare(ImageFolder(tmp_path, v2.Compose([v2.ToImage(), v2.RandomResizedCrop(24)])), mode=None)
+
+
 def test_masks_and_boxes_are_transformed_with_their_image():
     mask = tv_tensors.Mask((torch.arange(83) < 2).expand(61, 83))
     box = tv_tensors.BoundingBoxes([[0, 0, 3, 8]], format="XYXY", canvas_size=(61, 83))

@@ -103,8 +103,8 @@ class Loops:
             if files is False and not forced and options.transform is None:
                 return None, None
             recipe = recipe_for(ours.dataset, options.transform)
-            # An evaluation gets torchvision's own rounding, since a metric may show the difference.
-            if recipe.on_tensors and not (forced or is_random(recipe)):
+            # A translation has Pillow's rounding, which differs from torchvision's on a tensor.
+            if recipe.on_tensors and not forced:
                 return None, None
             known = forced or files is not None
             return recipe, source_of(ours.dataset, "", whole=True) if known else None
