@@ -44,7 +44,8 @@ def test_released_documents_are_written_back_as_they_were_read(manifest):
     report = json.loads((RELEASED / "report.json").read_text())
     assert to_document(from_document(DeviceReport, report, 1), 1) == report | {"emulated": False}
     matrix = released_member("old-ops", "old_ops/_runtime/matrix.json")
-    assert to_document(from_document(Matrix, matrix, 1), 1)["variants"] == matrix["variants"]
+    variants = [one | {"runtime_library": None} for one in matrix["variants"]]
+    assert to_document(from_document(Matrix, matrix, 1), 1)["variants"] == variants
 
 
 def test_the_shim_reads_the_matrix_that_the_toolkit_writes(matrix):

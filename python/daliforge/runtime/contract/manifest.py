@@ -89,6 +89,8 @@ class Manifest(NamedTuple):
     sdk_libraries: tuple[str, ...] = ()
     """The vendor's `toolchain.libraries`, which its SDK provides on the target."""
     bundled: tuple[BundledPackage, ...] = ()
+    runtime_library: str | None = None
+    """The soname of the HIP runtime that it links to."""
 
     @staticmethod
     def from_json(document: object) -> "Manifest":
@@ -111,4 +113,5 @@ class Manifest(NamedTuple):
             dali=DaliRelease(self.dali.distribution, self.dali.version, self.dali.source),
             processors={self.processor: Build(*self.architectures)},
             toolkit=self.toolchain.version if self.toolchain.compiler == "nvcc" else None,
+            runtime_library=self.runtime_library,
         )

@@ -49,6 +49,8 @@ class Variant(NamedTuple):
     glibc: str | None = None
     toolkit: str | None = None
     """The CUDA release that writes its PTX, if that is known."""
+    runtime_library: str | None = None
+    """The soname of the HIP runtime that it links to. Its number is not the ROCm major."""
 
     @property
     def requirement(self) -> str:
@@ -101,6 +103,8 @@ class Vendor(NamedTuple):
     toolkit_root: str | None = None
     dali_source: str | None = None
     libraries: tuple[str, ...] = ()
+    runtime_library: str | None = None
+    """The name of its HIP runtime, if it has one. What follows `.so` does not count."""
 
 
 class Matrix(NamedTuple):
