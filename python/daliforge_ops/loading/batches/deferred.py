@@ -18,6 +18,7 @@ from .delivery import Delivery
 from .fetching import Fetched, Fetcher, Indexed, Streamed
 from .items import ItemReader
 from .tally import Tally
+from .upcoming import with_following
 
 _PASSED_ON = ("num_workers", "timeout", "multiprocessing_context", "prefetch_factor", "in_order")
 
@@ -34,8 +35,12 @@ class _Steps:
 
     loop: Loop
 
+    def __init__(self, workers: int, in_order: bool) -> None:
+        self._workers, self._in_order = workers, in_order
+
     def __iter__(self) -> Iterator[Step]:
-        return iter(self.loop)
+        steps, known = iter(self.loop), self._in_order and self.loop.is_foreseeable
+        return with_following(steps, self._workers) if known else steps
 
 
 def _unchanged(fetched: Fetched) -> Fetched:
@@ -49,7 +54,8 @@ class Workers:
         self, ours: Any, reader: ItemReader, device: torch.device, defers: bool, seeded: bool
     ) -> None:
         dataset, on_gpu = ours.dataset, device.type == "cuda"
-        self.key, self._steps, self._generator = (device, defers, seeded), _Steps(), ours.generator
+        self.key, self._generator = (device, defers, seeded), ours.generator
+        self._steps = _Steps(ours.num_workers, getattr(ours, "in_order", True))
         fetcher = Fetcher(
             *(dataset, reader, ours.collate_fn, ours.worker_init_fn),
             batched=ours.batch_sampler is not None,

@@ -7,7 +7,7 @@ import gc
 import itertools
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from torch.utils.data import Dataset, IterableDataset, get_worker_info
 from torch.utils.data._utils.pin_memory import pin_memory
 
 from ..._runtime.kit.declared import module
+from ..datasets.reading import ReadAhead
 from ..order.generators import seeded
 from ..order.schedule import Step
 from ..record.buffers import DeferredBuffers
@@ -23,6 +24,7 @@ from ..record.hooks import recording
 from ..record.recorder import Counts, Recorder
 from ..replay.packed import Packed, pack
 from .items import ItemReader, Read
+from .upcoming import listed_extents
 
 Ticket = tuple[str, int, int]  # A fetcher, one of its workers, and a count of that one's batches.
 
@@ -102,11 +104,15 @@ class Fetcher:
 class Indexed(Dataset[Fetched]):
     def __init__(self, fetcher: Fetcher, several_ranks: bool) -> None:
         self._fetcher, self._several_ranks = fetcher, several_ranks
+        self._ahead = ReadAhead()
+        self._expected: Sequence[int] = ()
 
     def __getitem__(self, step: Step) -> Fetched:
-        fetcher = self._fetcher
-        with fetcher.fetching(step.seed) as recorder:
+        fetcher, expected, self._expected = self._fetcher, self._expected, step.following
+        continues = bool(expected) and expected[0] == step.indices[0]
+        with self._ahead.batch(continues), fetcher.fetching(step.seed) as recorder:
             if fetcher.batched:
+                self._ahead.expect(lambda: listed_extents(fetcher.dataset, step))
                 read = fetcher.reader.read(step.indices)
             else:
                 read = fetcher.reader.read_one(step.indices)

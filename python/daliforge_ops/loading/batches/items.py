@@ -6,27 +6,33 @@ Without those, and unless the items hold files, it is exactly what PyTorch's loa
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image, UnidentifiedImageError
 
-from ..datasets import fields
+from ..datasets import fields, reading
 from ..datasets.limits import check_sides, open_image
 from ..datasets.objects import member_at, members_of
-from ..datasets.samples import IN_MEMORY, Samples, read_place
+from ..datasets.samples import IN_MEMORY, Source, read_place
 from ..errors import MOST_IN_A_ROW, CorruptImageError, UnsupportedError
 from ..record.recorder import CURRENT
 from .item_forms import as_batched, transformed, with_tensor
+from .upcoming import path_in, whole_files
 
 _UNREADABLE = (OSError, SyntaxError, Image.DecompressionBombError)
-_NOT_READ = object()
 
 
 class _Corrupt(Exception):
     """Its arguments are the file's name and a sentence."""
+
+
+class _Asked(NamedTuple):
+    item: Any  # Or a `_Corrupt`.
+    is_done: bool = False  # Whether the data set has applied the loader's transform.
 
 
 @dataclass
@@ -60,7 +66,7 @@ class ItemReader:
             if fields.image_columns(one)
             and (transform is not None or not (collates or one.format["type"]))
         }
-        special = self._unformatted or any(isinstance(one, Samples) for one in members)
+        special = self._unformatted or any(isinstance(one, Source) for one in members)
         self._by_one = bool(special or skips or transform is not None)
         self._has_seen_files = False
         self._counted = _Counted(transform)
@@ -84,15 +90,16 @@ class ItemReader:
                 vars(one)["transform"] = self._own[id(one)]
 
     def read(self, indices: Sequence[Any]) -> Read:
-        items: Sequence[Any] = [_NOT_READ] * len(indices)
+        asked: Iterable[_Asked] = map(self._ask, indices)
         if not self._by_one:
             several = getattr(self._dataset, "__getitems__", None)
             items = several(indices) if several else [self._dataset[index] for index in indices]
             if not self._any_holds_file(items):
                 return Read(self._with_tensors(items))
+            asked = map(_Asked, items)
         read = Read()
-        for index, item in zip(indices, items, strict=True):
-            self._add_first_sound(read, index, item)
+        for index, one in zip(indices, _with_paths_expected(iter(asked)), strict=True):
+            self._add_first_sound(read, index, one)
         return read
 
     def read_one(self, index: Any) -> Read:
@@ -100,7 +107,7 @@ class ItemReader:
         if not self._by_one:
             return Read([self._dataset[index]])
         read = Read()
-        self._add_first_sound(read, index, _NOT_READ)
+        self._add_first_sound(read, index, self._ask(index))
         return read
 
     def take(self, items: list[Any]) -> Read:
@@ -110,7 +117,9 @@ class ItemReader:
         read = Read()
         for item in items:
             try:
-                read.items.append(self._finished(read, item, self._dataset, "a sample", 0))
+                read.items.append(
+                    self._finished(read, item, self._dataset, "a sample", self._counted.calls > 0)
+                )
             except _Corrupt as corrupt:
                 self._note(read, corrupt, "It is left out.")
         return read
@@ -118,7 +127,7 @@ class ItemReader:
     def stand_in(self, index: int) -> Any:
         """Some sound item, from which an empty batch gets its form."""
         read = Read()
-        self._add_first_sound(read, index, _NOT_READ, always=True)
+        self._add_first_sound(read, index, self._ask(index), always=True)
         return read.items[0]
 
     def _any_holds_file(self, items: Any) -> bool:
@@ -135,11 +144,12 @@ class ItemReader:
         has_image = isinstance(items[0] if key is None else items[0][key], Image.Image)
         return [with_tensor(item) for item in items] if has_image else items
 
-    def _add_first_sound(self, read: Read, index: Any, item: Any, always: bool = False) -> None:
+    def _add_first_sound(self, read: Read, index: Any, first: _Asked, always: bool = False) -> None:
         for distance in range(MOST_IN_A_ROW):
             try:
                 place = (index + distance) % len(self._dataset) if distance else index
-                return read.items.append(self._item(read, place, _NOT_READ if distance else item))
+                asked = self._ask(place) if distance else first
+                return read.items.append(self._item(read, place, asked))
             except _Corrupt as corrupt:
                 left_out = self._skips and not always
                 remedy = "It is left out." if left_out else "The next sample takes its place."
@@ -164,26 +174,28 @@ class ItemReader:
             (one for n, one in self._unformatted.items() if self._members[n] is member), member
         )
 
-    def _item(self, read: Read, index: Any, item: Any) -> Any:
+    def _ask(self, index: Any) -> _Asked:
         member, inner = member_at(self._dataset, index)
-        name = f"sample {inner} of the {type(member).__name__}"
-        calls = self._counted.calls
-        if item is _NOT_READ:
-            source = self._source_for(member)
-            is_ours = source is not member or isinstance(member, Samples)
-            recorder = CURRENT.recorder
-            assert recorder
-            recorder.last_file = ""
-            try:
-                item = source[inner]
-            except _UNREADABLE as error:
-                if not (is_ours or self._skips):
-                    raise
-                known = member.name(inner) if isinstance(member, Samples) else recorder.last_file
-                raise _corrupt(known if os.sep in known else name, error) from error
-        return self._finished(read, item, member, name, calls)
+        source, calls, recorder = self._source_for(member), self._counted.calls, CURRENT.recorder
+        assert recorder
+        recorder.last_file = ""
+        try:
+            return _Asked(source[inner], self._counted.calls > calls)
+        except _UNREADABLE as error:
+            if not (source is not member or isinstance(member, Source) or self._skips):
+                raise
+            if isinstance(member, Source):
+                return _Asked(_corrupt(member.name(inner), error))
+            known = recorder.last_file
+            return _Asked(_corrupt(known if os.sep in known else _name_of(member, inner), error))
 
-    def _finished(self, read: Read, item: Any, member: Any, name: str, calls: int) -> Any:
+    def _item(self, read: Read, index: Any, asked: _Asked) -> Any:
+        if isinstance(asked.item, _Corrupt):
+            raise asked.item
+        member, inner = member_at(self._dataset, index)
+        return self._finished(read, asked.item, member, _name_of(member, inner), asked.is_done)
+
+    def _finished(self, read: Read, item: Any, member: Any, name: str, is_done: bool) -> Any:
         if not self._finishes:
             return item
         columns = [] if self._source_for(member) is member else fields.image_columns(member)
@@ -191,17 +203,18 @@ class ItemReader:
         image = item if key is None else item[key]
         own = self._own.get(id(member), getattr(member, "transform", None))
         certain = self._transform is not None or bool(columns) or self._any_holds_file([item])
-        is_done = self._counted.calls > calls
         if certain and not is_done and fields.is_encoded(image):
             image = _decoded(image, name)
         elif columns:
             image = image if member.features[key].mode else _decoded(image, name)
         elif self._transform is None or is_done:
-            if isinstance(member, Samples) and not self.collates:
+            if isinstance(member, Source) and not self.collates:
                 return as_batched(item, key)
             return item if self.collates else with_tensor(item)
         elif isinstance(image, Image.Image) and own is None:
             item = transformed(item, key, image, self._transform)
+            if isinstance(member, Source) and not self.collates:
+                return as_batched(item, key)
             return item if self.collates else with_tensor(item)
         else:
             fix = (
@@ -214,9 +227,25 @@ class ItemReader:
         return item if self.collates else as_batched(item, key)
 
 
+def _with_paths_expected(asked: Iterator[_Asked]) -> Iterable[_Asked]:
+    """If the items hold paths, all are asked for first, so that their files can be read ahead."""
+    head = list(itertools.islice(asked, 1))
+    if not (head and path_in(head[0].item)):
+        return itertools.chain(head, asked)
+    every = [*head, *asked]
+    reading.expect(lambda: whole_files(path_in(one.item) for one in every))
+    return every
+
+
+def _name_of(member: Any, index: Any) -> str:
+    return f"sample {index} of the {type(member).__name__}"
+
+
 def _corrupt(name: str, error: Exception) -> _Corrupt:
     reason = "it is not an image" if isinstance(error, UnidentifiedImageError) else error
-    return _Corrupt(name, f"Cannot load {name}: {reason}.")
+    corrupt = _Corrupt(name, f"Cannot load {name}: {reason}.")
+    corrupt.__cause__ = error
+    return corrupt
 
 
 def _decoded(image: Any, name: str) -> Image.Image:

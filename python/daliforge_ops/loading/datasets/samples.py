@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import UnsupportedError
-from .limits import check_bytes, open_image
+from .limits import check_bytes, check_sides, open_image
+from .reading import read_file
 from .shard_index import Shard
 
 Integers = NDArray[np.int64]
@@ -56,6 +57,10 @@ class Source(ABC):
     def name(self, index: int) -> str:
         """What messages call the sample."""
 
+    def brief_name(self, index: int) -> str:
+        """A name that takes no reading."""
+        return f"sample {index}"
+
     def count_classes(self) -> int | None:
         """None if that is not known without reading every sample."""
         return len(self.class_to_idx) or None
@@ -66,21 +71,16 @@ class Source(ABC):
 
     def decode(self, index: int) -> Image.Image:
         """The image as timm decodes it: by Pillow, to RGB, with no regard for EXIF orientation."""
-        return open_image(self.read(index)).convert("RGB")
+        image = open_image(self.read(index), self.brief_name(index))
+        check_sides(image)
+        return image.convert("RGB")
 
 
 def read_place(place: bytes, offset: int, size: int) -> bytes:
     if offset == IN_MEMORY:
         check_bytes(size)
         return place
-    path = Path(os.fsdecode(place))
-    size = path.stat().st_size if size < 0 else size
-    check_bytes(size)
-    if size == 0:  # Such as a pipe, whose opening would never end.
-        return b""
-    with path.open("rb") as file:
-        file.seek(offset)
-        return file.read(size)
+    return read_file(place, offset, size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +130,10 @@ class Samples(Source):
             return super().count_classes()
         return len(np.unique(self.labels[self.labels >= 0])) or None
 
+    def brief_name(self, index: int) -> str:
+        path = self.paths[index]
+        return path if self.ranges is None else f"{path} at byte {self.ranges[index, 0]}"
+
     def name(self, index: int) -> str:
         """The file's path, or `shard.tar/member`."""
         path = self.paths[index]
@@ -141,7 +145,7 @@ class Samples(Source):
                 file.seek(offset - tarfile.BLOCKSIZE)
                 header = tarfile.TarInfo.frombuf(file.read(tarfile.BLOCKSIZE), "utf-8", "replace")
         except (OSError, tarfile.HeaderError):
-            return f"{path} at byte {offset}"
+            return self.brief_name(index)
         return f"{path}/{header.name}"
 
     def filename(self, index: int, basename: bool = False, absolute: bool = False) -> str:

@@ -10,12 +10,13 @@ from __future__ import annotations
 import itertools
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.utils.data import DistributedSampler, RandomSampler, SequentialSampler
 
 from ..._runtime.kit.arguments import as_int
 from .generators import Draws, states_from
@@ -25,6 +26,7 @@ from .sample_order import Position
 from .sampling import Sampling, Slotted
 
 _END: Any = object()
+_PLAIN_SAMPLERS = (SequentialSampler, RandomSampler, DistributedSampler)
 
 
 class Seeds(NamedTuple):
@@ -38,6 +40,7 @@ class Step(NamedTuple):
     indices: Any
     slot: int
     seed: tuple[int, ...] | None
+    following: Sequence[int] = ()  # The first indices of the same worker's next steps, if known.
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,15 @@ class Loop:
     @property
     def is_at_end(self) -> bool:
         return self._next == self._length
+
+    @property
+    def is_foreseeable(self) -> bool:
+        """Whether the sampler may be read sooner than PyTorch would, with nothing changed."""
+        sampler = self.sampling.batches.sampler if self.sampling.is_plain else None
+        if self.seeds and isinstance(sampler, OwnSampler):
+            return True
+        known = isinstance(sampler, OwnSampler) or type(sampler) in _PLAIN_SAMPLERS
+        return known and not self.sampling.generators()
 
     def __iter__(self) -> Iterator[Step]:
         """PyTorch calls this twice if it has workers, and uses only the second."""

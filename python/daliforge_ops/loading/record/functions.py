@@ -5,6 +5,8 @@ Each takes the original first, and gives NotImplemented to have that called.
 
 from __future__ import annotations
 
+import io
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +15,7 @@ import torch
 from PIL import Image, ImageEnhance, JpegImagePlugin
 from torch._C import DisableTorchFunctionSubclass
 
+from ..datasets.reading import read_file
 from .images import DeferredJpeg, image_of, name_of, recordable
 from .methods import fits, is_number, packed_colour
 from .operations import replaced
@@ -49,6 +52,17 @@ def open_image(original: Original, fp: Any, *given: Any, **named: Any) -> Any:
     else:
         image.__class__ = DeferredJpeg
     return image
+
+
+def pil_loader(original: Original, path: Any) -> Any:
+    """`ImageFolder`'s, on bytes that may have been read ahead. The original raises any error."""
+    try:
+        file = io.BytesIO(read_file(os.fsencode(path)))
+        file.name = path
+        image = Image.open(file)
+    except (OSError, TypeError):
+        return NotImplemented
+    return image.convert("RGB")
 
 
 def _enhanced(kind: Kind, pixels: Pixels, mode: str, factor: float) -> Pixels:

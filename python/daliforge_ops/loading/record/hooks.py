@@ -22,6 +22,7 @@ from .recorder import CURRENT, Recorder
 _V1 = "torchvision.transforms"
 _REPLACEMENTS: dict[tuple[str, str], Callable[..., Any]] = {
     ("PIL.Image", "open"): functions.open_image,
+    ("torchvision.datasets.folder", "pil_loader"): functions.pil_loader,
     ("PIL.Image", "blend"): functions.blend,
     ("PIL.ImageEnhance", "Contrast.__init__"): functions.degenerate(Kind.CONTRAST),
     ("PIL.ImageEnhance", "Brightness.__init__"): functions.degenerate(Kind.BRIGHTNESS),
