@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +66,9 @@ def environment(
     def fill(prefix: Path) -> None:
         if log:
             print(f"Installing {name} from conda-forge into {prefix}", file=log, flush=True)
-        versions = install(name, _specs(name, specs), prefix, cpu=cpu)
+        hashes = pins()["conda-sha256"].get(name) if subdir(cpu) == "linux-64" else None
+        alone = pins()["conda-alone"].get(name, ())
+        versions = install(name, _specs(name, specs), prefix, alone=alone, hashes=hashes, cpu=cpu)
         (prefix / PACKAGE_LIST).write_text(json.dumps(versions))
         _drop_rpath(prefix)
         if adjust:
@@ -116,18 +118,25 @@ def install(
     specs: Sequence[str],
     prefix: Path,
     *,
-    dependencies: bool = True,
+    alone: Collection[str] = (),
+    hashes: Mapping[str, str] | None = None,
     cpu: str | None = None,
 ) -> list[tuple[str, str]]:
-    """Install `specs`, and return the name and version of each package that they name."""
+    """Install `specs`, and return the name and version of each package that they name.
+
+    The packages in `alone` come without their dependencies. `hashes` has packages' sha256.
+    """
     import rattler
 
-    records = solve(what, specs, cpu=cpu)
+    exact = [*specs, *(f"{name}[sha256={sha256}]" for name, sha256 in (hashes or {}).items())]
+    whole = [spec for spec in exact if name_of(spec) not in alone]
+    chosen = solve(what, whole, cpu=cpu) if whole else []
+    if bare := [spec for spec in exact if name_of(spec) in alone]:
+        chosen += [one for one in solve(what, bare, cpu=cpu) if one.name.normalized in alone]
     _, client = _channel()
     asked = {name_of(spec) for spec in specs}
-    named = [record for record in records if record.name.normalized in asked]
+    named = [record for record in chosen if record.name.normalized in asked]
     with _store(what) as store:
-        chosen = records if dependencies else named
         # The store names a package without its processor, so each processor has its own.
         folder = store / ("packages" if subdir(cpu) == subdir() else f"packages-{cpu}")
         asyncio.run(rattler.install(chosen, prefix, folder, show_progress=False, client=client))

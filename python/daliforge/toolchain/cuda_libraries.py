@@ -101,7 +101,7 @@ def _base(variant: Variant, toolchain: Toolchain, log: TextIO | None) -> Path:
         _unpack(pin[str(major)]["wheels"], ("include",), variant.processor, folder, log)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             prefix = Path(scratch)
-            conda.install("CUDA's headers", specs, prefix, dependencies=False)
+            conda.install("CUDA's headers", specs, prefix, alone=[*map(conda.name_of, specs)])
             for include in (*prefix.glob("include"), *prefix.glob("targets/*/include")):
                 shutil.copytree(include, folder / "include", dirs_exist_ok=True)
         # DALI includes DLPack by its path in DALI's own checkout.
