@@ -22,8 +22,8 @@ from daliforge.support.files import ensure_folder, is_complete, key_of, locked, 
 from daliforge.support.paths import cache_root
 from daliforge.toolchain import conda
 from daliforge.toolchain.cuda import pinned_toolkit
-from daliforge.toolchain.hip import pinned_rocm
 from daliforge.toolchain.resolve import resolve
+from daliforge.toolchain.rocm import pinned_rocm
 
 # daliforge-ops is compiled for the oldest GPU, which accepts least, and has PTX for later ones.
 # The doctor's tests need a variant that runs on an A100 whose driver is too old for that PTX.
@@ -75,9 +75,8 @@ def host_compiler():
 
 
 def rocm_settings():
-    """conda-forge's runtime needs its own libstdc++, and NumPy would load the machine's first."""
-    root = pinned_rocm(6).root
-    return {"ROCM_PATH": root, "LD_PRELOAD": root / "lib" / "libstdc++.so.6"}
+    """The link stub stands in for a runtime that finds no GPU."""
+    return {"ROCM_PATH": pinned_rocm(6).root}
 
 
 def borrowing_cache(folder, *patterns):

@@ -9,7 +9,7 @@ from builds import TARGETS
 from support import ROOT, run
 
 from daliforge.builder.kit.wrappers import FOLDER, render
-from daliforge.toolchain.hip import pinned_rocm
+from daliforge.toolchain.rocm import pinned_rocm
 
 
 def test_avx2_is_used_unless_the_baseline_is_asked_for(ops_env):
@@ -23,7 +23,7 @@ def test_avx2_is_used_unless_the_baseline_is_asked_for(ops_env):
 @pytest.mark.slow
 def test_the_kernels_compile_without_a_warning():
     """clang warns of device code too, which nvcc hides from the host's compiler."""
-    rocm = pinned_rocm(6)
+    rocm = pinned_rocm(7)
     flags = "-x hip --offload-arch=gfx90a --cuda-device-only -std=c++17 -fsyntax-only"
     flags += ' -Wall -Wextra -Werror -DDALIFORGE_HIP=1 -DDALIFORGE_PACKAGE="daliforge_ops"'
     includes = [
@@ -33,7 +33,7 @@ def test_the_kernels_compile_without_a_warning():
     ]
     sources = sorted(ROOT.glob("cpp/operators/*/*.cu"))
     assert len(sources) >= 3
-    run(rocm.clang, *flags.split(), f"--rocm-path={rocm.root}", *rocm.flags, *includes, *sources)
+    run(rocm.clang, *flags.split(), *rocm.flags, *includes, *sources)
 
 
 def test_the_committed_wrappers_follow_from_the_declarations(wheelhouse):

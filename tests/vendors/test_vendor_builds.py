@@ -142,4 +142,4 @@ def test_an_installed_rocm_of_another_major_is_refused(tmp_path):
         (tmp_path / name).write_text("#define HIP_VERSION_MAJOR 7\n#define HIP_VERSION_MINOR 1\n")
     options = ("--only", "rocm6", "--toolkit", tmp_path, "--out", tmp_path / "out")
     said = daliforge("build", *options, cwd=ROOT, status=2).stderr
-    assert "is ROCm 7.1, and rocm6 needs ROCm 6" in said
+    assert "has HIP 7.1, and rocm6 needs HIP 6" in said

@@ -86,7 +86,7 @@ def _provided_elsewhere(inputs: Inputs) -> list[str]:
     """The libraries that DALI, the driver, a vendor's SDK or NVIDIA's own wheels provide."""
     variant = inputs.variant
     names: Sequence[str] = inputs.request.project.settings.cuda_libraries
-    starts = [*variant.vendor.data.toolchain.libraries]
+    starts = [*variant.sdk_libraries]
     if uses_sdk(variant):
         names, starts = list(CUDA_LIBRARIES), [*starts, "libcudart.so"]
     starts += [f"lib{name}" for name in names]

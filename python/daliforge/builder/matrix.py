@@ -48,6 +48,7 @@ def describe(request: Request, variant: Variant) -> matrix.Variant:
         min_driver=vendor.min_driver.get(f"{variant.api}{variant.major}"),
         glibc=dali.pin.glibc,
         toolkit=pins()["nvcc"].get(str(variant.major), {}).get("release") if pinned else None,
+        runtime_library=variant.runtime_library,
     )
 
 
@@ -61,4 +62,5 @@ def _vendor(vendor: Vendor) -> matrix.Vendor:
         toolkit_root=data.toolchain.root,
         dali_source=data.dali.source,
         libraries=data.toolchain.libraries,
+        runtime_library=vendor.runtime(vendor.hip_majors[-1]) if vendor.hip_majors else None,
     )

@@ -212,5 +212,6 @@ def manifest_of(inputs: Inputs, native: Path, build: Path) -> Manifest:
         overrides=dict(variant.overrides),
         plugin=plugin.name if plugin.exists() else None,
         module=module.name if module.exists() else None,
-        sdk_libraries=variant.vendor.data.toolchain.libraries,
+        sdk_libraries=variant.sdk_libraries,
+        runtime_library=variant.runtime_library,
     )

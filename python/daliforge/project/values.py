@@ -66,6 +66,14 @@ def _regex(text: str) -> str:
     return text
 
 
+def _not_hipcc(path: str) -> str:
+    if "hipcc" in path:
+        raise ValueError(
+            'CMake refuses hipcc; name the clang that it runs, like "llvm/bin/clang++"'
+        )
+    return path
+
+
 def _cmake_value(value: object) -> str | int:
     if not isinstance(value, str | int):
         raise ValueError('write text in quotes, like "a;b", a whole number, true or false')
@@ -98,6 +106,14 @@ Driver = Annotated[str, like(r"\d+(\.\d+)*", "only numbers and dots", "525.60.13
 PciVendor = Annotated[str, like(r"(0x)?[0-9a-fA-F]{4}", "four hex digits", "10de")]
 Prefix = Annotated[
     str, like(r"([a-z][a-z0-9]*-)*", "lower-case words, each followed by a dash", "acme-")
+]
+RuntimeName = Annotated[
+    str, like(r"lib[\w+-]+\.so(\.\d+|\.\{major\})*", "a library's soname", "libacmehip.so.5")
+]
+HipProgram = Annotated[
+    str,
+    like(r"[^/{].*", "a path inside the toolkit's folder", "llvm/bin/clang++"),
+    AfterValidator(_not_hipcc),
 ]
 ToolkitRoot = Annotated[
     str, like(r"(\{sdk\}|/).*", "a path that starts with / or {sdk}", "{sdk}/cuda")

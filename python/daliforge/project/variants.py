@@ -14,7 +14,7 @@ from daliforge.project.pins import Pin
 from daliforge.project.settings import PlatformSettings
 from daliforge.project.values import processor
 from daliforge.project.vendors import Compiler, Vendor
-from daliforge.runtime.contract.gpu_apis import APIS, GpuApi, api_of_arch, arch_order
+from daliforge.runtime.contract.gpu_apis import APIS, ROCM, GpuApi, api_of_arch, arch_order
 from daliforge.runtime.contract.wheel_name import python_tag
 from daliforge.support.paths import user_path
 from daliforge.support.toml import parse, suggestion
@@ -115,6 +115,17 @@ class Variant:
             return ()
         return (max(arch_order(arch)[0] for arch in self.arch),)
 
+    @property
+    def runtime_library(self) -> str | None:
+        """The soname of the HIP runtime that it links to."""
+        return self.vendor.runtime(self.major) if self.api == ROCM.name else None
+
+    @property
+    def sdk_libraries(self) -> tuple[str, ...]:
+        """How the names of the libraries start that the vendor's SDK provides on the target."""
+        starts, runtime = self.vendor.data.toolchain.libraries, self.runtime_library
+        return starts if not runtime or runtime.startswith(starts) else (*starts, runtime)
+
     def distribution(self, project: Project) -> str:
         return f"{project.metadata.name}-{self.platform}"
 
@@ -212,7 +223,7 @@ def _variants(
     dali = dali_release(project, platform, version, cpu)
     vendor = _owner(project, platform, "tool.daliforge.platforms")
     api, major = re.split(r"(?<=\D)(?=\d)", vendor.platforms[platform])
-    arch = settings.arch or _default_arch(vendor, platform, dali, cpu)
+    arch = settings.arch or _default_arch(vendor, platform, dali, vendor.arch(api, int(major)))
     _check_arch(arch, APIS[api], f"tool.daliforge.platforms.{platform}.arch")
     compiler = settings.compiler or vendor.data.toolchain.compiler
     if compiler not in APIS[api].compilers:
@@ -241,14 +252,14 @@ def _variants(
 
 
 def _default_arch(
-    vendor: Vendor, platform: str, dali: DaliRelease, cpu: str
+    vendor: Vendor, platform: str, dali: DaliRelease, usual: tuple[int | str, ...]
 ) -> tuple[int | str, ...]:
     """The pin's architectures, else the vendor's, else those of its newest pin for the platform."""
-    own = [dali.pin] if dali.platform == platform else []
+    own, cpu = [dali.pin] if dali.platform == platform else [], dali.processor
     siblings = [pin for pin in reversed(vendor.data.pins) if pin.platform == platform]
     by_pin = [arch for pin in own for name, arch in pin.arch.items() if name == cpu]
     by_sibling = [arch for pin in siblings for name, arch in pin.arch.items() if name == cpu]
-    return next(filter(None, [*by_pin, vendor.data.toolchain.arch, *by_sibling]), ())
+    return next(filter(None, [*by_pin, usual, *by_sibling]), ())
 
 
 def _check_arch(arch: tuple[int | str, ...], api: GpuApi, setting: str) -> None:

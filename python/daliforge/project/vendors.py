@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainValidator, TypeAdapter
 
 from daliforge.errors import UsageError
 from daliforge.project.pins import Pin
@@ -18,17 +18,28 @@ from daliforge.project.values import (
     Commit,
     DaliVersion,
     Driver,
+    HipProgram,
     LibraryName,
     Name,
     PciVendor,
     Prefix,
     Regex,
+    RuntimeName,
     ToolkitRoot,
 )
+from daliforge.runtime.contract.gpu_apis import ROCM
 from daliforge.support.toml import Table, check_format, parse, read_toml
 
 FORMAT = 1
 Compiler = Literal["nvcc", "clang", "hip"]
+AMD_RUNTIME = "libamdhip64.so.{major}"
+ArchList = tuple[Arch, ...]
+ArchTable = dict[ApiMajor, ArchList]
+
+
+def _list_or_table(value: object) -> object:
+    """A union would report a mistake once for each of the two forms."""
+    return TypeAdapter(ArchTable if isinstance(value, dict) else ArchList).validate_python(value)
 
 
 class Detect(Table):
@@ -60,6 +71,15 @@ class VendorToolchain(Table):
         description="The toolkit's folder; `{sdk}` is the SDK's. Without it, the pinned "
         "toolchain is provisioned.",
     )
+    program: HipProgram | None = Field(
+        default=None,
+        description="With `hip`: the compiler's path inside that folder. Default: as in ROCm.",
+    )
+    runtime: RuntimeName | None = Field(
+        default=None,
+        description="With `hip`: the soname of the runtime in that folder's `lib`; `{major}` is "
+        f"the platform's. Default: `{AMD_RUNTIME}`.",
+    )
     host_compiler: str | None = Field(
         default=None,
         description="An installed C++ compiler that goes with the SDK. Default: the pinned.",
@@ -68,7 +88,11 @@ class VendorToolchain(Table):
         default=(),
         description="Patch folders that operators need under this compiler, such as `clang`.",
     )
-    arch: tuple[Arch, ...] = Field(default=(), description="The GPU architectures to build for.")
+    arch: Annotated[ArchList | ArchTable, PlainValidator(_list_or_table)] = Field(
+        default=(),
+        description="The GPU architectures to build for: a list, or a table with one for each "
+        "major. A major that the table lacks gets the nearest one's.",
+    )
     ptx: bool = Field(default=True, description="Whether to add PTX for the newest architecture.")
     host_flags: tuple[str, ...] = Field(
         default=(), description="Flags for the host side of device sources."
@@ -155,12 +179,38 @@ class Vendor:
         variable = f"DALIFORGE_{self.name.upper().replace('-', '_')}_INDEX"
         return os.environ.get(variable) or self.data.dali.index
 
+    def arch(self, api: str, major: int) -> ArchList:
+        """The architectures to build for, unless a pin or the project names others."""
+        given = self.data.toolchain.arch
+        if not isinstance(given, dict):
+            return given
+        lists = {int(key.removeprefix(api)): given[key] for key in given if key.startswith(api)}
+        return lists[min(lists, key=lambda one: abs(one - major))] if lists else ()
+
+    def runtime(self, major: int) -> str:
+        """The soname of its HIP runtime."""
+        return (self.data.toolchain.runtime or AMD_RUNTIME).format(major=major)
+
+    def runtime_in(self, root: Path, major: int) -> Path | None:
+        files = (root / folder / self.runtime(major) for folder in ("lib", "lib64"))
+        return next((file for file in files if file.is_file()), None)
+
+    @property
+    def hip_majors(self) -> list[int]:
+        keys = (key for key in self.data.releases if key.startswith(ROCM.name))
+        return sorted(int(key.removeprefix(ROCM.name)) for key in keys)
+
     def sdk(self) -> Path | None:
-        """The folder of the installed SDK, if there is one."""
+        """The folder of the installed SDK, if there is one.
+
+        Several vendors use ROCM_PATH, so a folder with this vendor's HIP runtime comes first.
+        """
         detect = self.data.detect
         named = [os.environ.get(variable) for variable in detect.sdk_env]
-        folders = (Path(folder) for folder in [*named, *detect.sdk_default] if folder)
-        return next((folder.absolute() for folder in folders if folder.is_dir()), None)
+        given = [Path(folder).absolute() for folder in [*named, *detect.sdk_default] if folder]
+        folders = [folder for folder in given if folder.is_dir()]
+        own = (at for at in folders if any(self.runtime_in(at, one) for one in self.hip_majors))
+        return next(own, folders[0] if folders else None)
 
 
 def load_vendors(patch_roots: Iterable[Path]) -> dict[str, Vendor]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from daliforge.support.files import is_complete
-from daliforge.toolchain import conda
+from daliforge.toolchain import conda, rocm
 from daliforge.toolchain.base import pins
 from daliforge.toolchain.cuda import pinned_root
 
@@ -22,6 +22,7 @@ def inventory() -> list[PinnedToolchain]:
         f"cuda-{pin['release']}": ("debian", pinned_root(int(major)))
         for major, pin in pins()["nvcc"].items()
     }
+    places |= {f"rocm-{one}": ("pypi", rocm.pinned_root(one)) for one in rocm.pinned_majors()}
     places |= {name: ("conda-forge", conda.prefix_of(name)) for name in pins()["conda"]}
     return [
         PinnedToolchain(name, source, is_complete(path), path)

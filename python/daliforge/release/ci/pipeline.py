@@ -14,7 +14,7 @@ from daliforge.support.origin import toolkit_requirement
 from daliforge.support.toml import suggestion
 
 IMAGE = "python:3.12-bookworm"
-"""For builds without a vendor's SDK. Compilers from Debian come from the mirror of its apt."""
+"""For builds without a vendor's SDK. CUDA 11's nvcc comes from the mirror of its apt."""
 DALI_PACKAGES = "autoconf automake libtool nasm pkg-config"
 """What `build-dali` needs of that image."""
 DALI_HOURS = 12
@@ -76,7 +76,7 @@ def make_pipeline(
         )
         builder, tester = _runner(_build_roles(one), labels), _runner(_test_roles(one), labels)
         image = IMAGE if "cpu" in _build_roles(one) else None
-        from_debian = bool(image) and (one.api != CUDA.name or one.major < 12)
+        from_debian = bool(image) and one.api == CUDA.name and one.major < 12
         title, platform = _qualified(one.target, one), _qualified(one.platform, one)
         values = {"TARGET": one.target, "PROCESSOR": one.processor}
         builds.append(
