@@ -150,6 +150,14 @@ build rocm6-dali2.4.0:
     PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13 3.14
 
+build rocm7-dali2.4.0:
+  extends: .build
+  image: python:3.12-bookworm
+  variables:
+    TARGET: rocm7-dali2.4.0
+    PROCESSOR: x86_64
+    PYTHONS: 3.10 3.11 3.12 3.13 3.14
+
 test cuda11-dali1.34.0:
   extends: .test
   tags: [nvidia]
@@ -237,6 +245,14 @@ test rocm6-dali2.4.0:
     TARGET: rocm6-dali2.4.0
     PROCESSOR: x86_64
   needs: [build rocm6-dali2.4.0]
+
+test rocm7-dali2.4.0:
+  extends: .test
+  tags: [rocm]
+  variables:
+    TARGET: rocm7-dali2.4.0
+    PROCESSOR: x86_64
+  needs: [build rocm7-dali2.4.0]
 
 build-dali cuda11-dali1.34.0:
   extends: .build-dali

@@ -123,7 +123,7 @@ def test_github(export, project, calls):
     assert [jobs[f"test-{one}"]["needs"] for one in platforms] == [f"build-{p}" for p in platforms]
     assert jobs["publish"]["needs"] == [f"test-{one}" for one in platforms]
     in_containers = {name: job for name, job in jobs.items() if "container" in job}
-    assert list(in_containers) == ["build-rocm6", "build-dali"]
+    assert list(in_containers) == ["build-dali"]
     assert all("chown" in job["steps"][-1]["run"] for job in in_containers.values())
     assert jobs["build-dali"]["timeout-minutes"] > 360
 
