@@ -12,7 +12,7 @@ from types import MappingProxyType
 
 from .contract.errors import DaliforgeError
 from .contract.matrix import Matrix, read_matrix
-from .diagnose.doctor import examine, host_rows
+from .diagnose.doctor import examine, host_rows, runtime_rows
 from .diagnose.environment import inspect_environment
 from .diagnose.in_use import explicit_choice
 from .diagnose.selection import select
@@ -27,8 +27,8 @@ COMMANDS = {
     "test": ("Run the operator tests on this machine.", f"{__package__}.testing:main"),
 }
 HOST_HELP = (
-    "choose for the machine in FILE: its `doctor --json`, or the output of nvidia-smi, ppu-smi or "
-    "rocminfo; - reads standard input"
+    "choose for the machine in FILE: its `doctor --json`, or the output of nvidia-smi, ppu-smi, "
+    "amd-smi, rocminfo or PyTorch's collect_env; - reads standard input"
 )
 
 
@@ -89,13 +89,14 @@ def _select(argv: list[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     options, matrix = parser.parse_args(argv), read_matrix()
     host, environment, torch = _machine(matrix, options.host)
-    environment = environment or inspect_environment(matrix.package)
-    environment = environment._replace(torch=torch or environment.torch)
+    environment = environment or inspect_environment(matrix)
+    if torch:
+        environment = environment._replace(torch=torch, torch_runtime=None)
     selection = select(matrix, host, environment, explicit_choice(matrix, options.variant))
     if options.json:
         print(json.dumps(selection.as_json(), indent=2))
     else:
-        rows = host_rows(host, matrix)
+        rows = [*host_rows(host, matrix), *runtime_rows(host, environment, selection.variant)]
         if best := selection.variant:
             rows += [("variant", f"{best.id}: {selection.reason}"), ("install", best.requirement)]
         # Show the variants for other Pythons only if there are none for this one.

@@ -9,21 +9,23 @@ from pathlib import Path
 from types import ModuleType
 
 from .contract.errors import HostError, LoadError, MismatchError, NotInstalledError
-from .contract.gpu_apis import APIS
-from .contract.matrix import Variant, Vendor, read_matrix
+from .contract.matrix import Variant, read_matrix
 from .diagnose.environment import Native, inspect_environment
 from .diagnose.faults import (
     HOST_KINDS,
     InstallState,
     dali_faults,
     diagnose,
+    hip_faults,
     host_faults,
     native_faults,
 )
-from .diagnose.in_use import install_state
+from .diagnose.hip import runtime_for
+from .diagnose.in_use import live_state
 from .forks import wait_for_imports_before_forks
 from .host import Host, Problem, detect
-from .host.sysfs import find_sdk, glance
+from .host.model import LOADED
+from .host.sysfs import glance
 from .schemas import require_free_names, warn_if_too_late
 
 
@@ -75,14 +77,19 @@ def in_use() -> Native:
 def _install_state(*, ask_driver: bool) -> InstallState:
     """Files usually show that all is well. Ask the driver only if they show a fault or a doubt."""
     matrix = read_matrix()
-    environment = inspect_environment(matrix.package)
+    environment = inspect_environment(matrix)
     if _State.in_use:
         environment = environment._replace(natives=(_State.in_use,))
     seen = glance(matrix.vendors)
-    state = install_state(matrix, environment, seen or Host())
+    if seen is None and any(native.variant.soname for native in environment.natives):
+        from .host.amd import kfd_host  # Loading on CUDA must not pay for it.
+
+        seen = kfd_host(matrix.vendors, Path("/"))
+    state = live_state(matrix, environment, seen or Host())
     has_choice = len(environment.natives) > 1 and not environment.dali
-    if any(host_faults(state)) or (seen is None and (ask_driver or has_choice)):
-        return install_state(matrix, environment, detect(matrix.vendors))
+    has_fault = any(host_faults(state)) or hip_faults(state)
+    if has_fault or (seen is None and (ask_driver or has_choice)):
+        return live_state(matrix, environment, detect(matrix.vendors))
     return state
 
 
@@ -108,11 +115,13 @@ def _import_module() -> ModuleType:
     chosen = _checked_native(state, native_faults(state))
     if not chosen.module:
         raise NotInstalledError(f"{chosen.variant.id} has a DALI plugin, but no pybind11 module.")
+    if chosen.variant.soname:
+        _load_runtime(state, chosen.variant)
     # Arrays on the CPU work on any host, so here a fault of the host is only a warning.
     faults = [one for one in host_faults(state) if not one.kind.endswith("-dali")]
+    faults += hip_faults(state)
     if faults:
         warnings.warn(str(_error(state, faults)), RuntimeWarning, stacklevel=4)
-    _preload_runtime(chosen.variant, state.matrix.vendors.get(chosen.variant.vendor, Vendor("")))
     importlib.invalidate_caches()
     try:
         module = importlib.import_module(f"{chosen.folder.name}._native")
@@ -132,24 +141,26 @@ def _plugin(chosen: Native) -> str:
     )
 
 
-def _preload_runtime(variant: Variant, vendor: Vendor) -> None:
-    """An SDK's folder is often not on the library path."""
-    if not (library := APIS[variant.api].runtime_library):
-        return
+def _load_runtime(state: InstallState, variant: Variant) -> None:
+    """Load the HIP runtime by its path, before the variant would make the linker search for one.
+
+    The variant then gets it by its soname, and a later `import torch` by its inode.
+    """
     import ctypes
 
-    name, sdk = library.format(major=variant.major), find_sdk(vendor, Path("/"))
-    for file in (name, *([f"{sdk}/lib/{name}"] if sdk else [])):
-        try:
-            ctypes.CDLL(file)
-            return
-        except OSError as error:
-            reason = str(error)
-    variable = next(iter(vendor.detect.sdk_env), "LD_LIBRARY_PATH")
-    raise HostError(
-        f"{variant.id} needs {variant.runtime}, whose runtime cannot be loaded: {reason}.",
-        f"Install {variant.runtime}, or name its folder in {variable}.",
-    )
+    runtime = runtime_for(variant, state.host, state.environment)
+    if runtime is None:
+        raise _error(state, hip_faults(state))
+    if any(one.origin == LOADED for one in state.host.runtimes):
+        return
+    try:
+        ctypes.CDLL(runtime.file)
+    except OSError as error:
+        raise HostError(
+            f"{variant.id} needs {runtime}, which cannot be loaded: {error}.",
+            "If a library of its SDK is missing, put that library's folder on LD_LIBRARY_PATH.",
+            name=state.matrix.package,
+        ) from None
 
 
 def _load_plugin(state: InstallState, chosen: Native) -> None:

@@ -106,7 +106,7 @@ def _variant(project: Project, matrix: Matrix, host: Host, glob: str | None) -> 
     sites = [sysconfig.get_path("purelib")]
     if active := os.environ.get("VIRTUAL_ENV"):
         sites.append(f"{active}/lib/python{running_python()}/site-packages")
-    environment = inspect_environment(matrix.package, sites)
+    environment = inspect_environment(matrix, sites)
     declared = {one.id: one for one in choose(project, [glob] if glob else [], (), Overrides())}
     declared = {id_: one for id_, one in declared.items() if one.python == running_python()}
     if not declared:

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 Arch = int | str
+AMD_RUNTIME = "libamdhip64.so"
+HIP_BY_ROCM = {"10": "7"}
+"""The ROCm majors whose runtime has another number in its soname."""
 
 
 class GpuApi(NamedTuple):
@@ -23,7 +26,7 @@ class GpuApi(NamedTuple):
     """What messages put before an architecture."""
     has_ptx: bool = False
     runtime_library: str | None = None
-    """A library of the vendor's SDK that must be loaded before a variant is."""
+    """The runtime that a variant links to, unless its vendor names another."""
 
 
 CUDA = GpuApi(
@@ -45,7 +48,7 @@ ROCM = GpuApi(
     arch_base=16,
     arch_example="gfx90a",
     torch_name="hip",
-    runtime_library="libamdhip64.so.{major}",
+    runtime_library=AMD_RUNTIME + ".{major}",
 )
 APIS = {api.name: api for api in (CUDA, ROCM)}
 
@@ -57,6 +60,17 @@ class GpuCode(NamedTuple):
     ptx: tuple[Arch, ...] = ()
     toolkit: str | None = None
     """The CUDA release that wrote the PTX."""
+
+
+def amd_soname(release: str) -> str:
+    """The soname of the runtime in a ROCm release, for when its file cannot be read."""
+    major = release.partition(".")[0]
+    return f"{AMD_RUNTIME}.{HIP_BY_ROCM.get(major, major)}"
+
+
+def library_stem(name: str) -> str:
+    """A library's name without its version: `libamdhip64.so` for `libamdhip64.so.7.1.70101`."""
+    return "".join(name.partition(".so")[:2])
 
 
 def api_of_arch(arch: Arch) -> GpuApi | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .documents import from_document
 from .errors import MismatchError
-from .gpu_apis import APIS, Arch, GpuCode
+from .gpu_apis import APIS, ROCM, Arch, GpuCode, amd_soname
 
 FORMAT = 1
 
@@ -64,6 +64,13 @@ class Variant(NamedTuple):
     def runtime(self) -> str:
         """`CUDA 12` or `ROCm 6`."""
         return f"{APIS[self.api].title if self.api in APIS else self.api} {self.major}"
+
+    @property
+    def soname(self) -> str | None:
+        """That of the HIP runtime that it needs. A wheel that names none is for AMD's."""
+        if self.api != ROCM.name:
+            return None
+        return self.runtime_library or amd_soname(str(self.major))
 
     def code(self, processor: str) -> GpuCode:
         build = self.processors[processor]

@@ -2,15 +2,18 @@
 
 from typing import Any, NamedTuple
 
+from ..contract.documents import encode
 from ..contract.gpu_apis import GpuCode, arch_names
-from ..contract.matrix import Matrix
+from ..contract.matrix import Matrix, Variant
 from ..host import Host, detect
 from ..host.known import vendor_title
 from ..host.model import DOCTOR_FORMAT, Problem
-from .environment import Dali, inspect_environment
+from .environment import Dali, Environment, inspect_environment
 from .faults import InstallState, diagnose
+from .fit import idle_gpus
 from .fixes import Fix, fix
-from .in_use import install_state
+from .hip import runtime_for, usable_runtimes
+from .in_use import live_state
 
 
 class Report(NamedTuple):
@@ -21,13 +24,13 @@ class Report(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         """`select --host` reads this back."""
         matrix, environment, host, native, _ = self.state
-        keys = ("python", "processor", "glibc", "torch")
+        keys = ("python", "processor", "glibc", "torch", "torch_runtime")
         return {
             "format": DOCTOR_FORMAT,
             "ok": not self.faults,
             "shim": {"name": matrix.name, "version": matrix.version},
             "host": host.as_json(),
-            "environment": {key: getattr(environment, key) for key in keys},
+            "environment": {key: encode(getattr(environment, key)) for key in keys},
             "dali": _dali_json(environment.dali) if environment.dali else None,
             "variant": native.variant.id if native else None,
             "installed": [one.variant.requirement for one in environment.natives],
@@ -48,6 +51,7 @@ class Report(NamedTuple):
         return [
             *host_rows(host, matrix),
             ("toolkit", host.toolkit or "none"),
+            *runtime_rows(host, environment, native.variant if native else None),
             ("python", f"{environment.python}, {system}{torch}"),
             ("DALI", _dali_text(environment.dali) if environment.dali else "none"),
             ("shim", f"{matrix.name} {matrix.version}"),
@@ -57,8 +61,10 @@ class Report(NamedTuple):
         ]
 
     def _notes(self) -> list[str]:
-        host = self.state.host
+        _, _, host, native, _ = self.state
         notes = list(host.notes)
+        if native:
+            notes += idle_gpus(native.variant.code(native.manifest.processor), host)
         if host.trouble and host.trouble not in self.faults:
             notes.append(host.trouble.cause)
         if host.vendor is None or host.cpu_only:
@@ -67,7 +73,7 @@ class Report(NamedTuple):
 
 
 def examine(matrix: Matrix) -> Report:
-    state = install_state(matrix, inspect_environment(matrix.package), detect(matrix.vendors))
+    state = live_state(matrix, inspect_environment(matrix), detect(matrix.vendors))
     faults = diagnose(state, thorough=True)
     return Report(state, faults, fix(state, faults))
 
@@ -83,6 +89,15 @@ def host_rows(host: Host, matrix: Matrix) -> list[tuple[str, str]]:
         ("host", ": ".join(filter(None, [vendor_title(host.vendor, matrix.vendors), gpus]))),
         ("driver", f"{', '.join(filter(None, driver))} (from {host.source})"),
     ]
+
+
+def runtime_rows(
+    host: Host, environment: Environment, variant: Variant | None
+) -> list[tuple[str, str]]:
+    """The HIP runtime that `variant` gets, or else those that could be used."""
+    own = variant and runtime_for(variant, host, environment)
+    runtimes = [own] if own else usable_runtimes(host, environment)
+    return [("runtime", f"{one}, from {one.origin}") for one in runtimes]
 
 
 def _code(code: GpuCode) -> str:

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..contract.elf import build_id
-from ..contract.gpu_apis import APIS, GpuCode
+from ..contract.gpu_apis import APIS, ROCM, GpuApi, GpuCode
 from ..contract.manifest import MANIFEST_FILE, Manifest
-from ..contract.matrix import Variant
-from ..contract.versions import canonical, is_dali, major_of, public, vendor_mark
+from ..contract.matrix import Matrix, Variant
+from ..contract.text import read_text
+from ..contract.versions import canonical, is_dali, major_of, numbers, public, vendor_mark
+from ..host.model import Runtime
 
 SLIM_MARKER = "daliforge-slim.json"
 """A file in DALI's .dist-info folder that lists what `daliforge slim` kept."""
@@ -110,19 +112,39 @@ class Environment(NamedTuple):
     unreadable: tuple[tuple[Path, str], ...] = ()
     """Folders of native wheels whose manifest cannot be used, and why."""
     companions: tuple[Distribution, ...] = ()
+    torch_runtime: Runtime | None = None
+    """The HIP runtime that PyTorch uses."""
+
+    @property
+    def torch_rocm(self) -> str | None:
+        """The ROCm major that PyTorch was built for, if it was."""
+        _, is_rocm, major = (self.torch or "").partition(ROCM.name)
+        return major if is_rocm else None
 
 
-def inspect_environment(package: str, path: Sequence[str] | None = None) -> Environment:
-    """Look through `path` (default: `sys.path`) for DALI, PyTorch and `package`'s variants."""
+class _Torch(NamedTuple):
+    folder: Path
+    api: GpuApi
+    release: str
+
+
+def inspect_environment(matrix: Matrix, path: Sequence[str] | None = None) -> Environment:
+    """Look through `path` (default: `sys.path`) for DALI, PyTorch and the project's variants."""
     listings = dict(_listings(sys.path if path is None else path))
-    natives, unreadable = _natives(package, listings)
+    natives, unreadable = _natives(matrix.package, listings)
+    torch, runtime = _torch(listings), None
+    if torch and torch.api is ROCM:
+        from ..host.runtimes import torch_runtime  # Loading on CUDA must not pay for it.
+
+        runtime = torch_runtime(torch.folder, torch.release, listings, matrix.vendors)
     free_threaded = "t" if "t" in sys.abiflags else ""
     return Environment(
         python=f"{sys.version_info.major}.{sys.version_info.minor}{free_threaded}",
         processor=os.uname().machine,
         glibc=_glibc(),
         dali=_dali(listings),
-        torch=_torch(listings),
+        torch=f"{torch.api.name}{major_of(torch.release)}" if torch else None,
+        torch_runtime=runtime,
         natives=natives,
         unreadable=unreadable,
         companions=tuple(
@@ -132,6 +154,11 @@ def inspect_environment(package: str, path: Sequence[str] | None = None) -> Envi
             if re.fullmatch(COMPANION, found.name)
         ),
     )
+
+
+def has_rocm_torch() -> bool:
+    torch = _torch(dict(_listings(sys.path)))
+    return torch is not None and torch.api is ROCM
 
 
 def projects_using(dali: Dali, own: str) -> list[str]:
@@ -145,14 +172,6 @@ def projects_using(dali: Dali, own: str) -> list[str]:
         if manifest.package != own and dali.is_release_of(manifest.as_variant()):
             names.add(manifest.name)
     return sorted(names)
-
-
-def read_text(path: Path) -> str:
-    """The file's text, or nothing if it cannot be read."""
-    try:
-        return path.read_bytes().decode(errors="replace")
-    except OSError:
-        return ""
 
 
 def _listings(path: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
@@ -247,11 +266,16 @@ def _slim_code(marker: Path, cuda: str | None) -> GpuCode | None:
         return None
 
 
-def _torch(listings: Mapping[Path, list[str]]) -> str | None:
+def _torch(listings: Mapping[Path, list[str]]) -> _Torch | None:
+    """The PyTorch that `import torch` would find, if it is for a GPU."""
     for site, names in listings.items():
         if "torch" in names and (source := read_text(site / "torch" / "version.py")):
+            values = dict(re.findall(r"(?m)^(\w+)\b[^=\n]*= *['\"]([^'\"]+)", source))
+            # `hip` is HIP's own version, which is 7.15 in ROCm 10.0.
+            rocm = values.get("rocm") or values.get("__version__", "").partition("+rocm")[2]
             for api in APIS.values():
-                if found := re.search(rf"(?m)^{api.torch_name}\b[^=\n]*= *['\"](\d+)", source):
-                    return f"{api.name}{found[1]}"
+                if numbers(version := values.get(api.torch_name, "")):
+                    release = (numbers(rocm) if api is ROCM else ()) or numbers(version)
+                    return _Torch(site / "torch", api, ".".join(map(str, release[:2])))
             break
     return None

@@ -9,6 +9,7 @@ from ..host.model import Host, Problem
 from . import dali_checks
 from .environment import Dali, Environment, Native
 from .fit import environment_problem, host_problem, missing_code
+from .hip import runtime_faults
 
 HOST_KINDS = (
     "driver-mismatch",
@@ -20,6 +21,8 @@ HOST_KINDS = (
     "nvidia-dali",
     "vendor",
     "sdk",
+    "no-runtime",
+    "two-runtimes",
 )
 
 
@@ -38,8 +41,14 @@ def diagnose(state: InstallState, *, thorough: bool) -> list[Problem]:
         *native_faults(state),
         *dali_faults(state, thorough=thorough),
         *(_library_faults(state) if thorough else ()),
+        *(hip_faults(state) if thorough else ()),
         *host_faults(state),
     ]
+
+
+def hip_faults(state: InstallState) -> list[Problem]:
+    _, environment, host, native, _ = state
+    return list(runtime_faults(native.variant, host, environment)) if native else []
 
 
 def _library_faults(state: InstallState) -> list[Problem]:

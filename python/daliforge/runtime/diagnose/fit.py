@@ -6,6 +6,15 @@ from ..contract.versions import major_of, numbers
 from ..host.known import cuda_of_driver, vendor_title
 from ..host.model import Gpu, Host, Problem
 from .environment import Environment
+from .hip import runtime_problem
+
+
+def machine_problem(
+    matrix: Matrix, variant: Variant, host: Host, environment: Environment
+) -> Problem | None:
+    """A problem with the GPUs, their driver or the HIP runtime."""
+    problem = host_problem(variant, host, environment.processor, matrix)
+    return problem or runtime_problem(variant, host, environment)
 
 
 def environment_problem(variant: Variant, environment: Environment) -> Problem | None:
@@ -42,15 +51,26 @@ def host_problem(variant: Variant, host: Host, processor: str, matrix: Matrix) -
 
 def missing_code(code: GpuCode, host: Host) -> str | None:
     """Why `code` cannot run on one of the visible GPUs, as a sentence without its subject."""
+    spare = set(host.built_in)
     for gpu in host.gpus:
         if isinstance(gpu.arch, str):
-            reason = None if gpu.arch in code.cubins else _no_code(code, gpu)
+            reason = None if gpu.arch in code.cubins or gpu in spare else _no_code(code, gpu)
         else:
             # Other vendors' CUDA GPUs report capabilities that say nothing about their code.
             reason = _missing_cuda_code(code, gpu, host) if host.vendor == "nvidia" else None
         if reason:
             return reason
     return None
+
+
+def idle_gpus(code: GpuCode, host: Host) -> list[str]:
+    """A note for each built-in GPU that `missing_code` passed over."""
+    return [
+        f"There is no code for the processor's own GPU, {gpu}. If programs pick it, name the "
+        "others in HIP_VISIBLE_DEVICES."
+        for gpu in dict.fromkeys(host.built_in)
+        if gpu.arch not in code.cubins
+    ]
 
 
 def _missing_cuda_code(code: GpuCode, gpu: Gpu, host: Host) -> str | None:
@@ -88,7 +108,6 @@ def _old_driver(variant: Variant, host: Host) -> str | None:
 
 
 def _other_sdk(variant: Variant, host: Host) -> str | None:
-    version = host.cuda if variant.api == CUDA.name else host.toolkit
-    if major_of(version) in (None, variant.major):
+    if variant.api != CUDA.name or major_of(host.cuda) in (None, variant.major):
         return None
-    return f"it is for {variant.runtime}, and the host's SDK has version {version}"
+    return f"it is for {variant.runtime}, and the host's SDK has version {host.cuda}"

@@ -13,8 +13,8 @@ from ..contract.versions import public
 from ..host.model import Host, Problem
 from .dali_checks import is_half_installed
 from .environment import Environment, projects_using
-from .faults import HOST_KINDS, InstallState
-from .fit import host_problem
+from .faults import HOST_KINDS, InstallState, hip_faults
+from .fit import machine_problem
 from .libraries import library_faults
 from .selection import select
 
@@ -38,7 +38,7 @@ class Fix(NamedTuple):
 def fix(state: InstallState, faults: Sequence[Problem]) -> Fix:
     advice = [fault.fix for fault in faults if fault.fix]
     kinds = {fault.kind for fault in faults if not fault.fix}
-    if any(fault.kind in HOST_KINDS for fault in faults):
+    if any(fault.kind in HOST_KINDS for fault in faults) and not hip_faults(state):
         advice.append("To use only the CPU, hide the GPUs: CUDA_VISIBLE_DEVICES=''.")
     if not kinds:
         return Fix(None, tuple(advice))
@@ -114,6 +114,8 @@ def leaving_with_dali(environment: Environment, target: Variant) -> list[str]:
 def _target(state: InstallState, kinds: set[str]) -> tuple[Variant | None, str]:
     """The variant to end up with. An intact DALI is kept if possible, or else an intact variant."""
     matrix, environment, host, native, glob = state
+    if native and hip_faults(state) and (host.cpu_only or not host.vendor):
+        host = Host(native.variant.vendor, runtimes=host.runtimes)  # Stay with that vendor.
     host = Host() if host.cpu_only else host._replace(trouble=None)
     try:
         selection = select(matrix, host, environment, glob)
@@ -125,7 +127,7 @@ def _target(state: InstallState, kinds: set[str]) -> tuple[Variant | None, str]:
         if kinds & BAD_NATIVE:
             named = select(matrix, host, environment, "*").ranked
             best = next((one for one in named if one.id == native.variant.id), best)
-        elif not host_problem(native.variant, host, environment.processor, matrix):
+        elif not machine_problem(matrix, native.variant, host, environment):
             best = native.variant
     return best, selection.reason
 

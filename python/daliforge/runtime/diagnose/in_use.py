@@ -6,7 +6,7 @@ from ..contract.matrix import Matrix
 from ..contract.variant_glob import matches
 from ..host.model import Host
 from .environment import Environment, Native
-from .faults import InstallState, dali_faults, host_faults, native_faults
+from .faults import InstallState, dali_faults, hip_faults, host_faults, native_faults
 from .selection import Rank, rank
 
 
@@ -18,6 +18,15 @@ def explicit_choice(matrix: Matrix, flag: str | None = None) -> str | None:
     """The flag, else `<PACKAGE>_VARIANT`, else `DALIFORGE_VARIANT`, which all projects read."""
     values = map(os.environ.get, variant_variables(matrix.package))
     return next(filter(None, [flag, *values]), None)
+
+
+def live_state(matrix: Matrix, environment: Environment, host: Host) -> InstallState:
+    """`host` is this machine. A HIP variant needs its runtime there even if it has no GPU."""
+    if any(native.variant.soname for native in environment.natives):
+        from ..host.runtimes import with_runtimes  # Loading on CUDA must not pay for it.
+
+        host = with_runtimes(host, matrix.vendors)
+    return install_state(matrix, environment, host)
 
 
 def install_state(matrix: Matrix, environment: Environment, host: Host) -> InstallState:
@@ -34,6 +43,7 @@ def install_state(matrix: Matrix, environment: Environment, host: Host) -> Insta
             its_rank.has_its_dali,
             not any(dali_faults(state, thorough=False)) and variant.has_pipeline,
             not any(native_faults(state)),
+            not hip_faults(state),
             not any(host_faults(state)),
             its_rank,
         )

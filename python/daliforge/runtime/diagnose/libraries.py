@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..contract.text import read_text
 from ..contract.versions import canonical
 from ..host.model import Problem
-from .environment import COMPANION, Distribution, Environment, read_text
+from .environment import COMPANION, Distribution, Environment
 
 
 class LibraryFault(NamedTuple):

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..contract.errors import UsageError
+from ..contract.gpu_apis import arch_names
 from ..contract.matrix import Matrix, Variant
 from ..contract.variant_glob import matches
-from ..contract.versions import numbers
-from ..host.known import vendor_title
-from ..host.model import Host, Problem
+from ..contract.versions import major_of, numbers
+from ..host.known import hip_vendors, vendor_title
+from ..host.model import PYTORCH, Host, Problem
 from .environment import Dali, Environment
-from .fit import environment_problem, host_problem, missing_code
+from .fit import environment_problem, host_problem, idle_gpus, machine_problem, missing_code
+from .hip import usable_runtimes, where_it_looked
 
 NO_HINT = "Choose for the target machine with --host FILE, or name a variant with --variant GLOB."
 
@@ -50,6 +52,8 @@ class Rank(NamedTuple):
     has_dalis_major: bool
     has_torchs_major: bool
     is_nvidias: bool
+    has_first_runtime: bool
+    has_runtimes_major: bool
     major: int
     dali_version: tuple[int, ...]
 
@@ -60,6 +64,8 @@ VERDICTS = (
     ("it has the installed DALI's CUDA major", "the installed DALI is for another CUDA major"),
     ("it matches the installed PyTorch", "it does not match the installed PyTorch"),
     ("no other vendor's hardware was found", "its vendor's hardware was not found"),
+    ("it matches the host's HIP runtime", "another HIP runtime comes first on this host"),
+    ("it has the runtime's ROCm major", "the HIP runtime is of another ROCm major"),
     ("it is the highest major that fits", "a higher major fits"),
     ("it has the newest DALI that fits", "a newer DALI fits"),
 )
@@ -86,7 +92,7 @@ def select(
     }
     fitting = (variant for variant in matrix.variants if variant.id in ranks)
     ranked = tuple(sorted(fitting, key=lambda variant: ranks[variant.id], reverse=True))
-    if doubt := _undecidable(binding, [ranks[variant.id] for variant in ranked], glob):
+    if doubt := _undecidable(matrix, binding, [ranks[variant.id] for variant in ranked], glob):
         rejected.update(dict.fromkeys(ranks, doubt.cause))
         return Selection(
             host, (), f"{doubt.cause}\n{doubt.fix}", rejected, host.notes, tuple(ranks)
@@ -100,7 +106,8 @@ def select(
         lost = next((verdict[1] for verdict, won, own in pairs if won != own), "another is as good")
         rejected[variant.id] = f"it would run, but {lost}"
     hints = (verdict[0] for verdict, won in zip(VERDICTS, best[:3], strict=False) if won)
-    reason = f"it matches {glob!r}" if glob else next(hints, VERDICTS[4][0])
+    usual = VERDICTS[Rank._fields.index("has_first_runtime" if best.has_first_runtime else "major")]
+    reason = f"it matches {glob!r}" if glob else next(hints, usual[0])
     notes = (*host.notes, *_caveats(ranked[0], best, host, environment))
     return Selection(host, ranked, reason, rejected, notes)
 
@@ -109,11 +116,17 @@ def rank(matrix: Matrix, variant: Variant, host: Host, environment: Environment)
     dali = environment.dali
     if dali and not (variant.has_pipeline and _could_be_for(variant, dali, matrix, host)):
         dali = None
+    first = next(iter(usable_runtimes(host, environment)), None)
+    runtime = first if first and first.soname == variant.soname else None
+    is_torchs = environment.torch == f"{variant.api}{variant.major}"
     return Rank(
         has_its_dali=dali is not None and dali.is_release_of(variant),
         has_dalis_major=dali is not None and dali.major == variant.major,
-        has_torchs_major=environment.torch == f"{variant.api}{variant.major}",
+        has_torchs_major=runtime.origin == PYTORCH if runtime else is_torchs,
         is_nvidias=variant.vendor == "nvidia",
+        has_first_runtime=runtime is not None,
+        has_runtimes_major=is_torchs
+        or bool(runtime and major_of(runtime.release) == variant.major),
         major=variant.major,
         dali_version=numbers(variant.dali.version),
     )
@@ -129,15 +142,14 @@ def _could_be_for(variant: Variant, dali: Dali, matrix: Matrix, host: Host) -> b
 def _objection(
     matrix: Matrix, variant: Variant, host: Host, environment: Environment, glob: str | None
 ) -> str | None:
-    problem = environment_problem(variant, environment) or host_problem(
-        variant, host, environment.processor, matrix
-    )
+    problem = environment_problem(variant, environment)
+    problem = problem or machine_problem(matrix, variant, host, environment)
     if problem:
         return problem.cause
     return f"it does not match {glob!r}" if glob and not matches(variant.id, glob) else None
 
 
-def _undecidable(host: Host, ranks: list[Rank], glob: str | None) -> Problem | None:
+def _undecidable(matrix: Matrix, host: Host, ranks: list[Rank], glob: str | None) -> Problem | None:
     """Why choosing would be a guess. A wrong guess in `docker build` fails only on the cluster."""
     hinted = bool(glob) or any(any(one[:3]) for one in ranks)
     trouble = host.trouble
@@ -150,11 +162,21 @@ def _undecidable(host: Host, ranks: list[Rank], glob: str | None) -> Problem | N
     if host.vendor is None:
         cause = "No GPU was found, and no installed DALI or PyTorch points to a variant."
         return Problem("too-little", cause, NO_HINT)
-    sdk_known = host.vendor == "nvidia" or host.cuda or host.toolkit
-    if not sdk_known and len({one.major for one in ranks}) > 1:
+    sdk_known = host.vendor == "nvidia" or host.cuda or host.toolkit or host.runtimes
+    if sdk_known or len({one.major for one in ranks}) == 1:
+        return None
+    if host.vendor not in hip_vendors(matrix.vendors):
         cause = "The version of the vendor's SDK is not known."
         return Problem("too-little", cause, f"Set up the SDK. {NO_HINT}")
-    return None
+    if host.searched:
+        fix = "Install PyTorch's build for these GPUs first, or their SDK."
+        return Problem("too-little", where_it_looked(host), f"{fix} {NO_HINT}")
+    return Problem(
+        "too-little",
+        "The text does not tell which HIP runtime the machine uses.",
+        "Add the output of `python -m torch.utils.collect_env` or `amd-smi version`, or name a "
+        "variant with --variant GLOB.",
+    )
 
 
 def _nothing_fits(matrix: Matrix, host: Host, environment: Environment, glob: str | None) -> str:
@@ -167,6 +189,21 @@ def _nothing_fits(matrix: Matrix, host: Host, environment: Environment, glob: st
         return (
             f"No variant {named} is for Python {environment.python}.\n"
             f"Use Python {' or '.join(pythons)}{', or name another variant' if glob else ''}."
+        )
+    fitting = [
+        variant
+        for variant in matrix.variants
+        if matches(variant.id, glob or "*")
+        and not environment_problem(variant, environment)
+        and not host_problem(variant, host, environment.processor, matrix)
+    ]
+    if fitting and (usable := usable_runtimes(host, environment)):
+        wanted = " or ".join(dict.fromkeys(variant.runtime for variant in fitting))
+        how = "Install PyTorch's build for" if usable[0].origin == PYTORCH else "Install"
+        return (
+            f"No variant {f'that matches {glob!r}' if glob else f'of {matrix.name}'} is for the "
+            f"HIP runtime in use, {usable[0]}, from {usable[0].origin}.\n"
+            f"{how} {wanted}, or {'name another variant' if glob else 'build a variant for it'}."
         )
     if glob and host.vendor:
         return (
@@ -189,5 +226,24 @@ def _caveats(best: Variant, its: Rank, host: Host, environment: Environment) -> 
                 f"code for sm_{cubins[0]} to sm_{cubins[-1]}. To be sure, give `doctor --json` or "
                 "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`."
             )
+    if best.soname and host.vendor and not host.cpu_only:
+        yield from _hip_caveats(best, host, environment)
     if (dali := environment.dali) and best.has_pipeline and not its.has_its_dali:
         yield f"The installed {dali.distribution} {dali.version} would have to be replaced."
+
+
+def _hip_caveats(best: Variant, host: Host, environment: Environment) -> Iterator[str]:
+    code = best.code(environment.processor)
+    yield from idle_gpus(code, host)
+    unknown = dict.fromkeys(gpu.name for gpu in host.gpus if gpu.arch is None)
+    if unknown or not host.gpus:
+        what = ", ".join(map(repr, unknown)) or "the GPU, which is not named"
+        yield (
+            f"Could not tell the gfx target of {what}, so it was not considered; {best.id} has "
+            f"code for {arch_names(code.cubins)}. To be sure, give the output of `rocminfo`."
+        )
+    if not usable_runtimes(host, environment):
+        found = where_it_looked(host) if host.searched else "The HIP runtime is not known."
+        yield f"{found} {best.id} needs {best.soname}."
+    if environment.torch and not environment.torch_rocm:
+        yield "The installed PyTorch is built for CUDA, so it cannot use these GPUs."

@@ -14,13 +14,13 @@ from ..contract.matrix import Vendor
 from ..contract.text import decode_text
 from ..diagnose.environment import Dali, Environment
 from .model import DOCTOR_FORMAT, TROUBLE_KEYS, Host, Problem
-from .text import parse_text, tidied, torch_runtime
+from .text import parse_text, tidied, torch_build
 
 LARGEST = 1 << 20
 REPORT_START = re.compile(r'\{\s{0,200}"(?:format|host|environment|faults)"\s?:')
 FIX = (
-    "Give the output of `doctor --json`, nvidia-smi, ppu-smi or rocminfo, or the text of "
-    "/proc/driver/nvidia/version."
+    "Give the output of `doctor --json`, nvidia-smi, ppu-smi, amd-smi, rocminfo or PyTorch's "
+    "collect_env, or the text of /proc/driver/nvidia/version."
 )
 
 
@@ -55,7 +55,7 @@ def parse_host(raw: bytes, vendors: Mapping[str, Vendor], name: str) -> Machine:
                 "Give one of them. To choose for all at once, give each one's nvidia-smi.",
             )
         return machines.pop()
-    torch = torch_runtime(text)
+    torch = torch_build(text)
     if host := parse_text(text, vendors) or (Host() if torch else None):
         return Machine(host._replace(source=name), torch=torch)
     raise UsageError(f"{name} {'describes no host' if text.strip() else 'is empty'}.", FIX)
@@ -92,4 +92,10 @@ def _machine(report: _DoctorReport, name: str) -> Machine:
         given = {key: report.dali.get(key) for key in ("distribution", "version", "cuda", "slim")}
         dali = decode(Dali, given, "dali")
         dali = dali._replace(slim=dali.slim and dali.slim._replace(toolkit=dali.cuda))
-    return Machine(decode(Host, host, "host"), report.environment._replace(dali=dali))
+    there = decode(Host, host, "host")
+    runtimes = tuple(one._replace(file=None) for one in there.runtimes)
+    torch = report.environment.torch_runtime
+    return Machine(
+        there._replace(runtimes=runtimes, searched=() if runtimes else there.searched),
+        report.environment._replace(dali=dali, torch_runtime=torch and torch._replace(file=None)),
+    )

@@ -85,6 +85,10 @@ def imitators(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
     return {name: vendor for name, vendor in all_vendors(declared).items() if name not in last}
 
 
+def hip_vendors(declared: Mapping[str, Vendor]) -> dict[str, Vendor]:
+    return {name: one for name, one in declared.items() if one.runtime_library or name == "rocm"}
+
+
 def vendor_name(name: str, declared: Mapping[str, Vendor]) -> str:
     """What the project calls the vendor that is `name` here."""
     if name in declared or name not in VENDORS:

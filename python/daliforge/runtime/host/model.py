@@ -1,12 +1,21 @@
 """What is known of a machine's GPUs and driver."""
 
+import os
 from typing import Any, NamedTuple
 
-from ..contract.gpu_apis import Arch
+from ..contract.documents import encode
+from ..contract.gpu_apis import AMD_RUNTIME, Arch, library_stem
 
 DOCTOR_FORMAT = 1
 TROUBLE_KEYS = ("kind", "cause", "cure")
 """How JSON documents spell the fields of a host's `Problem`."""
+PYTORCH, LOADED = "PyTorch", "this process"
+"""The origins of a `Runtime` that rule out every other."""
+# The GPUs in AMD's desktop and laptop processors.
+BUILT_IN = (
+    *("gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036", "gfx1037"),
+    *("gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"),
+)
 
 
 class Gpu(NamedTuple):
@@ -18,6 +27,30 @@ class Gpu(NamedTuple):
     def __str__(self) -> str:
         arch = f"sm_{self.arch}" if isinstance(self.arch, int) else self.arch
         return f"{self.name} ({arch})" if arch and arch != self.name else self.name
+
+
+class Runtime(NamedTuple):
+    """A HIP runtime library."""
+
+    soname: str
+    origin: str
+    """Whose it is, or where it was found."""
+    release: str | None = None
+    """That of the SDK that it belongs to."""
+    file: str | None = None
+
+    def __str__(self) -> str:
+        is_amds = library_stem(self.soname) == AMD_RUNTIME
+        release = self.release and f"{'ROCm' if is_amds else 'release'} {self.release}"
+        details = ", ".join(filter(None, [release, self.file]))
+        return f"{self.soname} ({details})" if details else self.soname
+
+    def is_same_file(self, other: "Runtime | None") -> bool:
+        """The dynamic linker tells files apart by their inodes."""
+        try:
+            return os.path.samefile(self.file or "", (other and other.file) or "")  # noqa: PTH121
+        except OSError:
+            return False
 
 
 class Problem(NamedTuple):
@@ -46,6 +79,16 @@ class Host(NamedTuple):
     notes: tuple[str, ...] = ()
     source: str | None = None
     """The library, tool or file that these facts came from."""
+    runtimes: tuple[Runtime, ...] = ()
+    """The HIP runtimes that are loaded, or else those that the system has."""
+    searched: tuple[str, ...] = ()
+    """Where those were looked for. Empty if they were not."""
+
+    @property
+    def built_in(self) -> tuple[Gpu, ...]:
+        """The processor's own GPUs, if there is a card beside them. They may be left idle."""
+        found = tuple(gpu for gpu in self.gpus if gpu.arch in BUILT_IN)
+        return found if len(found) < len(self.gpus) else ()
 
     def noting(self, *notes: str) -> "Host":
         return self._replace(notes=(*self.notes, *notes))
@@ -56,6 +99,8 @@ class Host(NamedTuple):
             "gpus": [{"name": gpu.name, "arch": gpu.arch} for gpu in self.gpus],
             "trouble": self.trouble and dict(zip(TROUBLE_KEYS, self.trouble, strict=True)),
             "notes": list(self.notes),
+            "runtimes": encode(self.runtimes),
+            "searched": list(self.searched),
         }
 
 

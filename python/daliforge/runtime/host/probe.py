@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..contract.matrix import Vendor
-from ..diagnose.environment import read_text
+from ..contract.text import read_text
+from ..diagnose.environment import has_rocm_torch
+from .amd import kfd_host, showing
 from .child import Runner
-from .known import all_vendors, imitators, is_like_a_server
-from .model import NO_DRIVER, Host
+from .known import all_vendors, hip_vendors, imitators, is_like_a_server
+from .model import BUILT_IN, NO_DRIVER, Host
 from .nvidia import probe_nvidia
+from .runtimes import sdk_release, with_runtimes
 from .sysfs import (
     all_hidden,
     find_sdk,
@@ -26,8 +29,8 @@ from .text import other_vendor, parse_text, tidied, toolkit_version
 def probe(declared: Mapping[str, Vendor], root: Path) -> Host:
     runner, pci = Runner(), pci_vendors(root)
     host = _find(declared, root, pci, runner)
-    if host.vendor == "rocm":
-        return host._replace(toolkit=_rocm_version(_rocm_root(declared, root)))
+    if host.vendor in hip_vendors(declared):
+        return _with_hip(host, declared, root, runner)
     if all_hidden() and (host.vendor or host.trouble):
         host = host._replace(gpus=(), cpu_only=True)
     if host.vendor in imitators(declared):
@@ -47,6 +50,10 @@ def _find(declared: Mapping[str, Vendor], root: Path, pci: set[str], runner: Run
         jetson = other_vendor("jetson", all_vendors(declared)["jetson"], tegra)
         return jetson._replace(source="/etc/nv_tegra_release")
     if nvidia and nvidia.vendor:
+        # With cards of both makers, the user's choice of PyTorch says which are meant.
+        amd = _amd(declared, root, runner) if has_rocm_torch() else None
+        if amd and any(gpu.arch not in BUILT_IN for gpu in amd.gpus):
+            return amd.noting("NVIDIA's GPUs were not considered, because PyTorch is for ROCm.")
         return nvidia._replace(vendor=_behind_nvidia(declared, root) or nvidia.vendor)
     if amd := _amd(declared, root, runner):
         return amd
@@ -85,27 +92,31 @@ def _imitator(name: str, vendor: Vendor, root: Path, pci: set[str], runner: Runn
 
 
 def _amd(declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Host | None:
-    nodes = root.glob("sys/class/kfd/kfd/topology/nodes/*/properties")
-    in_order = sorted(nodes, key=lambda node: node.parent.name.zfill(4))
-    host, source = parse_text("\n".join(map(read_text, in_order)), declared), "KFD"
-    if host and host.gpus:
-        host = host._replace(gpus=visible(host.gpus, "ROCR_VISIBLE_DEVICES"))
-    elif tool := find_tool("rocminfo", _rocm_root(declared, root)):
-        host, source = parse_text(runner.run([tool]).text, declared), "rocminfo"
-    if not host or not host.vendor:
-        return None
-    variable = "HIP" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA"
-    gpus = visible(host.gpus, f"{variable}_VISIBLE_DEVICES")
-    return host._replace(gpus=gpus, cpu_only=not gpus, source=source)
+    sdk = find_sdk(declared["rocm"], root) if "rocm" in declared else None
+    return kfd_host(declared, root) or _rocminfo(declared, sdk, runner)
 
 
-def _rocm_root(declared: Mapping[str, Vendor], root: Path) -> Path | None:
-    return find_sdk(declared["rocm"], root) if "rocm" in declared else None
+def _rocminfo(declared: Mapping[str, Vendor], sdk: Path | None, runner: Runner) -> Host | None:
+    tool = find_tool("rocminfo", sdk)
+    host = parse_text(runner.run([tool]).text, declared) if tool else None
+    return (
+        showing(Host(host.vendor, source="rocminfo"), host.gpus) if host and host.vendor else None
+    )
 
 
-def _rocm_version(sdk: Path | None) -> str | None:
-    found = re.match(r"\d+\.\d+", read_text(sdk / ".info/version")) if sdk else None
-    return found[0] if found else None
+def _with_hip(host: Host, declared: Mapping[str, Vendor], root: Path, runner: Runner) -> Host:
+    """Add the runtimes, and the gfx targets, which other vendors' own tools do not print."""
+    sdk = find_sdk(declared[host.vendor or ""], root)
+    if host.vendor != "rocm" and not host.cpu_only:
+        listed = _rocminfo(declared, sdk, runner) or kfd_host(declared, root)
+        if listed:
+            host = host._replace(gpus=listed.gpus, cpu_only=listed.cpu_only)
+        elif all_hidden():
+            host = host._replace(gpus=(), cpu_only=True)
+    host = with_runtimes(host, declared, root)
+    if host.runtimes:
+        return host._replace(toolkit=host.runtimes[0].release)
+    return host._replace(toolkit=sdk_release(sdk) if sdk else None)
 
 
 def _sdk_toolkit(vendor: Vendor, root: Path, runner: Runner) -> str | None:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ..contract.gpu_apis import AMD_RUNTIME, library_stem
 from ..contract.matrix import Vendor
-from ..diagnose.environment import read_text
+from ..contract.text import read_text
 from .known import cuda_of_driver, generation, imitators
 from .model import Gpu, Host
 
@@ -20,12 +21,25 @@ LIBRARY_FOLDERS = (
     "usr/lib64",
     "usr/lib",
 )
+SDK_FOLDERS = ("lib", "lib64", "core/lib", "hip/lib")
+
+
+def sdk_places(vendor: Vendor, root: Path) -> list[Path]:
+    named = [Path(os.environ[name]) for name in vendor.detect.sdk_env if os.environ.get(name)]
+    return [*named, *(root / folder.lstrip("/") for folder in vendor.detect.sdk_default)]
 
 
 def find_sdk(vendor: Vendor, root: Path) -> Path | None:
-    named = [Path(os.environ[name]) for name in vendor.detect.sdk_env if os.environ.get(name)]
-    usual = [root / folder.lstrip("/") for folder in vendor.detect.sdk_default]
-    return next((folder for folder in [*named, *usual] if os.access(folder, os.X_OK)), None)
+    """HIP vendors share variables such as `ROCM_PATH`, so their SDK must have their runtime."""
+    found = [folder for folder in sdk_places(vendor, root) if os.access(folder, os.X_OK)]
+    stem = library_stem(vendor.runtime_library or AMD_RUNTIME)
+    if stem != AMD_RUNTIME:
+        found = [sdk for sdk in found if any(any(sdk.glob(f"{f}/{stem}*")) for f in SDK_FOLDERS)]
+    return next(iter(found), None)
+
+
+def library_path() -> list[Path]:
+    return [Path(one) for one in re.split("[:;]", os.environ.get("LD_LIBRARY_PATH", "")) if one]
 
 
 def find_tool(tool: str | None, sdk: Path | None = None) -> str | None:
@@ -51,8 +65,7 @@ def pci_vendors(root: Path) -> set[str]:
 
 def libcuda(root: Path) -> Path | None:
     """The likely file behind `libcuda.so.1`. Its name ends in the version of its driver."""
-    named = [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
-    folders = [*named, *(root / folder for folder in LIBRARY_FOLDERS)]
+    folders = [*library_path(), *(root / folder for folder in LIBRARY_FOLDERS)]
     files = (folder / "libcuda.so.1" for folder in folders)
     return next((file.resolve() for file in files if os.access(file, os.R_OK)), None)
 

@@ -1,11 +1,12 @@
 """Read a host from the output of vendors' tools, as run here or as pasted from elsewhere."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from ..contract.gpu_apis import APIS
+from ..contract.gpu_apis import ROCM
 from ..contract.matrix import Vendor
 from ..contract.versions import major_of, numbers
+from .amd import amd_host, listed_targets, named_targets, smi_host
 from .known import (
     VENDORS,
     all_vendors,
@@ -13,7 +14,6 @@ from .known import (
     imitators,
     is_like_a_server,
     marked_vendor,
-    vendor_name,
 )
 from .listings import csv_rows, listed_gpus, mentioned_gpus, queried_gpus, table_names
 from .model import NO_DRIVER, Gpu, Host, Problem, driver_mismatch
@@ -23,7 +23,6 @@ LONGEST_LINE = 4096
 RELEASE = r"([0-9]{1,3}\.[0-9]{1,2})\b"
 DRIVER = r"([0-9]{1,4}\.[0-9][\w.-]{0,30})"
 CUDA = rf"CUDA (?:UMD )?Version ?: ?{RELEASE}"
-GFX = r"gfx[0-9a-f]{3,4}\b"
 TOOL_FAILED = (
     r"Failed to initialize [A-Z]{2}ML\b.*|No (?:devices|[A-Z]PUs?) (?:were )?found"
     r"|Unable to determine the device handle.*|NVIDIA-SMI couldn.t find libnvidia-ml.*"
@@ -45,14 +44,21 @@ def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
             cause = f"The text describes machines with {differ}."
             host = Host(trouble=Problem("mixed", cause, fix))
     else:
+        named = amd_host(text, named_targets(text), declared)
+        amd = amd_host(text, listed_targets(text), declared)
+        if (amd or named) and (torch_build(text) or "").startswith(ROCM.name):
+            return amd or named  # Even if the machine has NVIDIA's driver too.
         host = (
             _nvidia(text)
-            or _amd(text, declared)
+            or amd
             or _failure(text, declared)
-            or _named_targets(text, declared)
+            or named
+            or smi_host(text)
             or _without_gpu(text)
         )
-    return host._replace(toolkit=toolkit_version(text)) if host else None
+    if host and host.vendor != "rocm":
+        return host._replace(toolkit=toolkit_version(text))
+    return host
 
 
 def other_vendor(name: str, vendor: Vendor, text: str) -> Host:
@@ -61,7 +67,9 @@ def other_vendor(name: str, vendor: Vendor, text: str) -> Host:
     driver = _first(rf"Driver Version ?: ?{DRIVER}", text)
     # Names such as BI-V100 have nothing to do with NVIDIA's generations.
     listed = (gpu if name == "jetson" else Gpu(gpu.name) for gpu in listed_gpus(text))
-    gpus = tuple(listed) or tuple(_agents(text)) or kfd_gpus(text)
+    gpus = tuple(listed) or listed_targets(text)
+    if vendor.runtime_library:
+        gpus = listed_targets(text) or named_targets(text) or gpus
     cuda = _first(rf"(?:{_version_label(vendor)}|CUDA Version) ?: ?{RELEASE}", text)
     return Host(
         vendor=name,
@@ -79,21 +87,14 @@ def toolkit_version(text: str) -> str | None:
     )
 
 
-def torch_runtime(text: str) -> str | None:
+def torch_build(text: str) -> str | None:
     """What PyTorch was built for, by `torch.utils.collect_env` or by its version's suffix."""
-    for api in APIS:
-        if major := _first(rf"(?i)\b{api} used to build PyTorch ?: ?([0-9]{{1,2}})\.", text):
+    for label, api in (("CUDA", "cuda"), ("HIP", "rocm"), ("ROCm", "rocm"), ("ROCm SDK", "rocm")):
+        if major := _first(rf"(?i)\b{label} used to build PyTorch ?: ?([0-9]{{1,2}})\.", text):
             return f"{api}{major}"
     suffix = r"(?i)\b(?:py)?torch(?: version)?[ :=-]{1,3}[\w.]{1,30}\+"
     cuda, rocm = (_first(suffix + tag, text) for tag in (r"cu(\d\d)\d\b", r"rocm(\d{1,2})\."))
     return f"cuda{cuda}" if cuda else f"rocm{rocm}" if rocm else None
-
-
-def kfd_gpus(text: str) -> tuple[Gpu, ...]:
-    """The GPUs in KFD `properties` files. CPU nodes have target version 0."""
-    targets = map(int, re.findall(r"\bgfx_target_version +([0-9]{1,6})\b", text))
-    names = (f"gfx{at // 10000}{at // 100 % 100:x}{at % 100:x}" for at in targets if at)
-    return tuple(Gpu(name, name) for name in names)
 
 
 def tidied(text: str) -> str:
@@ -183,18 +184,6 @@ def _weakest_driver(text: str, modules: list[str]) -> tuple[str | None, str | No
     return min(drivers, key=numbers, default=tool), cuda
 
 
-def _amd(text: str, declared: Mapping[str, Vendor]) -> Host | None:
-    gpus = tuple(_agents(text)) or kfd_gpus(text)
-    vendor = "hygon" if re.search(r"\bvendor_id 7572\b", text) else "rocm"
-    return Host(vendor_name(vendor, declared), gpus=gpus) if gpus else None
-
-
-def _named_targets(text: str, declared: Mapping[str, Vendor]) -> Host | None:
-    """A gfx target anywhere in the text, as in `amd-smi static` or PyTorch's `collect_env`."""
-    gpus = tuple(Gpu(target, target) for target in re.findall(rf"\b{GFX}", text))
-    return Host(vendor_name("rocm", declared), gpus=gpus) if gpus else None
-
-
 def _failure(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     if re.search(r"NVIDIA-SMI has failed|Failed to initialize NVML: Driver Not Loaded", text):
         return Host(trouble=NO_DRIVER)
@@ -218,11 +207,3 @@ def _without_gpu(text: str) -> Host | None:
         return None
     fix = "Give the whole output of nvidia-smi, ppu-smi or rocminfo on that machine."
     return Host(trouble=Problem("too-little", cause, fix))
-
-
-def _agents(text: str) -> Iterator[Gpu]:
-    """The GPUs in `rocminfo`. Its CPU agents have no `gfx` name."""
-    agents = rf"(?<!Marketing )\bName: ({GFX})(?:\n.*Uuid.*)?(?:\n.*Marketing Name: (.+))?"
-    found = re.findall(agents, re.sub(r"\n+", "\n", text))
-    found = found or [(arch, "") for arch in re.findall(rf"amdhsa--({GFX})", text)]
-    return (Gpu(name or arch, arch) for arch, name in found)

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from ..contract.errors import DaliforgeError, UsageError
 from ..contract.matrix import Matrix, Variant, read_matrix
+from ..contract.text import read_text
 from ..contract.versions import canonical, is_dali
-from ..diagnose.environment import Environment, inspect_environment, read_text
+from ..diagnose.environment import Environment, inspect_environment
 from ..diagnose.faults import InstallState, diagnose
 from ..diagnose.fixes import leaving_with_dali
 from ..diagnose.in_use import install_state
@@ -57,7 +58,7 @@ def install(
             matrix = matrix_of(shim, matrix)
         elif index and not upgrade:
             _announce_later_release(matrix, index, say)
-        environment = inspect_environment(matrix.package)
+        environment = inspect_environment(matrix)
         environment = environment._replace(torch=environment.torch or torch)
         ranked = _ranked(matrix, host, environment, glob, say)
         host = Host() if host.cpu_only else host
@@ -80,14 +81,14 @@ def install(
             say(fault.problem.cause)
         stayed = _carry_out(choice, downloader, index, undo)
         removed = [name for name in leaving if name not in stayed]
-        now = inspect_environment(matrix.package, _fresh_path())
+        now = inspect_environment(matrix, _fresh_path())
         return _summary(choice, downloader, removed, now, done=True)
 
 
 def _settle_killed_run(undo: Undo, say: Callable[[str], None]) -> None:
     """An environment that works stays as it is, since its user may have mended it meanwhile."""
     matrix = read_matrix()
-    if diagnose(install_state(matrix, inspect_environment(matrix.package), Host()), thorough=True):
+    if diagnose(install_state(matrix, inspect_environment(matrix), Host()), thorough=True):
         undo.restore()
         say("An earlier `install` was killed. The packages from before it are back in place.")
     undo.forget()
@@ -209,6 +210,7 @@ def _carry_out(
     if not (choice.wheel or shim or choice.brings_dali or needs or _repairs(choice, environment)):
         _verify(matrix, choice.variant, {})
         return {}
+    before = inspect_environment(matrix)  # `environment` may have another machine's PyTorch.
     installer, leaving = find_installer(scratch), _leaving(choice, downloader)
     wheels = [wheel for wheel in (shim, choice.wheel) if wheel]
     wheels += _stage_dali(choice, downloader, index, installer)
@@ -225,7 +227,17 @@ def _carry_out(
         installer.install_staged()
         installer.install_wheels(wheels)
         _verify(matrix, choice.variant, stayed)
+        _require_same_torch(matrix, needs, before)
     return stayed
+
+
+def _require_same_torch(matrix: Matrix, needs: list[str], before: Environment) -> None:
+    """Public indexes have PyTorch for CUDA only, and a requirement can bring that in."""
+    if before.torch_rocm and not inspect_environment(matrix, _fresh_path()).torch_rocm:
+        raise DaliforgeError(
+            f"Installing {', '.join(needs)} would replace PyTorch for ROCm with another build.",
+            "Install those first, with a PyTorch from its index for ROCm, and run this again.",
+        )
 
 
 def _stage_dali(
@@ -257,7 +269,7 @@ def _fresh_path() -> list[str]:
 
 def _verify(matrix: Matrix, variant: Variant, stayed: Mapping[str, Path]) -> None:
     path = _fresh_path()
-    environment = inspect_environment(matrix.package, path)
+    environment = inspect_environment(matrix, path)
     native = next((one for one in environment.natives if one.variant.id == variant.id), None)
     faults = diagnose(InstallState(matrix, environment, Host(), native, variant.id), thorough=True)
     causes = [fault.cause for fault in faults]

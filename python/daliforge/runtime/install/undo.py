@@ -18,8 +18,9 @@ from pathlib import Path
 from typing import IO
 
 from ..contract.errors import DaliforgeError
+from ..contract.text import read_text
 from ..contract.versions import canonical
-from ..diagnose.environment import Distribution, read_text
+from ..diagnose.environment import Distribution
 
 FOLDER = ".daliforge-undo"
 STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}

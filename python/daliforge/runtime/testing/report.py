@@ -4,6 +4,7 @@ import platform
 from datetime import datetime, timezone
 
 from ..contract.manifest import Manifest
+from ..contract.matrix import read_matrix
 from ..contract.report import Counts, Device, DeviceReport, TestedDali, TestedWheel
 from ..diagnose.environment import inspect_environment
 from .binding import installed_digest
@@ -12,7 +13,7 @@ from .target import PACKAGE_FOLDER, this_host, why_no_device
 
 def unfinished_report(manifest: Manifest, wheel: TestedWheel) -> DeviceReport:
     """The report as it stands before any test has run."""
-    host, dali = this_host(), inspect_environment(manifest.package).dali
+    host, dali = this_host(), inspect_environment(read_matrix()).dali
     gpus = () if why_no_device(manifest) else host.gpus
     return DeviceReport(
         passed=False,
