@@ -9,19 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torchvision import transforms
 from torchvision.datasets.folder import IMG_EXTENSIONS, find_classes, make_dataset
 
 from . import _options
 from .loading.batches.loader import Loader
+from .loading.batches.options import has_dali
+from .loading.batches.worker_engine import Batch, Work, mode_for
 from .loading.datasets.classes import is_hidden, renumbered
 from .loading.datasets.samples import Samples, report_left_out
 from .loading.datasets.shards import shards_in
 from .loading.datasets.splits import open_split
 from .loading.errors import DatasetError, UnsupportedError
 from .loading.order.ranks import order_for
-from .loading.pipeline.lane import Batch
 from .loading.pipeline.placement import place
-from .loading.pipeline.tuning import choose_tuning
+from .loading.pipeline.tuning import Tuning, choose_tuning
 from .loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD, Recipe
 from .loading.recipe.timm import in_timms_order
 
@@ -72,7 +74,13 @@ def _train_loader(
         raise UnsupportedError("augmentation", augmentation, "Use --data-backends pytorch for it.")
     recipe = _recipe(image_size, interpolation, memory_format)
     samples = _samples(Path(data_path), "train", num_classes)
-    loader = _loader(samples, recipe, batch_size, num_classes * one_hot, workers, dali_cpu)
+    crop = transforms.RandomResizedCrop(image_size, interpolation=_filter(interpolation))
+    transform = transforms.Compose(
+        [crop, transforms.RandomHorizontalFlip(), transforms.PILToTensor()]
+    )
+    loader = _loader(
+        samples, recipe, transform, batch_size, num_classes * one_hot, workers, dali_cpu
+    )
     loader.set_epoch(start_epoch)
     return loader, len(loader)
 
@@ -96,7 +104,13 @@ def _val_loader(
     crop_pct = image_size / (image_size + crop_padding + 0.5)
     recipe = _recipe(image_size, interpolation, memory_format, crop_pct)
     samples = _samples(Path(data_path), "val", num_classes)
-    loader = _loader(samples, recipe, batch_size, num_classes * one_hot, workers, dali_cpu)
+    resize = transforms.Resize(image_size + crop_padding, _filter(interpolation))
+    transform = transforms.Compose(
+        [resize, transforms.CenterCrop(image_size), transforms.PILToTensor()]
+    )
+    loader = _loader(
+        samples, recipe, transform, batch_size, num_classes * one_hot, workers, dali_cpu
+    )
     return loader, len(loader)
 
 
@@ -114,6 +128,10 @@ def _recipe(
         )
     crop = {"size": size, "crop": "random", "interpolation": name}
     return in_timms_order(crop, {"hflip": 0.5}, None, finish)
+
+
+def _filter(interpolation: str) -> Any:
+    return transforms.InterpolationMode(_FILTERS[interpolation])
 
 
 def _folders(root: Path, split: str) -> Samples:
@@ -143,15 +161,26 @@ def _samples(root: Path, split: str, num_classes: int) -> Samples:
 
 
 def _loader(
-    samples: Samples, recipe: Recipe, batch_size: int, one_hot: int, workers: int, dali_cpu: bool
+    samples: Samples,
+    recipe: Recipe,
+    transform: Any,
+    batch_size: int,
+    one_hot: int,
+    workers: int,
+    dali_cpu: bool,
 ) -> Loader:
-    """`one_hot` is the number of classes to expand the labels to, or 0."""
+    """`transform` is the recipe's start in torchvision, for where there is no DALI. `one_hot` is
+    the number of classes to expand the labels to, or 0."""
     device = "cpu" if dali_cpu and not torch.cuda.is_available() else "cuda"
     placement = place(device, "dali-cpu" if dali_cpu else "dali-gpu")
     distributed = torch.distributed.is_initialized()
     training = recipe.stages[0].arguments["crop"] == "random"
     order = order_for(samples, batch_size, training=training, distributed=distributed)
-    tuning = choose_tuning(gpu_decoding=placement.gpu_decoding, workers=workers)
+    tuning: Tuning | Work
+    if has_dali():
+        tuning = choose_tuning(gpu_decoding=placement.gpu_decoding, workers=workers)
+    else:
+        tuning = Work(transform, workers, True, mode_for(placement))
     if not one_hot:
         return Loader(samples, order, recipe, placement, tuning)
     loader = _OneHotLoader(samples, order, recipe, placement, tuning)

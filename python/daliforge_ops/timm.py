@@ -1,4 +1,4 @@
-"""timm's `create_loader` and `create_dataset`, on DALI and the fused operators."""
+"""timm's `create_loader` and `create_dataset`, on DALI or else on the deferred mode."""
 
 from __future__ import annotations
 
@@ -14,16 +14,18 @@ import torch
 
 from ._runtime.kit.arguments import as_float
 from .loading.batches.loader import Loader
+from .loading.batches.options import has_dali
+from .loading.batches.worker_engine import Batch, Work, mode_for
 from .loading.datasets.objects import ImageDataset, members_of, modes_of, source_of
 from .loading.datasets.samples import Samples, Source, are_classes
 from .loading.datasets.splits import open_split
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
 from .loading.order.ranks import from_all_ranks, job_ranks, order_for
-from .loading.pipeline.lane import Batch
 from .loading.pipeline.placement import place
-from .loading.pipeline.tuning import choose_tuning
+from .loading.pipeline.tuning import Tuning, choose_tuning
 from .loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD, Recipe
 from .loading.recipe.timm import mix_of, recipe_of
+from .loading.recipe.timm_transforms import transform_of
 
 __all__ = [
     "CorruptImageError",
@@ -141,7 +143,8 @@ def create_loader(
 
     `dataset` is a path, the result of `create_dataset` (this module's or timm's), or any map-style
     data set whose items hold files. An argument that cannot be honoured raises
-    `UnsupportedError`, which names it.
+    `UnsupportedError`, which names it. Where there is no DALI, `num_workers` processes run timm's
+    own transforms, and the GPU computes their pixels afterwards.
 
     Beyond timm's arguments:
         backend: "dali-gpu" or "dali-cpu", where to decode. By default, on `device`.
@@ -150,7 +153,8 @@ def create_loader(
         decoder: "daliforge" or "dali". By default, daliforge's on an NVIDIA GPU, else DALI's.
         skip_corrupt: Evaluation leaves corrupt files out and counts them, instead of raising.
     """
-    recipe = recipe_of(SimpleNamespace(**locals()))
+    given = SimpleNamespace(**locals())
+    recipe = recipe_of(given)
     if not use_prefetcher and backend != "dali-gpu" and not torch.cuda.is_available():
         device = "cpu"  # Without its prefetcher timm never looks at the device, nor needs a GPU.
     placement = place(device, backend)
@@ -167,8 +171,8 @@ def create_loader(
     )
     if recipe.mix is not None:
         _check_labels(samples, recipe.mix["num_classes"])
-    tuning = choose_tuning(
-        gpu_decoding=placement.gpu_decoding,
+    tuning: Tuning | Work = choose_tuning(
+        gpu_decoding=placement.gpu_decoding and has_dali(),
         workers=num_workers,
         num_threads=num_threads,
         prefetch_depth=prefetch_depth,
@@ -176,6 +180,9 @@ def create_loader(
         pipelines=pipelines,
         decoder=decoder,
     )
+    if not has_dali():
+        mode = mode_for(placement, decoder)
+        tuning = Work(transform_of(given, recipe), int(num_workers), persistent_workers, mode)
     loader = TimmLoader(samples, order, recipe, placement, tuning)
     loader.dataset = samples if isinstance(dataset, (str, os.PathLike)) else dataset
     loader._collate_fn, loader._distributed = collate_fn, distributed

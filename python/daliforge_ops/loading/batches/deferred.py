@@ -6,34 +6,54 @@ import atexit
 import os
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch.utils import data
 
+from ..errors import CorruptImageError
 from ..order.generators import mixed
 from ..order.ranks import job_ranks
 from ..order.schedule import Loop, Step
+from ..record.recorder import Counts
+from ..replay.packed import Packed
 from .delivery import Delivery
 from .fetching import Fetched, Fetcher, Indexed, Streamed
 from .items import ItemReader
 from .tally import Tally
+from .throttle import ThrottledLoader
 from .upcoming import with_following
 
 _PASSED_ON = ("num_workers", "timeout", "multiprocessing_context", "prefetch_factor", "in_order")
 
 _RUNNING: weakref.WeakSet[Any] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_RUNNING.clear)
+_INHERITED: list[Any] = []
+
+
+def _disown_workers() -> None:
+    """A forked child that freed its parent's iterators would stop their workers."""
+    _INHERITED.extend(_RUNNING)
+    _RUNNING.clear()
+
+
+os.register_at_fork(after_in_child=_disown_workers)
 
 
 def has_own_collation(loader: data.DataLoader[Any]) -> bool:
     return loader.collate_fn not in (data.default_collate, data.default_convert)
 
 
+class _Loop(Protocol):
+    @property
+    def is_foreseeable(self) -> bool: ...
+    def seed_at(self, step: int) -> tuple[int, ...] | None: ...
+    def __iter__(self) -> Iterator[Step]: ...
+
+
 class _Steps:
     """The sampler of PyTorch's loader, which outlasts a loop if its workers do."""
 
-    loop: Loop
+    loop: _Loop
 
     def __init__(self, workers: int, in_order: bool) -> None:
         self._workers, self._in_order = workers, in_order
@@ -51,12 +71,21 @@ class Workers:
     """PyTorch's loader, with the settings of ours."""
 
     def __init__(
-        self, ours: Any, reader: ItemReader, device: torch.device, defers: bool, seeded: bool
+        self,
+        ours: Any,
+        reader: ItemReader,
+        delivery: Delivery,
+        defers: bool,
+        seeded: bool,
+        *,
+        keeps_empty: bool = False,
     ) -> None:
-        dataset, on_gpu = ours.dataset, device.type == "cuda"
-        self.key, self._generator = (device, defers, seeded), ours.generator
+        """With `keeps_empty`, as with several ranks, an emptied batch is still given."""
+        dataset, on_gpu = ours.dataset, delivery.device.type == "cuda"
+        self.key, self._generator = (delivery, defers, seeded), ours.generator
+        self._delivery, self._keeps_empty = delivery, keeps_empty or job_ranks()[1] > 1
         self._steps = _Steps(ours.num_workers, getattr(ours, "in_order", True))
-        fetcher = Fetcher(
+        fetcher = self._fetcher = Fetcher(
             *(dataset, reader, ours.collate_fn, ours.worker_init_fn),
             batched=ours.batch_sampler is not None,
             defers=defers,
@@ -71,16 +100,17 @@ class Workers:
         elif isinstance(dataset, data.IterableDataset):
             dataset = Streamed(fetcher, ours.batch_size, ours.drop_last, seeded)
         else:
-            dataset, options["sampler"] = Indexed(fetcher, job_ranks()[1] > 1), self._steps
-        self._loader = data.DataLoader(
+            dataset, options["sampler"] = Indexed(fetcher, self._keeps_empty), self._steps
+        self._loader = ThrottledLoader(
             dataset,
             pin_memory=ours.num_workers > 0 if on_gpu else ours.pin_memory,
             persistent_workers=ours.persistent_workers,
             worker_init_fn=fetcher.start_worker,
             **options,
         )
+        self._loader.budget = delivery.budget if defers else None
 
-    def start(self, loop: Loop) -> Iterator[Fetched]:
+    def start(self, loop: _Loop) -> Iterator[Fetched]:
         self._steps.loop, self._loader.generator = loop, self._generator
         if seed := loop.seed_at(0):
             self._loader.generator = torch.Generator().manual_seed(mixed([*seed, 0]))
@@ -91,6 +121,21 @@ class Workers:
             _RUNNING.add(fetched)
         return fetched
 
+    def deliver(self, fetched: Fetched, tally: Tally) -> tuple[Any, bool]:
+        """The batch on its device, and whether it has lost all its samples."""
+        tally.add(fetched.counts, fetched.corrupt)
+        try:
+            batch = self._delivery(fetched, self._loader.num_workers)
+        except CorruptImageError:  # Only the decoder has found out, so Pillow fetches it again.
+            if fetched.step is None:
+                raise
+            fetched = Indexed(self._fetcher.with_pillow(), self._keeps_empty)[fetched.step]
+            tally.add(Counts(), fetched.corrupt)
+            batch = self._delivery(fetched, 0)
+        if isinstance(fetched.batch, Packed):
+            tally.add_damaged(fetched.batch.damaged)
+        return batch, fetched.is_empty
+
 
 @atexit.register
 def _stop_workers() -> None:
@@ -100,10 +145,9 @@ def _stop_workers() -> None:
 
 
 class DeferredBatches:
-    def __init__(self, workers: Workers, loop: Loop, delivery: Delivery, tally: Tally) -> None:
-        self._loop, self._delivery, self._tally = loop, delivery, tally
+    def __init__(self, workers: Workers, loop: Loop, tally: Tally) -> None:
+        self._loop, self._workers, self._tally = loop, workers, tally
         self._fetched = workers.start(loop)
-        self._workers = workers._loader.num_workers
         self._first: list[Fetched] = []
         # An iterable data set can be resumed only by reading it.
         self._unwanted = loop.first if loop.sampling.batches is None else 0
@@ -122,13 +166,11 @@ class DeferredBatches:
         while True:
             fetched = self._first.pop() if self._first else self._next_fetched()
             self._loop.advance()
-            self._tally.add(fetched.counts, fetched.corrupt)
+            batch, is_empty = self._workers.deliver(fetched, self._tally)
             if self._loop.is_at_end:
                 self._tally.end_loop()
-            if not fetched.is_empty or job_ranks()[1] > 1:  # Ranks must take equally many steps.
-                batch = self._delivery(fetched, self._workers)
-                if batch is not None or not fetched.is_empty:
-                    return batch
+            if batch is not None or not is_empty:  # Ranks must take equally many steps.
+                return batch
 
     def _next_fetched(self) -> Fetched:
         try:

@@ -12,11 +12,12 @@ from ..pipeline.placement import prepare_thread
 from ..replay.packed import Packed, Unpacked
 from .fetching import ARRIVED, Fetched, Ticket
 from .lookahead import Lookahead
+from .throttle import Budget
 
 
 class Delivery:
     def __init__(self, device: torch.device) -> None:
-        self.device = device
+        self.device, self.budget = device, Budget()
         self._stream = torch.cuda.Stream(device, priority=-1) if device.type == "cuda" else None
         ahead = partial(_unpack_arrived, device, self._stream)
         self._lookahead = Lookahead(ahead, partial(prepare_thread, device))

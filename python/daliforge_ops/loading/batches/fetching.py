@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import gc
 import itertools
 import uuid
@@ -39,6 +40,8 @@ class Fetched:
     corrupt: dict[str, str]
     holds_files: bool
     is_empty: bool
+    size: int  # Of the files that it brings, in bytes.
+    step: Step | None = None  # If the loader is to deal with its corrupt files.
 
     def pin_memory(self) -> Fetched:
         """PyTorch calls this on a thread of its own, as soon as a worker has sent the batch."""
@@ -69,6 +72,11 @@ class Fetcher:
         self._defers, self._packs = defers, packs
         self._token, self._count = uuid.uuid4().hex, 0
 
+    def with_pillow(self) -> Fetcher:
+        other = copy.copy(self)
+        other._defers = False
+        return other
+
     def start_worker(self, number: int) -> None:
         gc.freeze()  # Freeing a batch that the parent has left on the GPU would abort a worker.
         # The user's code asks there for the worker's copy of its data set.
@@ -91,9 +99,12 @@ class Fetcher:
                 batch = self._collate_fn(items if self.batched else items[0])
         if self._packs:
             batch = pack(batch, recorder.counts)
+        size = batch.replay.shipment.size if isinstance(batch, Packed) and batch.replay else 0
         info, self._count = get_worker_info(), self._count + 1
         ticket = self._token, info.id if info else -1, self._count
-        return Fetched(batch, ticket, recorder.counts, read.corrupt, read.holds_files, is_empty)
+        return Fetched(
+            batch, ticket, recorder.counts, read.corrupt, read.holds_files, is_empty, size
+        )
 
     def collate(self, items: Any) -> Fetched:
         """For a DataPipe, which PyTorch has to see as it is. Its pixels are not deferred."""
@@ -102,8 +113,8 @@ class Fetcher:
 
 
 class Indexed(Dataset[Fetched]):
-    def __init__(self, fetcher: Fetcher, several_ranks: bool) -> None:
-        self._fetcher, self._several_ranks = fetcher, several_ranks
+    def __init__(self, fetcher: Fetcher, keeps_empty: bool) -> None:
+        self._fetcher, self._keeps_empty = fetcher, keeps_empty
         self._ahead = ReadAhead()
         self._expected: Sequence[int] = ()
 
@@ -117,9 +128,11 @@ class Indexed(Dataset[Fetched]):
             else:
                 read = fetcher.reader.read_one(step.indices)
             stand_in = None
-            if self._several_ranks and read.corrupt and not read.items and fetcher.batched:
+            if self._keeps_empty and read.corrupt and not read.items and fetcher.batched:
                 stand_in = fetcher.reader.stand_in(step.indices[0])
-            return fetcher.finish(read, recorder, stand_in)
+            fetched = fetcher.finish(read, recorder, stand_in)
+        fetched.step = step if read.holds_files or fetcher.reader.finds_corrupt else None
+        return fetched
 
 
 class Streamed(IterableDataset[Fetched]):

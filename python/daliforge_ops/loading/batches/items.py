@@ -67,6 +67,7 @@ class ItemReader:
             and (transform is not None or not (collates or one.format["type"]))
         }
         special = self._unformatted or any(isinstance(one, Source) for one in members)
+        self.finds_corrupt = bool(special or skips)  # Even if the items hold no files.
         self._by_one = bool(special or skips or transform is not None)
         self._has_seen_files = False
         self._counted = _Counted(transform)

@@ -5,16 +5,19 @@ from __future__ import annotations
 import dataclasses
 import logging
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from ..._runtime.kit.arguments import as_int
 from ..._watch import record_use
 from ..datasets.samples import Source, report_left_out
 from ..order.sample_order import Position, SampleOrder
-from ..pipeline.lane import Batch
 from ..pipeline.placement import Placement
 from ..pipeline.tuning import Tuning
 from ..recipe.stages import Recipe
-from .engine import Engine
+from .worker_engine import Batch, Work, WorkerEngine
+
+if TYPE_CHECKING:
+    from .engine import Engine
 
 STATE_FORMAT = 1
 _EVERY_RANK = -1
@@ -28,6 +31,7 @@ class Loader:
 
     _position = Position(0, 0)  # Of the next batch.
     _resuming = False
+    _engine: Engine | WorkerEngine
 
     def __init__(
         self,
@@ -35,15 +39,21 @@ class Loader:
         order: SampleOrder,
         recipe: Recipe,
         placement: Placement,
-        tuning: Tuning,
+        tuning: Tuning | Work,
     ) -> None:
         self._order, self._recipe = order, recipe
-        self._engine = Engine(samples, order, recipe, placement, tuning)
+        if isinstance(tuning, Work):
+            self._engine = WorkerEngine(samples, order, recipe, placement, tuning)
+        else:
+            from . import engine  # It imports DALI.
+
+            self._engine = engine.Engine(samples, order, recipe, placement, tuning)
         record_use()
         if _log.isEnabledFor(logging.INFO):
             classes = samples.count_classes()
             _log.info(
-                "DALI %s loader (%s): %d samples%s, %d steps on each of %d rank(s), %s, %s",
+                "DALI%s %s loader (%s): %d samples%s, %d steps on each of %d rank(s), %s, %s",
+                " is absent, so workers run the" if isinstance(tuning, Work) else "",
                 "training" if order.training else "evaluation",
                 "dali-gpu" if placement.gpu_decoding else "dali-cpu",
                 *(len(samples), f" of {classes} classes" if classes else ""),

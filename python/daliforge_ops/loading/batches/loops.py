@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import logging
 import re
 from collections.abc import Callable, Iterator
@@ -22,7 +21,7 @@ from ..recipe.torchvision import is_random
 from .deferred import DeferredBatches, Workers, has_own_collation
 from .delivery import Delivery
 from .items import ItemReader
-from .options import DEFERRED, PYTORCH, TRANSLATED, Options
+from .options import DEFERRED, NO_DALI, PYTORCH, TRANSLATED, Options, has_dali
 from .tally import Tally
 from .translation import gives_files, recipe_for, transforms_of
 
@@ -182,7 +181,9 @@ class Loops:
     ) -> DeferredBatches:
         on_gpu = device.type == "cuda"
         mode = options.mode or (DEFERRED if on_gpu else PYTORCH)
-        key = device, mode == DEFERRED, loop.seed_at(0) is not None
+        if not self._delivery or self._delivery.device != device:
+            self._delivery = Delivery(device)
+        key = self._delivery, mode == DEFERRED, loop.seed_at(0) is not None
         workers = ours._iterator  # As in PyTorch, a script clears that to start its workers anew.
         if not workers or workers.key != key:
             augments = _AUGMENTS.search(repr(transforms_of(ours.dataset, options.transform)))
@@ -195,14 +196,14 @@ class Loops:
             )
             workers = Workers(ours, reader, *key)
         ours._iterator = workers if ours.persistent_workers else None
-        if not self._delivery or self._delivery.device != device:
-            self._delivery = Delivery(device)
         self.tally.start_loop(mode, ours.num_workers, options.skip_corrupt, on_gpu)
-        return DeferredBatches(workers, loop, self._delivery, self.tally)
+        return DeferredBatches(workers, loop, self.tally)
 
 
 def _require_plain(ours: Any, sampling: Sampling) -> None:
     fix = "Leave `mode` out, and the loader runs it as PyTorch does."
+    if not has_dali():
+        raise UnsupportedError("mode", TRANSLATED, f"{NO_DALI} {fix}")
     if has_own_collation(ours):
         raise UnsupportedError("collate_fn", ours.collate_fn, fix)
     if ours.worker_init_fn is not None:
@@ -211,8 +212,6 @@ def _require_plain(ours: Any, sampling: Sampling) -> None:
         raise UnsupportedError("dataset", type(ours.dataset).__name__, fix)
     if not sampling.is_plain:
         raise UnsupportedError("batch_sampler", ours.batch_sampler, fix)
-    if not (importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali")):
-        raise UnsupportedError("mode", TRANSLATED, "It needs DALI, which is not installed.")
 
 
 def _warn_of_own_transforms(dataset: Any, transform: Any) -> None:

@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+import functools
+import importlib.util
 from typing import Any, NamedTuple
 
 import torch
 
+from ..._runtime.loader import in_use
 from ..pipeline.tuning import VARIABLES, Tuning, choose_tuning
 
 MODES = TRANSLATED, DEFERRED, PYTORCH = "translated", "deferred", "pytorch"
+NO_DALI = "It needs DALI and a variant of daliforge-ops with a DALI plugin, and one is absent here."
+
+
+def has_dali() -> bool:
+    """An uninstalled DALI may leave a folder behind, and a ROCm variant has no plugin for any."""
+    found = importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali")
+    return bool(found and found.origin) and _has_plugin()
+
+
+@functools.cache
+def _has_plugin() -> bool:
+    return bool(in_use().plugin)
 
 
 class Options(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._watch import record_use
@@ -38,6 +38,14 @@ class Tally:
             _log.warning("%s", corrupt[name])
         if self.mode == "deferred" and counts.images and self.is_news("deferred"):
             self._log_share()
+
+    def add_damaged(self, names: Iterable[str]) -> None:
+        for name in names:
+            if self.is_news(f"damaged {name}"):
+                _log.warning("Corrupt JPEG data in %s. Some of its pixels may be wrong.", name)
+
+    def corrupt_names(self) -> list[str]:
+        return list(self.corrupt)
 
     def end_loop(self) -> None:
         if self._skips and not self._ended:

@@ -16,6 +16,7 @@ from ..datasets.objects import member_at
 from ..datasets.reading import MOST_AHEAD, Extent
 from ..datasets.samples import Samples
 from ..order.schedule import Step
+from .source_items import SourceItems
 
 
 def with_following(steps: Iterator[Step], workers: int) -> Iterator[Step]:
@@ -52,6 +53,7 @@ def listed_extents(dataset: Any, step: Step) -> list[Extent]:
 
 
 def _extents_of(member: Any, indices: Sequence[Any]) -> list[Extent]:
+    member = member.source if isinstance(member, SourceItems) else member
     if isinstance(member, Samples):
         paths, ranges, _ = member.find(np.array(indices))
         return list(zip(paths, *ranges[:, :2].T.tolist(), strict=True))

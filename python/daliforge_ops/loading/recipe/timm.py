@@ -30,6 +30,7 @@ _LIMITED: dict[str, tuple[Any, ...]] = {
     "batch_choice_schedule": ("constant",),
     "num_batches": (None,),
 }
+_FINISH = {"mean", "std", "any_mean", "erase_prob", "erase_mode", "erase_count", "dtype", "layout"}
 _DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 
@@ -76,6 +77,16 @@ def in_timms_order(
     else:
         stages += [Stage("augment", augment, 2), Stage("mix", mix, 3), Stage("augment", finish, 4)]
     return Recipe(tuple(stages), summary, dtype, channels, crop["crop"] != "random")
+
+
+def after_transforms(recipe: Recipe) -> list[Stage]:
+    """What is left of such a recipe once each image has been cropped and augmented."""
+    last = recipe.stages[-1]
+    finish = {name: value for name, value in last.arguments.items() if name in _FINISH}
+    return [
+        *(one for one in recipe.stages if one.operator == "mix"),
+        last._replace(arguments=finish),
+    ]
 
 
 def _shape(input_size: Any) -> tuple[int, tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -34,6 +34,7 @@ class Packed:
     parts: list[Any]
     replay: Replay | None
     unpacked: Unpacked | None = None
+    damaged: list[str] = field(default_factory=list)  # The files that Pillow has decoded again.
 
     def pin(self) -> None:
         self.parts = [one.pin_memory() if _is_on_host(one) else one for one in self.parts]
@@ -41,8 +42,10 @@ class Packed:
             self.replay.shipment.pin()
 
     def unpack(self, device: torch.device) -> Unpacked:
-        """It also frees the files here, on the caller's thread, since that takes milliseconds."""
-        memory = run(self.replay, device) if self.replay else {}
+        memory: dict[int, torch.Tensor] = {}
+        if self.replay:
+            memory, self.damaged = run(self.replay, device)
+            self.replay.shipment.release()
         parts = [_finished(one, memory, device) for one in self.parts]
         tensors = [one for one in parts if isinstance(one, torch.Tensor)]
         self.unpacked = put_together(self.structure, parts), tensors

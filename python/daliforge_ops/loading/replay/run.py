@@ -19,8 +19,8 @@ from .program import NODE, Program
 Memories = dict[int, torch.Tensor]
 
 
-def run(replay: Replay, device: torch.device) -> Memories:
-    """The flat memory of each wanted value. It waits for the decoder, to learn of damaged files."""
+def run(replay: Replay, device: torch.device) -> tuple[Memories, list[str]]:
+    """The flat memory of each wanted value, and the damaged files, for which it has to wait."""
     shipped = replay.shipment.mapped()
     tables = shipped[replay.tables_at :].to(device)
     memory, damaged = _pixels(replay, shipped, tables, {})
@@ -32,7 +32,8 @@ def run(replay: Replay, device: torch.device) -> Memories:
     for serial, (dtype, numel, offset) in replay.constants.items():
         memory[serial] = tables[offset : offset + numel * dtype.itemsize].view(dtype)
     run_steps(replay.steps, memory, replay.wanted)
-    return {serial: memory[serial] for serial in replay.wanted}
+    names = [one.files[flag].name for one in replay.programs for flag in damaged & {*one.files}]
+    return {serial: memory[serial] for serial in replay.wanted}, names
 
 
 def _pixels(
