@@ -56,10 +56,10 @@ def decode(
     flag_damaged: bool = False,
     stream: Any = None,
 ) -> Any:
-    """Decode baseline JPEG files to a list of uint8 RGB arrays (HWC), with Pillow's bytes.
+    """Decode baseline and progressive JPEGs to a list of uint8 RGB arrays (HWC), as Pillow does.
 
-    Any other kind of file is a ValueError, and so is a damaged one. To learn of damage, the call
-    waits for the GPU. EXIF orientation is ignored.
+    Any other kind of file, such as a CMYK JPEG, is a ValueError, and so is a damaged one. To learn
+    of damage, the call waits for the GPU. EXIF orientation is ignored.
 
     Args:
         files: The contents of each, as bytes or a uint8 array on the host.
@@ -67,7 +67,7 @@ def decode(
         crop: The (top, left, height, width) to decode, once for all files or for each.
         max_pixels: A file whose header claims more is refused. By default, 178,956,970.
         flag_damaged: Return (images, flags) without waiting or raising. `flags` is a uint8 array
-            on the device, with 1 for each damaged file. What such a file lacks is gray.
+            on the device, with 1 for each damaged file. What such a file lacks is gray or blurred.
     """
     wanted = "files must be a list of files' contents, such as [path.read_bytes()]"
     if isinstance(files, str | bytes | bytearray | memoryview) or not isinstance(files, Iterable):

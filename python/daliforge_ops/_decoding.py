@@ -15,15 +15,13 @@ class Prepared(NamedTuple):
     """The host's share of decoding. A file that is not `taken` counts as one gray pixel."""
 
     files: Any
-    headers: Any
-    scans: Any
-    framings: Any
+    prepared: Any
     sizes: Any
     taken: Any
 
     def decode(self, device: str, **options: Any) -> tuple[Any, Any]:
         """The images and the flags of damaged files."""
-        return _native.decode(self.headers, self.scans, self.framings, device=device, **options)
+        return _native.decode(self.prepared, prepared=True, device=device, **options)
 
     def fill_in(self, images: Any, decode: Callable[..., Any], *nodes: Any) -> Any:
         """Puts `decode(files, *nodes)`, of the files that were not taken, in their places."""
@@ -36,7 +34,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(files: Any, max_pixels: Any) -> Prepared:
-    prepared = Prepared(files, *_native.unstuff(files, max_pixels=max_pixels))
+    prepared = Prepared(files, *_native.prepare(files, max_pixels=max_pixels))
     require_branching()
     return prepared
 

@@ -37,17 +37,18 @@ def decode(
     flag_damaged: bool = False,
     **dali: Any,
 ) -> Any:
-    """Decode images to RGB. A baseline JPEG gives Pillow's bytes, and ignores EXIF orientation.
+    """Decode images to RGB. A baseline or progressive JPEG gives Pillow's bytes.
 
-    Any other file, such as a progressive JPEG or a PNG, goes to DALI's decoder on the CPU. A file
-    that is cut short or corrupt is an error. To learn of that, the operator waits for the GPU.
+    Any other file, such as a CMYK JPEG or a PNG, goes to DALI's decoder on the CPU. A file that is
+    cut short or corrupt is an error. To learn of that, the operator waits for the GPU. EXIF
+    orientation is ignored.
 
     Args:
         encoded: A uint8 file for each sample, on the CPU.
         device: "mixed" for images on the GPU, or "cpu".
         max_pixels: A file whose header claims more is an error. By default, 178,956,970.
         flag_damaged: Return (images, flags), with 1 for each damaged file, without waiting or
-            raising. What such a file lacks is gray.
+            raising. What such a file lacks is gray or blurred.
     """
     prepared = _decoding.prepare(encoded, max_pixels)
     images, damaged = prepared.decode(

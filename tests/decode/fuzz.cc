@@ -41,17 +41,8 @@ static void Corrupt(Bytes &file) {
 static Bytes Decoded(File file, const Header &header, Crop crop, uint8_t &damaged) {
   const int offset = Below(4);  // Rows of any alignment.
   Bytes pixels(offset + 3 * crop.height * crop.width);
-  DecodeOnCpu(file, {&header, crop, pixels.data() + offset, &damaged});
+  DecodeOnCpu(FileTask{file, &header, crop, pixels.data() + offset, &damaged});
   return {pixels.begin() + offset, pixels.end()};
-}
-
-static bool UnstuffsInPlace(File file, const Header &header) {
-  Bytes apart(UnstuffedRoom(file.size)), in_place(apart.size());
-  std::memcpy(in_place.data(), file.data, file.size);
-  const Framing expected = Unstuff(file, header, apart.data());
-  const Framing found = Unstuff({in_place.data(), file.size}, header, in_place.data());
-  return found.bounds == expected.bounds && found.complete == expected.complete &&
-         !std::memcmp(apart.data(), in_place.data(), found.bounds.back() / 8 + kScanPadding);
 }
 
 // With another format's first bytes, a JPEG is a corrupt file of that format.
@@ -79,6 +70,7 @@ int main(int count, char **arguments) {
     const Bytes exact = changed;  // With no spare capacity to hide a read past its end.
     const File file{exact.data(), int64_t(exact.size())};
     ReadAsEachFormat(exact);
+    ReasonToRefuse(file);
     Header header;
     if (ReadHeader(file, header) || int64_t{header.width} * header.height > 1 << 20) {
       refused++;
@@ -91,9 +83,6 @@ int main(int count, char **arguments) {
     const Bytes part = Decoded(file, header, crop, part_damaged);
     (damaged ? flagged : sound)++;
     intact += IsScanIntact(file, header);
-    if (!UnstuffsInPlace(file, header)) {
-      return std::printf("round %ld: unstuffing in place gives another scan\n", round), 1;
-    }
     for (int y = 0; y < crop.height; y++) {
       const uint8_t *row = &whole[3 * ((top + y) * header.width + left)];
       if (std::memcmp(&part[3 * y * crop.width], row, 3 * crop.width)) {

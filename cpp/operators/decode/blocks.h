@@ -7,9 +7,22 @@
 
 namespace daliforge_ops::jpeg {
 
+// No 8-bit image has a coefficient this large. Decoders differ in what they make of one.
+constexpr uint32_t kCoefficientRange = 2048;
+
+// In zig-zag order, with a column for each thread. The last row takes what falls past the end.
+struct Coefficients {
+  alignas(16) int16_t rows[65][kBlocksInGroup];
+
+  DALIFORGE_INLINE void Clear(Threads threads) {
+    Share(threads, sizeof rows / 16, [&](int i) { reinterpret_cast<Words<4> *>(rows)[i] = {}; });
+  }
+  // Each thread of a warp gets a memory bank of its own.
+  DALIFORGE_INLINE int16_t *ColumnOf(int i) { return rows[0] + (i & 64) + i % 32 * 2 + i / 32 % 2; }
+};
+
 struct BlockMemory {
-  // In zig-zag order, with a column for each thread. The last row takes what falls past the end.
-  alignas(16) int16_t coefficients[65][kBlocksInGroup];
+  Coefficients coefficients;
   uint16_t quick[1 << kQuickBits];
   uint16_t quantizers[65];
 };
@@ -48,11 +61,14 @@ DALIFORGE_INLINE uint32_t PackLevels(int a, int b, int c, int d) {
 #endif
 }
 
-DALIFORGE_INLINE void WriteSamples(const int16_t *column, uint8_t *target, size_t pitch) {
+DALIFORGE_INLINE void WriteSamples(const int16_t *column, const Plane &plane, uint32_t down,
+                                   uint32_t across) {
   constexpr uint8_t kZigzagOf[64] = {
       0,  1,  5,  6,  14, 15, 27, 28, 2,  4,  7,  13, 16, 26, 29, 42, 3,  8,  12, 17, 25, 30,
       41, 43, 9,  11, 18, 24, 31, 40, 44, 53, 10, 19, 23, 32, 39, 45, 52, 54, 20, 22, 33, 38,
       46, 51, 55, 60, 21, 34, 37, 47, 50, 56, 59, 61, 35, 36, 48, 49, 57, 58, 62, 63};
+  const size_t pitch = 8 * plane.across;
+  uint8_t *const target = plane.samples + 8 * (down * pitch + across);
   uint32_t values[64];
   DALIFORGE_UNROLL
   for (int i = 0; i < 64; i++) values[i] = column[kZigzagOf[i] * kBlocksInGroup];
@@ -71,9 +87,8 @@ DALIFORGE_INLINE void WriteSamples(const int16_t *column, uint8_t *target, size_
 DALIFORGE_INLINE bool ReadCoefficients(const uint32_t *scan, uint32_t bit, int16_t dc,
                                        const Canonical &code, const BlockMemory &memory,
                                        int16_t *column) {
-  // No 8-bit image has a coefficient this large. Decoders differ in what they make of one.
-  constexpr uint32_t kRange = 2048;
-  uint32_t value = uint32_t(dc) * memory.quantizers[0], seen = value + kRange, step, zigzag = 0;
+  uint32_t value = uint32_t(dc) * memory.quantizers[0], seen = value + kCoefficientRange, step,
+           zigzag = 0;
   column[0] = value;
   BitReader reader(scan, bit);
   do {
@@ -83,28 +98,27 @@ DALIFORGE_INLINE bool ReadCoefficients(const uint32_t *scan, uint32_t bit, int16
     reader.Skip(BitsOf(step));
     zigzag = Min(zigzag + AdvanceOf(step), 64u);
     value = uint32_t(ValueOf(step, window)) * memory.quantizers[zigzag];
-    seen |= value + kRange;
+    seen |= value + kCoefficientRange;
     column[zigzag * kBlocksInGroup] = value;
   } while (zigzag < 63);
-  return seen < 2 * kRange && LengthOf(step) != kInvalidLength && !(zigzag == 64 && SizeOf(step));
+  return seen < 2 * kCoefficientRange && LengthOf(step) != kInvalidLength &&
+         !(zigzag == 64 && SizeOf(step));
 }
 
 // Stage 6, for each group of blocks of one component.
 DALIFORGE_INLINE void DecodeBlocks(const Picture &picture, int group, BlockMemory &memory,
                                    Threads threads) {
-  int c = picture.header.components - 1;
-  while (group < picture.planes[c].first_group) c--;
+  const int c = picture.ComponentOf(group);
   const Plane &plane = picture.planes[c];
   const Component &component = picture.header.component[c];
   const Lookup &lookup = picture.lookups[component.code_pair];
-  Share(threads, sizeof memory.coefficients / 16,
-        [&](int i) { reinterpret_cast<Words<4> *>(memory.coefficients)[i] = {}; });
+  memory.coefficients.Clear(threads);
   Share(threads, 1 << kQuickBits, [&](int i) { memory.quick[i] = lookup.quick[1][i]; });
   Share(threads, 65, [&](int i) { memory.quantizers[i] = component.quantizers[Min(i, 63)]; });
   threads.Sync();
 
   const int first = (group - plane.first_group) * kBlocksInGroup;
-  Share(threads, Min(plane.across * plane.down - first, int{kBlocksInGroup}), [&](int i) {
+  Share(threads, Min(plane.blocks() - first, int{kBlocksInGroup}), [&](int i) {
     const uint32_t row = uint32_t(first + i) / plane.across, place = first + i - row * plane.across;
     const uint32_t x = plane.left + place, y = plane.top + row;
     const uint32_t mcu = y / component.down * picture.header.mcus_across + x / component.across;
@@ -112,8 +126,7 @@ DALIFORGE_INLINE void DecodeBlocks(const Picture &picture, int group, BlockMemor
         plane.first_slot + y % component.down * component.across + x % component.across;
     const BlockStart start =
         picture.starts[mcu * picture.header.blocks_in_mcu + slot - picture.first_block];
-    // Each thread of a warp gets a memory bank of its own.
-    int16_t *column = memory.coefficients[0] + (i & 64) + i % 32 * 2 + i / 32 % 2;
+    int16_t *const column = memory.coefficients.ColumnOf(i);
     if (start.dc_bits) {
       const uint64_t earlier = start.is_relative ? picture.dc_sums[start.bit / kChunkBits - 1] : 0;
       const int16_t dc = start.dc + (earlier >> c * kDcLaneBits);
@@ -122,8 +135,7 @@ DALIFORGE_INLINE void DecodeBlocks(const Picture &picture, int group, BlockMemor
         *picture.damaged = true;
       }
     }
-    const size_t pitch = 8 * plane.across;
-    WriteSamples(column, plane.samples() + 8 * (row * pitch + place), pitch);
+    WriteSamples(column, plane, row, place);
   });
 }
 

@@ -10,19 +10,21 @@ DALIFORGE_INLINE int FartherSample(int pixel, int samples) {
   return Clamp(pixel / 2 + (pixel & 1 ? 1 : -1), 0, samples - 1);
 }
 
-// Four bytes from any offset, by two aligned loads.
-DALIFORGE_INLINE uint32_t FourBytes(const uint8_t *memory, uint32_t offset) {
-  const auto *words = reinterpret_cast<const Words<1> *>(memory) + offset / 4;
-  return (uint64_t{words[1].word[0]} << 32 | words[0].word[0]) >> offset % 4 * 8;
+// Four bytes from any offset, by two aligned loads. Those outside the plane get any value.
+DALIFORGE_INLINE uint32_t FourBytes(const Plane &plane, int offset) {
+  const auto *words = reinterpret_cast<const Words<1> *>(plane.samples);
+  const int index = offset >> 2, last = 16 * plane.blocks() - 1;
+  const uint32_t low = words[Max(index, 0)].word[0], high = words[Min(index + 1, last)].word[0];
+  return (uint64_t{high} << 32 | low) >> (offset & 3) * 8;
 }
 
 // One component at four pixels, from column `left` of row `y`. Those beside the crop get any
 // value. Smoothing weighs the nearer sample 3, and the farther 1.
 DALIFORGE_INLINE void Upsample(const Plane &plane, Crop crop, int left, int y, int (&levels)[4]) {
   const int pitch = 8 * plane.across, width = plane.width;
-  const int origin = 8 * (plane.top * pitch + plane.left) - kPlaneMargin;
+  const int origin = 8 * (plane.top * pitch + plane.left);
   const auto offset = [&](int x, int row) -> uint32_t { return row * pitch - origin + x; };
-  const auto at = [&](int x, int row) -> int { return plane.memory[offset(x, row)]; };
+  const auto at = [&](int x, int row) -> int { return plane.samples[offset(x, row)]; };
   const auto fill = [&](const auto &level) {
     DALIFORGE_UNROLL
     for (int i = 0; i < 4; i++) {
@@ -30,7 +32,7 @@ DALIFORGE_INLINE void Upsample(const Plane &plane, Crop crop, int left, int y, i
     }
   };
   if (plane.upsampling == Upsampling::kNone) {
-    const uint32_t bytes = FourBytes(plane.memory, offset(left, y));
+    const uint32_t bytes = FourBytes(plane, offset(left, y));
     DALIFORGE_UNROLL
     for (int i = 0; i < 4; i++) levels[i] = bytes >> 8 * i & 255;
   } else if (plane.upsampling == Upsampling::kBoth) {

@@ -4,16 +4,17 @@
 #include "decode/chunks.h"
 #include "decode/colour.h"
 #include "decode/job.h"
+#include "decode/passes.h"
 
 namespace daliforge_ops::jpeg {
 
-void DecodeOnCpu(const Scan &scan, const Task &task) {
+void DecodeOnCpu(const Task &task) {
   // Each piece is an allocation of its own, so that AddressSanitizer sees its bounds.
   std::vector<std::unique_ptr<uint8_t[]>> pieces;
   const auto take = [&](size_t bytes) -> void * {
     return pieces.emplace_back(new uint8_t[bytes]).get();
   };
-  Picture picture = Plan(scan, task);
+  Picture picture = Plan(task, task.prepared.data);
   std::vector<BlockStart> starts(picture.end_block - picture.first_block);
   picture.starts = starts.data();
   Bind(picture, take);
@@ -28,21 +29,27 @@ void DecodeOnCpu(const Scan &scan, const Task &task) {
   JoinGroups(picture, lookups, joining, alone);
   for (int i = 0; i < picture.ChunkGroups(); i++) IndexGroup(picture, i, lookups, alone);
   SumDcValues(picture, joining.sums, alone);
-  for (int i = 0; i < picture.block_groups; i++) DecodeBlocks(picture, i, blocks, alone);
+  for (int i = 0; i < picture.block_groups; i++) {
+    picture.header.has_passes ? DecodePasses(picture, i, blocks.coefficients, alone)
+                              : DecodeBlocks(picture, i, blocks, alone);
+  }
   for (int i = 0; i < picture.QuadGroups(); i++) WritePixels(picture, i, alone);
 }
 
-void DecodeOnCpu(File file, const Task &task) {
-  std::vector<uint8_t> bytes(file.size - task.header->scan_offset + kScanPadding);
-  DecodeOnCpu(Unstuff(file, *task.header, bytes.data()).ScanAt(bytes.data()), task);
+void DecodeOnCpu(const FileTask &task) {
+  const size_t room = PreparedRoom(*task.header, task.crop);
+  const std::unique_ptr<uint8_t[]> bytes(new uint8_t[room]);
+  Prepare(task.file, *task.header, task.crop, bytes.get());
+  DecodeOnCpu(Task{{bytes.get(), int64_t(room)}, task.crop, task.pixels, task.damaged});
 }
 
 bool IsScanIntact(File file, const Header &header) {
-  std::vector<uint8_t> bytes(file.size - header.scan_offset + kScanPadding);
-  const Framing framing = Unstuff(file, header, bytes.data());
+  const Crop whole{0, 0, header.height, header.width};
+  const size_t room = PreparedRoom(header, whole);
+  const std::unique_ptr<uint8_t[]> bytes(new uint8_t[room]);
+  Prepare(file, header, whole, bytes.get());
   uint8_t incomplete;
-  const Task whole{&header, {0, 0, header.height, header.width}, nullptr, &incomplete};
-  Picture picture = Plan(framing.ScanAt(bytes.data()), whole);
+  Picture picture = Plan({{bytes.get(), int64_t(room)}, whole, nullptr, &incomplete}, bytes.get());
   Lookup lookups[3];
   picture.lookups = lookups;
   BuildLookups(picture, Threads{0, 1});

@@ -2,6 +2,7 @@
 #include "decode/chunks.h"
 #include "decode/colour.h"
 #include "decode/job.h"
+#include "decode/passes.h"
 
 namespace daliforge_ops::jpeg {
 
@@ -56,6 +57,13 @@ __global__ void __launch_bounds__(kBlocksInGroup, kBlocksAtOnce)
   DecodeBlocks(pictures[group.picture], group.index, memory, Block<kBlocksInGroup>());
 }
 
+__global__ void __launch_bounds__(kBlocksInGroup, kBlocksAtOnce)
+    PassesKernel(const Picture *__restrict__ pictures, const Group *groups) {
+  __shared__ Coefficients coefficients;
+  const Group group = groups[blockIdx.x];
+  DecodePasses(pictures[group.picture], group.index, coefficients, Block<kBlocksInGroup>());
+}
+
 __global__ void __launch_bounds__(kPixelThreads)
     PixelsKernel(const Picture *__restrict__ pictures, const Group *groups) {
   const Group group = groups[blockIdx.x];
@@ -71,12 +79,14 @@ void LaunchStages(const Launch &launch, daliforge::GpuStream stream) {
     daliforge::CheckGpu(DALIFORGE_GPU(GetLastError)());
   };
   const int64_t files = launch.pictures.size;
+  const int64_t to_index = launch.chunk_groups.size ? files : 0;
   run(BuildLookupsKernel, files, 1024, 0);
   run(SettleKernel, launch.chunk_groups.size, kChunksInGroup, lookups, launch.chunk_groups.data);
-  run(JoinKernel, files, kSumThreads, lookups);
+  run(JoinKernel, to_index, kSumThreads, lookups);
   run(IndexKernel, launch.chunk_groups.size, kChunksInGroup, lookups, launch.chunk_groups.data);
-  run(SumDcKernel, files, kSumThreads, 0);
+  run(SumDcKernel, to_index, kSumThreads, 0);
   run(BlocksKernel, launch.block_groups.size, kBlocksInGroup, 0, launch.block_groups.data);
+  run(PassesKernel, launch.pass_groups.size, kBlocksInGroup, 0, launch.pass_groups.data);
   run(PixelsKernel, launch.quad_groups.size, kPixelThreads, 0, launch.quad_groups.data);
 }
 

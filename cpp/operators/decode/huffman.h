@@ -10,7 +10,7 @@ namespace daliforge_ops::jpeg {
 // moves along the zig-zag (7), and the size of its value (4). The upper half of a `quick` entry
 // is the step over two symbols where both codes fit, and else the same step again. An entry of
 // zero means that the code is longer than kQuickBits.
-constexpr uint32_t kEndOfBlock = 64, kInvalidLength = 17;
+constexpr uint32_t kEndOfBlock = 64;
 
 DALIFORGE_INLINE uint32_t Step(uint32_t bits, uint32_t advance, uint32_t size) {
   return bits | advance << 5 | size << 12;
@@ -26,16 +26,12 @@ DALIFORGE_INLINE int ValueOf(uint32_t step, uint32_t window) {
   return field > mask >> 1 ? field : field - mask;
 }
 
-// The step for the code at the top of `window`, which has `length` bits or more. An invalid code
-// counts as symbol 0, as in libjpeg.
+// The step for the code at the top of `window`, which has `length` bits or more.
 DALIFORGE_INLINE uint32_t Search(const Canonical &code, bool is_ac, uint32_t window,
                                  uint32_t length) {
-  const uint32_t top = window >> 16;
-  while (top >= code.limit[length]) length++;
-  const uint32_t symbol =
-      length == kInvalidLength ? 0 : code.symbols[int(top >> (16 - length)) + code.offset[length]];
-  const uint32_t size = symbol & 15, run = symbol >> 4;
-  return Step(length + size, !is_ac || size || run == 15 ? run + 1 : kEndOfBlock, size);
+  const Symbol found = code.Find(window, length);
+  const uint32_t size = found.size, run = found.run;
+  return Step(found.length + size, !is_ac || size || run == 15 ? run + 1 : kEndOfBlock, size);
 }
 
 DALIFORGE_INLINE uint32_t QuickEntry(const Canonical *pair, bool is_ac, uint32_t window) {
@@ -61,15 +57,7 @@ DALIFORGE_INLINE void BuildLookups(const Picture &picture, Threads threads) {
         codes[table / 2][table % 2].symbols[i & 255];
   });
   Share(threads, tables, [&](int table) {
-    Canonical &canonical = lookups[table / 2].canonical[table % 2];
-    int code = 0, symbols = 0;
-    for (int length = 0; length <= 17; length++, code *= 2) {
-      const int count = length % 17 ? codes[table / 2][table % 2].counts[length - 1] : 0;
-      canonical.offset[length] = symbols - code;
-      code += count;
-      symbols += count;
-      canonical.limit[length] = length == 17 ? 1 << 16 : code << (16 - length);
-    }
+    lookups[table / 2].canonical[table % 2].SetLengths(codes[table / 2][table % 2]);
   });
   threads.Sync();
   Share(threads, tables << kQuickBits, [&](int i) {

@@ -1,8 +1,5 @@
-// The operators behind `decode`. A pipeline runs Unstuff on DALI's threads, and then Decode.
+// The operators behind `decode`. A pipeline runs Prepare on DALI's threads, and then Decode.
 #include <daliforge/operator.h>
-
-#include <algorithm>
-#include <functional>
 
 #include "common/clips.h"
 #include "common/image_header.h"
@@ -32,17 +29,20 @@ static const char *ReadHeader(jpeg::File file, const Argument<int64_t> &max_pixe
   Require(claimed.pixels() <= most,
           "the file's header claims %ldx%ld pixels, and max_pixels is %ld", claimed.height,
           claimed.width, most);
+  const char *refusal = reason ? jpeg::ReasonToRefuse(file) : nullptr;
+  Require(!refusal, "the file could take minutes to decode, because %s: save it again with fewer",
+          refusal ? refusal : "");
   if (reason) header = jpeg::BlankHeader();
   return reason;
 }
 
-struct Unstuff {
+static jpeg::Crop Whole(const jpeg::Header &header) { return {0, 0, header.height, header.width}; }
+
+struct Prepare {
   HostInput<uint8_t, 1> files{"files", "Encoded images of any kind."};
   Argument<int64_t> max_pixels{"max_pixels", kDefaultMaxPixels, "A larger image is refused."};
   // If Decode took the files themselves, DALI would wait for the GPU once for each that it splits.
-  Output<uint8_t, 1> headers{"headers", "The file up to its scan."};
-  Output<uint8_t, 1> scans{"scans", "The scan, without stuffed bytes and restart markers."};
-  Output<uint32_t, 1> framings{"framings", "Whether it is complete, and its segments' bounds."};
+  Output<uint8_t, 1> prepared{"prepared", "All that Decode needs of the file."};
   Output<int, 1> sizes{"sizes", "The height and the width."};
   Output<bool, 0> taken{"taken", "False for a file that is left to another decoder."};
 
@@ -52,24 +52,19 @@ struct Unstuff {
   void Setup() {
     is_taken = !ReadHeader(FileOf(files), max_pixels, header);
     is_cut = !is_taken && ImageHeaderOf(FileOf(files)).cut;
-    const int64_t bytes = is_taken ? files.size - header.scan_offset : 0;
-    headers.Resize(header.scan_offset);
-    scans.Resize(jpeg::UnstuffedRoom(bytes));
-    framings.Resize(3 + Min<int64_t>(header.segments, bytes));
+    prepared.Resize(jpeg::PreparedRoom(header, Whole(header)));
     sizes.Resize(2);
     taken.Resize();
   }
 
-  static void RunCpu(Samples<Unstuff> all, Cpu &cpu) {
+  static void RunCpu(Samples<Prepare> all, Cpu &cpu) {
     cpu.ForEach(all.size, [&](int64_t i) {
-      const Unstuff &one = all[i];
-      const jpeg::Framing framing =
-          one.is_taken ? jpeg::Unstuff(FileOf(one.files), one.header, one.scans.data())
-                       : jpeg::Framing{{0}, !one.is_cut};
-      std::copy_n(one.files.data(), one.headers.size, one.headers.data());
-      one.framings(0) = framing.complete;
-      one.framings(1) = framing.bounds.size();
-      std::copy(framing.bounds.begin(), framing.bounds.end(), &one.framings(2));
+      const Prepare &one = all[i];
+      if (one.is_taken) {
+        jpeg::Prepare(FileOf(one.files), one.header, Whole(one.header), one.prepared.data());
+      } else {
+        jpeg::PrepareBlank(!one.is_cut, one.prepared.data());
+      }
       one.sizes(0) = one.header.height;
       one.sizes(1) = one.header.width;
       one.taken() = one.is_taken || one.is_cut;
@@ -77,12 +72,11 @@ struct Unstuff {
   }
 };
 
-DALIFORGE_PRIVATE_OPERATOR(Unstuff, "The host's share of decoding JPEG files.");
+DALIFORGE_PRIVATE_OPERATOR(Prepare, "The host's share of decoding JPEG files.");
 
 struct Decode {
-  HostInput<uint8_t, 1> files{"files", "Baseline JPEG files, or Unstuff's headers."};
-  HostInput<uint8_t, 1> scans{"scans", kOptional, "Unstuff's, for the same files."};
-  HostInput<uint32_t, 1> framings{"framings", kOptional, "Unstuff's, for the same files."};
+  HostInput<uint8_t, 1> files{"files", "JPEG files, or what Prepare made of them."};
+  Argument<bool> prepared{"prepared", false, "Whether the files are Prepare's."};
   PerSample<int, 4> crop{"crop", kOptional, "The top, left, height and width of the result."};
   Argument<int64_t> max_pixels{"max_pixels", kDefaultMaxPixels, "A larger image is refused."};
   Argument<bool> flag_damaged{"flag_damaged", false, "Only flag a damaged file, and do not raise."};
@@ -94,45 +88,46 @@ struct Decode {
   jpeg::Crop part;
 
   void Setup() {
-    const char *reason = ReadHeader(FileOf(files), max_pixels, header);
-    Require(!reason || scans.given,
-            "cannot decode the file, because %s: try Pillow, or fn.decode in a pipeline",
-            reason ? reason : "");
-    Require(!scans.given || IsScanSound(), "scans and framings must be Unstuff's for these files");
-    part = crop.given ? jpeg::Crop{crop[0], crop[1], crop[2], crop[3]}
-                      : jpeg::Crop{0, 0, header.height, header.width};
-    Require(Min(part.top, part.left) >= 0 && Min(part.height, part.width) >= 1 &&
-                part.height <= header.height - part.top && part.width <= header.width - part.left,
+    const jpeg::Crop most = prepared ? ReadPrepared() : ReadFile();
+    part = crop.given ? jpeg::Crop{crop[0], crop[1], crop[2], crop[3]} : most;
+    Require(part.top >= most.top && part.left >= most.left && Min(part.height, part.width) >= 1 &&
+                part.height <= most.top + most.height - part.top &&
+                part.width <= most.left + most.width - part.left,
             "crop must be the (top, left, height, width) of a part of the %dx%d image, not "
             "(%d, %d, %d, %d)",
-            header.height, header.width, part.top, part.left, part.height, part.width);
+            most.height, most.width, part.top, part.left, part.height, part.width);
     images.Resize(part.height, part.width, kChannels);
     images.layout = "HWC";
     damaged.Resize();
   }
 
-  jpeg::Task Task() const { return {&header, part, images.data(), damaged.data()}; }
-
-  jpeg::Scan ScanAt(const uint8_t *bytes) const {
-    return {bytes, {framings.data() + 2, framings(1)}, framings(0) != 0};
+  // These two return the part of the image that can be decoded.
+  jpeg::Crop ReadFile() {
+    const char *reason = ReadHeader(FileOf(files), max_pixels, header);
+    Require(!reason, "cannot decode the file, because %s: try Pillow, or fn.decode in a pipeline",
+            reason ? reason : "");
+    return Whole(header);
   }
 
-  // The kernels trust these numbers.
-  bool IsScanSound() const {
-    if (!framings.given || !scans.dense || !framings.dense || framings.size < 3) return false;
-    const daliforge::Span<const uint32_t> bounds = ScanAt(nullptr).bounds;
-    return bounds.size >= 1 &&
-           bounds.size <= Min<int64_t>(framings.size - 2, header.segments + 1) && bounds[0] == 0 &&
-           std::adjacent_find(bounds.begin(), bounds.end(), std::greater_equal()) == bounds.end() &&
-           bounds.end()[-1] / 8 + jpeg::kScanPadding <= Min(scans.size, 2 * jpeg::kMaxFileBytes) &&
-           scans.size % 16 == 0 && reinterpret_cast<uintptr_t>(scans.address) % 4 == 0;
+  jpeg::Crop ReadPrepared() const {
+    const jpeg::File bytes = FileOf(files);
+    const auto *summary = reinterpret_cast<const jpeg::Prepared *>(bytes.data);
+    Require((reinterpret_cast<uintptr_t>(bytes.data) | bytes.size) % 16 == 0 &&
+                bytes.size >= int64_t{sizeof *summary} &&
+                summary->signature == jpeg::Prepared::kSignature &&
+                summary->size <= size_t(bytes.size),
+            "prepared files must be Prepare's");
+    return summary->crop;
+  }
+
+  jpeg::Task Task() const { return {FileOf(files), part, images.data(), damaged.data()}; }
+  jpeg::FileTask FileTask() const {
+    return {FileOf(files), &header, part, images.data(), damaged.data()};
   }
 
   static void RunCpu(Samples<Decode> all, Cpu &cpu) {
     cpu.ForEach(all.size, [&](int64_t i) {
-      const Decode &one = all[i];
-      if (one.scans.given) return jpeg::DecodeOnCpu(one.ScanAt(one.scans.data()), one.Task());
-      jpeg::DecodeOnCpu(FileOf(one.files), one.Task());
+      all[i].prepared ? jpeg::DecodeOnCpu(all[i].Task()) : jpeg::DecodeOnCpu(all[i].FileTask());
     });
     for (int64_t i = 0; i < all.size; i++)
       RequireSound(all[i].flag_damaged || !all[i].damaged(), i);
@@ -140,7 +135,7 @@ struct Decode {
 
   static void RunGpu(Samples<Decode> all, Gpu &gpu) {
     if (!all.size) return;
-    all[0].scans.given ? RunUnstuffed(all, gpu) : RunFiles(all, gpu);
+    all[0].prepared ? Queue(all, &Decode::Task, gpu) : Queue(all, &Decode::FileTask, gpu);
     if (!all[0].flag_damaged) AwaitFlags(all, gpu);
   }
 
@@ -162,35 +157,14 @@ struct Decode {
     for (int64_t i = 0; i < all.size; i++) RequireSound(!flags[i], i);
   }
 
-  static void RunFiles(Samples<Decode> all, Gpu &gpu) {
-    std::vector<jpeg::File> files;
-    std::vector<jpeg::Task> tasks;
-    for (const Decode &one : all) {
-      files.push_back(FileOf(one.files));
-      tasks.push_back(one.Task());
-    }
-    jpeg::DecodeOnGpu(files, tasks, gpu);
-  }
-
-  // DALI keeps a batch in one piece of pinned memory, which makes this one upload.
-  static void RunUnstuffed(Samples<Decode> all, Gpu &gpu) {
-    size_t bytes = 0, piece = 0;
-    for (const Decode &one : all) bytes += one.scans.size;
-    uint8_t *uploaded = gpu.Scratch(bytes);
-    jpeg::GpuJob job(all.size);
-    for (const Decode &one : all) {
-      job.Add(one.ScanAt(uploaded), one.Task());
-      uploaded += one.scans.size;
-      piece += one.scans.size;
-      const uint8_t *end = one.scans.data() + one.scans.size;
-      if (&one + 1 != all.end() && (&one)[1].scans.data() == end) continue;
-      gpu.Copy(uploaded - piece, end - piece, piece);
-      piece = 0;
-    }
-    job.Run(gpu);
+  template <class Task>
+  static void Queue(Samples<Decode> all, Task (Decode::*task_of)() const, Gpu &gpu) {
+    std::vector<Task> tasks;
+    for (const Decode &one : all) tasks.push_back((one.*task_of)());
+    jpeg::DecodeOnGpu(tasks, gpu);
   }
 };
 
-DALIFORGE_OPERATOR(Decode, "Decode baseline JPEG files to the pixels that Pillow gives.");
+DALIFORGE_OPERATOR(Decode, "Decode JPEG files to the pixels that Pillow gives.");
 
 }  // namespace daliforge_ops

@@ -6,7 +6,7 @@
 
 #include <daliforge/devices.h>
 
-#include "decode/header.h"
+#include "decode/prepare.h"
 
 namespace daliforge_ops::jpeg {
 
@@ -17,13 +17,6 @@ constexpr int kChunksInGroup = 256;
 constexpr int kBlocksInGroup = 128;
 constexpr int kQuadsInGroup = 2048;  // a quad is four pixels side by side
 constexpr int kQuickBits = 10;
-
-// A Huffman table, in the form for finding a code's length by comparisons.
-struct Canonical {
-  uint32_t limit[18];  // by length: the first 16 bits that start with no code this short
-  int offset[18];      // by length: from a code to its place among the symbols
-  uint8_t symbols[256];
-};
 
 // A DC and an AC table. `quick` has the steps (see huffman.h) for the next kQuickBits bits.
 struct alignas(16) Lookup {
@@ -57,24 +50,14 @@ struct alignas(8) BlockStart {
 
 enum class Upsampling { kNone, kRepeat, kAcross, kDown, kBoth };
 
-// Bytes on each side of a plane that may be read and ignored.
-constexpr int kPlaneMargin = 16;
-
 // The part of one component that the crop needs.
-struct Plane {
-  uint8_t *memory;
-  int left, top, across, down;  // in blocks
-  int width, height;            // of the whole component, in samples
-  int step_x, step_y;           // pixels to a sample
+struct Plane : Area {
+  uint8_t *samples;
+  int width, height;   // of the whole component, in samples
+  int step_x, step_y;  // pixels to a sample
   Upsampling upsampling;
   int first_slot;
   int first_group;  // among the picture's groups of blocks
-
-  DALIFORGE_INLINE uint8_t *samples() const { return memory + kPlaneMargin; }
-};
-
-struct Crop {
-  int top, left, height, width;
 };
 
 struct Picture {
@@ -84,6 +67,7 @@ struct Picture {
   uint8_t *damaged;  // one flag
   bool complete;
 
+  const Prepared *prepared;
   const uint32_t *scan;    // unstuffed
   const uint32_t *bounds;  // of its restart segments
   int segments, chunk_count;
@@ -101,6 +85,11 @@ struct Picture {
   uint64_t *block_sums, *dc_sums;  // for each chunk; see sums.h
   BlockStart *starts;              // from first_block on
 
+  DALIFORGE_INLINE int ComponentOf(int block_group) const {
+    int c = header.components - 1;
+    while (block_group < planes[c].first_group) c--;
+    return c;
+  }
   DALIFORGE_INLINE int ChunkGroups() const { return DivideUp(chunk_count, int{kChunksInGroup}); }
   // One more than fit, because each row's quads are placed to suit its alignment.
   DALIFORGE_INLINE int QuadsInRow() const { return (crop.width + 6) / 4; }

@@ -94,7 +94,8 @@ class Reader : public dali::Operator<dali::CPUBackend> {
     if (!extent.ReadInto(bytes)) return false;
     const ImageHeader header = ReadImageHeader({bytes, size_t(extent.size())});
     return header.plain && !header.cut && header.pixels() <= jpeg::kDefaultMaxPixels &&
-           std::max(header.height, header.width) <= kMaxSide;
+           std::max(header.height, header.width) <= kMaxSide &&
+           !jpeg::ReasonToRefuse({target, extent.size()});
   }
 
   template <class T, class SizeOf>
@@ -157,8 +158,7 @@ class ReadImages : public Reader {
   }
 };
 
-// ReadImages and Unstuff in one pass. Each file is read into the memory that Decode uploads, which
-// DALI pins, and is unstuffed there while it is still in the processor's cache.
+// ReadImages and Prepare in one operator.
 class ReadScans : public Reader {
  public:
   using Reader::Reader;
@@ -167,67 +167,50 @@ class ReadScans : public Reader {
   void RunImpl(dali::Workspace &ws) override {
     const std::vector<Extent> extents = Locate(ws);
     const int count = static_cast<int>(extents.size());
-    dali::TensorList<dali::CPUBackend> &scans = Allocate<uint8_t>(
-        ws, 3, count, [&](int i) { return jpeg::UnstuffedRoom(extents[i].size()); });
-    parts_.resize(count);
+    samples_.resize(count);
     ForEach(ws, count, [&](int i) {
-      uint8_t *bytes = scans.mutable_tensor<uint8_t>(i);
-      if (VerdictOf(ws, i) == kSound && ReadPlain(extents[i], bytes)) {
-        parts_[i].Take(bytes, extents[i].size());
-      } else {
+      Sample &one = samples_[i];
+      one.bytes.resize(extents[i].size());
+      if (VerdictOf(ws, i) != kSound || !ReadPlain(extents[i], one.bytes.data())) {
         VerdictOf(ws, i) = kDoubtful;
-        parts_[i].Leave(kPlaceholder.begin(), kPlaceholder.end());
+        one.bytes.assign(kPlaceholder.begin(), kPlaceholder.end());
       }
+      one.taken = !jpeg::ReadHeader(one.file(), one.header);
+      if (!one.taken) one.header = jpeg::BlankHeader();
     });
-    Emit(ws, 0, &Parts::file);
-    Emit(ws, 2, &Parts::header);
-    Emit(ws, 4, &Parts::framing);
-    Emit(ws, 5, &Parts::size);
-    auto &taken = ws.Output<dali::CPUBackend>(6);
+    dali::TensorList<dali::CPUBackend> &others = Allocate<uint8_t>(
+        ws, 0, count, [&](int i) { return samples_[i].taken ? 1 : samples_[i].bytes.size(); });
+    dali::TensorList<dali::CPUBackend> &prepared = Allocate<uint8_t>(ws, 2, count, [&](int i) {
+      return jpeg::PreparedRoom(samples_[i].header, samples_[i].whole());
+    });
+    dali::TensorList<dali::CPUBackend> &sizes = Allocate<int>(ws, 3, count, [](int) { return 2; });
+    auto &taken = ws.Output<dali::CPUBackend>(4);
     taken.Resize(dali::TensorListShape<>(count, 0), dali::type2id<bool>::value, kContiguous);
-    for (int i = 0; i < count; i++) *taken.mutable_tensor<bool>(i) = !parts_[i].header.empty();
+    ForEach(ws, count, [&](int i) {
+      const Sample &one = samples_[i];
+      if (one.taken) {
+        jpeg::Prepare(one.file(), one.header, one.whole(), prepared.mutable_tensor<uint8_t>(i));
+      } else {
+        jpeg::PrepareBlank(true, prepared.mutable_tensor<uint8_t>(i));
+        std::copy(one.bytes.begin(), one.bytes.end(), others.mutable_tensor<uint8_t>(i));
+      }
+      sizes.mutable_tensor<int>(i)[0] = one.header.height;
+      sizes.mutable_tensor<int>(i)[1] = one.header.width;
+      *taken.mutable_tensor<bool>(i) = one.taken;
+    });
   }
 
  private:
-  // A sample's small outputs, in the form that Unstuff gives them.
-  struct Parts {
-    std::vector<uint8_t> file, header;
-    std::vector<uint32_t> framing;
-    std::vector<int> size;
+  struct Sample {
+    std::vector<uint8_t> bytes;
+    jpeg::Header header;
+    bool taken;
 
-    void Take(uint8_t *bytes, int64_t count) {
-      jpeg::Header parsed;
-      if (jpeg::ReadHeader({bytes, count}, parsed)) return Leave(bytes, bytes + count);
-      file = {0};
-      header.assign(bytes, bytes + parsed.scan_offset);
-      size = {parsed.height, parsed.width};
-      const jpeg::Framing found = jpeg::Unstuff({bytes, count}, parsed, bytes);
-      framing = {found.complete, uint32_t(found.bounds.size())};
-      framing.insert(framing.end(), found.bounds.begin(), found.bounds.end());
-    }
-
-    // To another decoder.
-    template <class Iterator>
-    void Leave(Iterator begin, Iterator end) {
-      file.assign(begin, end);
-      header.clear();
-      size = {1, 1};
-      framing = {true, 1, 0};
-    }
+    jpeg::File file() const { return {bytes.data(), int64_t(bytes.size())}; }
+    jpeg::Crop whole() const { return {0, 0, header.height, header.width}; }
   };
 
-  template <class T>
-  void Emit(dali::Workspace &ws, int output, std::vector<T> Parts::*member) const {
-    const int count = static_cast<int>(parts_.size());
-    dali::TensorList<dali::CPUBackend> &list =
-        Allocate<T>(ws, output, count, [&](int i) { return (parts_[i].*member).size(); });
-    for (int i = 0; i < count; i++) {
-      const std::vector<T> &values = parts_[i].*member;
-      std::copy(values.begin(), values.end(), list.mutable_tensor<T>(i));
-    }
-  }
-
-  std::vector<Parts> parts_;  // kept between batches, so that their memory is used again
+  std::vector<Sample> samples_;  // kept between batches, so that their memory is used again
 };
 
 }  // namespace
@@ -251,9 +234,9 @@ An optional third input chooses JPEG files to inspect, and the flag is 2 if thei
 DALI_SCHEMA(daliforge_ops__ReadScans)
     .DocStr(R"(Reads images for the loaders and daliforge's JPEG decoder. Not a public interface.
 
-It has the inputs and outputs of ReadImages, followed by the outputs of Unstuff. The first output
+It has the inputs and outputs of ReadImages, followed by the outputs of Prepare. The first output
 holds only the files that the decoder does not take.)")
     .NumInput(2)
-    .NumOutput(7);
+    .NumOutput(5);
 
 }  // namespace dali

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "augment/job.h"
-#include "common/arena.h"
+#include "common/parts.h"
 #include "decode/job.h"
 #include "replay/remap.h"
 #include "resize/job.h"
@@ -20,6 +20,9 @@ constexpr Op kSteps[] = {Op::kColor, Op::kContrast,     Op::kBrightness, Op::kSh
 bool IsStep(const Node &node) { return node.kind >= Kind::kColor; }
 Box Whole(const Node &node) { return {0, 0, node.height, node.width}; }
 Size SizeOfBox(Box box) { return {box.bottom - box.top, box.right - box.left}; }
+jpeg::Crop CropOf(Box box) {
+  return {box.top, box.left, box.bottom - box.top, box.right - box.left};
+}
 
 Box Moved(Box box, int down, int right) {
   return {box.top + down, box.left + right, box.bottom + down, box.right + right};
@@ -43,29 +46,49 @@ class Forest {
         state.part = Whole(node);
       }
       state.merged = IsStep(node) && state.readers == 1 && state.read_by_step;
-      if (HasPixels(node) && !state.merged) {
-        const Size size = SizeOfBox(state.part);
-        state.offset = arena_.Reserve(size_t{kChannels} * size.height * size.width);
-      }
       if (node.source >= 0) states_[node.source].AddReader(PartOfSource(i), IsStep(node));
+    }
+    for (int64_t i = 0; i < program.nodes.size; i++) {
+      if (program.nodes[i].source < 0) trees_.emplace_back().first = i;
+      trees_.back().end = i + 1;
+      trees_.back().pixel_bytes += PixelBytes(i);
+      if (program.nodes[i].kind == Kind::kFile) ReadHeader(program.nodes[i], trees_.back().header);
     }
   }
 
-  size_t bytes() const { return arena_.size(); }
+  size_t trees() const { return trees_.size(); }
 
-  void Bind(uint8_t *memory) {
-    for (int64_t i = 0; i < program_.nodes.size; i++) Add(i, memory + states_[i].offset);
+  // About how much device memory each tree needs.
+  std::vector<size_t> Needs() const {
+    std::vector<size_t> needs;
+    for (const Tree &tree : trees_) {
+      size_t &bytes = needs.emplace_back(tree.pixel_bytes);
+      for (int64_t i = tree.first; i < tree.end; i++) bytes += ScratchBytes(tree, i);
+    }
+    return needs;
   }
 
-  std::vector<jpeg::File> files;
-  std::vector<jpeg::Task> tasks;
+  // Lists the work of some trees, whose images go into take(bytes).
+  template <class Take>
+  void Bind(size_t first, size_t end, const Take &take) {
+    files.clear();
+    waves.clear();
+    size_t bytes = 0;
+    for (size_t t = first; t < end; t++) bytes += trees_[t].pixel_bytes;
+    uint8_t *memory = take(bytes);
+    for (size_t t = first; t < end; t++) {
+      const Tree &tree = trees_[t];
+      for (int64_t i = tree.first; i < tree.end; memory += PixelBytes(i++)) Add(tree, i, memory);
+    }
+  }
+
+  std::vector<jpeg::FileTask> files;
   std::deque<Wave> waves;
 
  private:
   struct State {
     Box part;     // of the node's image
     Image image;  // that part
-    size_t offset;
     int readers, wave;
     bool read_by_step, merged;  // A step that only another one reads is done along with that.
 
@@ -77,8 +100,35 @@ class Forest {
     }
   };
 
-  static bool HasPixels(const Node &node) {
-    return node.kind == Kind::kFile || (node.kind >= Kind::kResize && node.kind != Kind::kStore);
+  struct Tree {
+    int64_t first, end;  // its nodes
+    size_t pixel_bytes;
+    jpeg::Header header;  // if its root is a file
+  };
+
+  static size_t BytesOf(Size size) { return size_t{kChannels} * size.height * size.width; }
+
+  size_t PixelBytes(int64_t i) const {
+    const Kind kind = program_.nodes[i].kind;
+    const bool has_pixels = kind == Kind::kFile || (kind >= Kind::kResize && kind != Kind::kStore);
+    return has_pixels && !states_[i].merged
+               ? RoundUp<size_t>(BytesOf(SizeOfBox(states_[i].part)), 16)
+               : 0;
+  }
+
+  size_t ScratchBytes(const Tree &tree, int64_t i) const {
+    constexpr size_t kForTables = 1 << 14;
+    const Node &node = program_.nodes[i];
+    if (node.kind == Kind::kFile) {
+      const jpeg::Crop crop = CropOf(states_[i].part);
+      return jpeg::PreparedRoom(tree.header, crop) + jpeg::WorkingBytes(tree.header, crop);
+    }
+    if (IsStep(node)) return 2 * PixelBytes(i) + kForTables;
+    if (node.kind != Kind::kResize) return 0;
+    // The image between the two sweeps, whichever comes first, and their weights.
+    const Size from = SizeOfBox(PartOfSource(i)), to = SizeOfBox(states_[i].part);
+    return Max(BytesOf({from.height, to.width}), BytesOf({to.height, from.width})) +
+           32 * size_t(from.height + from.width) + kForTables;
   }
 
   ResizeDraw DrawOf(int64_t i) const {
@@ -108,12 +158,16 @@ class Forest {
     return reinterpret_cast<uint8_t *>(program_.addresses.at(address)) + offset;
   }
 
-  void Add(int64_t i, uint8_t *output) {
+  void Add(const Tree &tree, int64_t i, uint8_t *output) {
     const Node &node = program_.nodes[i];
     State &state = states_[i];
     const Size size = SizeOfBox(state.part);
     state.image = DenseImage(output, size.height, size.width);
-    if (node.kind == Kind::kFile) return AddFile(node, state.part, output);
+    if (node.kind == Kind::kFile) {
+      files.push_back({FileOf(node), &tree.header, CropOf(state.part), output,
+                       program_.damaged + node.whole[2]});
+      return;
+    }
     if (node.kind == Kind::kGiven) {
       const int channels = node.whole[2];
       const Image all{At(node.whole[0], node.whole[1]),
@@ -150,18 +204,14 @@ class Forest {
     }
   }
 
-  void AddFile(const Node &node, Box part, uint8_t *output) {
-    const jpeg::File file =
-        files.emplace_back(jpeg::File{program_.files + node.whole[0], node.whole[1]});
-    jpeg::Header &header = headers_.emplace_back();
-    daliforge::Require(!jpeg::ReadHeader(file, header) && header.width == node.width &&
+  jpeg::File FileOf(const Node &node) const {
+    return {program_.files + node.whole[0], node.whole[1]};
+  }
+
+  void ReadHeader(const Node &node, jpeg::Header &header) const {
+    daliforge::Require(!jpeg::ReadHeader(FileOf(node), header) && header.width == node.width &&
                            header.height == node.height,
                        "a file is not the one that was recorded");
-    const Size size = SizeOfBox(part);
-    tasks.push_back({&header,
-                     {part.top, part.left, size.height, size.width},
-                     output,
-                     program_.damaged + node.whole[2]});
   }
 
   static Image Turned(Image image, const Node &node) {
@@ -210,18 +260,19 @@ class Forest {
 
   const Program &program_;
   std::vector<State> states_;
-  std::deque<jpeg::Header> headers_;
-  Arena arena_;
+  std::deque<Tree> trees_;
 };
 
 }  // namespace
 
 void Run(const Program &program, daliforge::Cpu &cpu) {
   Forest forest(program);
-  const std::unique_ptr<uint8_t[]> memory(new uint8_t[forest.bytes()]);
-  forest.Bind(memory.get());
-  cpu.ForEach(forest.files.size(),
-              [&](int64_t i) { jpeg::DecodeOnCpu(forest.files[i], forest.tasks[i]); });
+  std::unique_ptr<uint8_t[]> memory;
+  forest.Bind(0, forest.trees(), [&](size_t bytes) {
+    memory.reset(new uint8_t[bytes]);
+    return memory.get();
+  });
+  cpu.ForEach(forest.files.size(), [&](int64_t i) { jpeg::DecodeOnCpu(forest.files[i]); });
   for (const Wave &wave : forest.waves) {
     wave.resizes.Run(cpu);
     wave.steps.Run(cpu);
@@ -234,10 +285,9 @@ void Run(const Program &program, daliforge::Cpu &cpu) {
   }
 }
 
-void Run(const Program &program, daliforge::Gpu &gpu) {
-  Forest forest(program);
-  forest.Bind(gpu.Scratch(forest.bytes()));
-  if (!forest.files.empty()) jpeg::DecodeOnGpu(forest.files, forest.tasks, gpu);
+static void RunPart(Forest &forest, size_t first, size_t end, daliforge::Gpu &gpu) {
+  forest.Bind(first, end, [&](size_t bytes) { return gpu.Scratch(bytes); });
+  jpeg::DecodeOnGpu(forest.files, gpu);
   for (const Wave &wave : forest.waves) {
     wave.resizes.Run(gpu);
     wave.steps.Run(gpu);
@@ -249,14 +299,22 @@ void Run(const Program &program, daliforge::Gpu &gpu) {
   }
 }
 
+void Run(const Program &program, daliforge::Gpu &gpu) {
+  Forest forest(program);
+  Parts(forest.Needs()).Run(gpu, [&](size_t first, size_t end, daliforge::Gpu &reused) {
+    RunPart(forest, first, end, reused);
+  });
+}
+
 bool IsDecodable(jpeg::File file, int width, int height) {
   jpeg::Header header;
   if (jpeg::ReadHeader(file, header) || header.width != width || header.height != height) {
     return false;
   }
-  const std::unique_ptr<uint8_t[]> scan(
-      new uint8_t[jpeg::UnstuffedRoom(file.size - header.scan_offset)]);
-  return jpeg::Unstuff(file, header, scan.get()).complete;
+  if (header.has_passes) return !header.breaks_off;
+  const jpeg::Crop whole{0, 0, height, width};
+  const std::unique_ptr<uint8_t[]> prepared(new uint8_t[jpeg::PreparedRoom(header, whole)]);
+  return jpeg::Prepare(file, header, whole, prepared.get()).complete;
 }
 
 }  // namespace daliforge_ops::replay

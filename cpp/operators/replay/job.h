@@ -1,7 +1,8 @@
 // Runs the Pillow operations that the DataLoader has recorded for a batch.
 //
-// They form a forest whose roots are files, and loading/replay/program.py lists its nodes, each
-// after its source. That is the only caller, and its numbers are trusted. The files are not.
+// They form a forest whose roots are files, and loading/replay/program.py lists its nodes tree by
+// tree, each after its source. That is the only caller, and its numbers are trusted. The files are
+// not. On a GPU, the trees run in parts of bounded memory.
 #pragma once
 
 #include <daliforge/devices.h>

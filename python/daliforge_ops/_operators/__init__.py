@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         erase_ratio: float | Sequence[float] | None
 
     class DecodeArguments(TypedDict, total=False):
+        prepared: bool | None
         max_pixels: int | None
         flag_damaged: bool | None
 
@@ -56,11 +57,11 @@ if TYPE_CHECKING:
         mode: str | None
         label_smoothing: float | None
 
+    class PrepareArguments(TypedDict, total=False):
+        max_pixels: int | None
+
     class ResizeArguments(TypedDict, total=False):
         interpolation: str | None
-
-    class UnstuffArguments(TypedDict, total=False):
-        max_pixels: int | None
 
 __all__ = ['apply', 'augment', 'decode', 'mix', 'resize']
 
@@ -199,9 +200,8 @@ def augment(
 
 def decode(
     files: Any,
-    scans: Any | None = None,
-    framings: Any | None = None,
     *,
+    prepared: bool = False,
     crop: int | Sequence[int] | Any | None = None,
     max_pixels: int = 178956970,
     flag_damaged: bool = False,
@@ -209,12 +209,11 @@ def decode(
     device: Any = None,
     stream: Any = None,
 ) -> tuple[Any, Any]:
-    """Decode baseline JPEG files to the pixels that Pillow gives.
+    """Decode JPEG files to the pixels that Pillow gives.
 
     Args:
-        files: Baseline JPEG files, or Unstuff's headers. (uint8, 1-D)
-        scans: Unstuff's, for the same files. (uint8, 1-D)
-        framings: Unstuff's, for the same files. (uint32, 1-D)
+        files: JPEG files, or what Prepare made of them. (uint8, 1-D)
+        prepared: Whether the files are Prepare's.
         crop: The top, left, height and width of the result.
         max_pixels: A larger image is refused.
         flag_damaged: Only flag a damaged file, and do not raise.
@@ -228,8 +227,7 @@ def decode(
     """
     _result: tuple[Any, Any] = _kit.on_arrays('Decode', {
         'files': files,
-        'scans': scans,
-        'framings': framings,
+        'prepared': prepared,
         'crop': crop,
         'max_pixels': max_pixels,
         'flag_damaged': flag_damaged,
@@ -333,6 +331,35 @@ def mix(
     return _result
 
 
+def prepare(
+    files: Any,
+    *,
+    max_pixels: int = 178956970,
+    stacked: bool = False,
+    device: Any = None,
+    stream: Any = None,
+) -> tuple[Any, Any, Any]:
+    """The host's share of decoding JPEG files.
+
+    Args:
+        files: Encoded images of any kind. (uint8, 1-D)
+        max_pixels: A larger image is refused.
+        stacked: Whether an array is a batch, or a list gives stacked results.
+        device: 'cpu' or 'gpu'; by default, where the inputs are.
+        stream: By default, the current stream of the inputs' library.
+
+    Returns:
+        prepared: All that Decode needs of the file. (uint8, 1-D)
+        sizes: The height and the width. (int32, 1-D)
+        taken: False for a file that is left to another decoder. (bool, 0-D)
+    """
+    _result: tuple[Any, Any, Any] = _kit.on_arrays('Prepare', {
+        'files': files,
+        'max_pixels': max_pixels,
+    }, stacked=stacked, device=device, stream=stream)
+    return _result
+
+
 def resize(
     images: Any,
     size: int | Sequence[int],
@@ -364,35 +391,4 @@ def resize(
         'size': size,
         'interpolation': interpolation,
     }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
-    return _result
-
-
-def unstuff(
-    files: Any,
-    *,
-    max_pixels: int = 178956970,
-    stacked: bool = False,
-    device: Any = None,
-    stream: Any = None,
-) -> tuple[Any, Any, Any, Any, Any]:
-    """The host's share of decoding JPEG files.
-
-    Args:
-        files: Encoded images of any kind. (uint8, 1-D)
-        max_pixels: A larger image is refused.
-        stacked: Whether an array is a batch, or a list gives stacked results.
-        device: 'cpu' or 'gpu'; by default, where the inputs are.
-        stream: By default, the current stream of the inputs' library.
-
-    Returns:
-        headers: The file up to its scan. (uint8, 1-D)
-        scans: The scan, without stuffed bytes and restart markers. (uint8, 1-D)
-        framings: Whether it is complete, and its segments' bounds. (uint32, 1-D)
-        sizes: The height and the width. (int32, 1-D)
-        taken: False for a file that is left to another decoder. (bool, 0-D)
-    """
-    _result: tuple[Any, Any, Any, Any, Any] = _kit.on_arrays('Unstuff', {
-        'files': files,
-        'max_pixels': max_pixels,
-    }, stacked=stacked, device=device, stream=stream)
     return _result

@@ -119,20 +119,18 @@ def augment(
 
 def decode(
     files: DataNode,
-    scans: DataNode | None = None,
-    framings: DataNode | None = None,
     *,
+    prepared: bool = False,
     crop: int | Sequence[int] | DataNode | None = None,
     max_pixels: int = 178956970,
     flag_damaged: bool = False,
     **options: Unpack[DaliOptions],
 ) -> tuple[DataNode, DataNode]:
-    """Decode baseline JPEG files to the pixels that Pillow gives.
+    """Decode JPEG files to the pixels that Pillow gives.
 
     Args:
-        files: Baseline JPEG files, or Unstuff's headers. (uint8, 1-D)
-        scans: Unstuff's, for the same files. (uint8, 1-D)
-        framings: Unstuff's, for the same files. (uint32, 1-D)
+        files: JPEG files, or what Prepare made of them. (uint8, 1-D)
+        prepared: Whether the files are Prepare's.
         crop: The top, left, height and width of the result.
         max_pixels: A larger image is refused.
         flag_damaged: Only flag a damaged file, and do not raise.
@@ -143,8 +141,7 @@ def decode(
     """
     _result: tuple[DataNode, DataNode] = _kit.in_pipeline('Decode', {
         'files': files,
-        'scans': scans,
-        'framings': framings,
+        'prepared': prepared,
         'crop': crop,
         'max_pixels': max_pixels,
         'flag_damaged': flag_damaged,
@@ -238,6 +235,30 @@ def mix(
     return _result
 
 
+def prepare(
+    files: DataNode,
+    *,
+    max_pixels: int = 178956970,
+    **options: Unpack[DaliOptions],
+) -> tuple[DataNode, DataNode, DataNode]:
+    """The host's share of decoding JPEG files.
+
+    Args:
+        files: Encoded images of any kind. (uint8, 1-D)
+        max_pixels: A larger image is refused.
+
+    Returns:
+        prepared: All that Decode needs of the file. (uint8, 1-D)
+        sizes: The height and the width. (int32, 1-D)
+        taken: False for a file that is left to another decoder. (bool, 0-D)
+    """
+    _result: tuple[DataNode, DataNode, DataNode] = _kit.in_pipeline('Prepare', {
+        'files': files,
+        'max_pixels': max_pixels,
+    }, options)
+    return _result
+
+
 def resize(
     images: DataNode,
     *,
@@ -264,30 +285,4 @@ def resize(
         'size': size,
         'interpolation': interpolation,
     }, {**options, 'seed': seed, 'key': key})
-    return _result
-
-
-def unstuff(
-    files: DataNode,
-    *,
-    max_pixels: int = 178956970,
-    **options: Unpack[DaliOptions],
-) -> tuple[DataNode, DataNode, DataNode, DataNode, DataNode]:
-    """The host's share of decoding JPEG files.
-
-    Args:
-        files: Encoded images of any kind. (uint8, 1-D)
-        max_pixels: A larger image is refused.
-
-    Returns:
-        headers: The file up to its scan. (uint8, 1-D)
-        scans: The scan, without stuffed bytes and restart markers. (uint8, 1-D)
-        framings: Whether it is complete, and its segments' bounds. (uint32, 1-D)
-        sizes: The height and the width. (int32, 1-D)
-        taken: False for a file that is left to another decoder. (bool, 0-D)
-    """
-    _result: tuple[DataNode, DataNode, DataNode, DataNode, DataNode] = _kit.in_pipeline('Unstuff', {
-        'files': files,
-        'max_pixels': max_pixels,
-    }, options)
     return _result

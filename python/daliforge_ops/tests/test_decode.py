@@ -18,8 +18,8 @@ def stored():
 
 
 @pytest.fixture
-def baseline(stored):
-    pairs = [pair for name, pair in stored.items() if name not in ("progressive", "png")]
+def jpegs(stored):
+    pairs = [pair for name, pair in stored.items() if name != "png"]
     return [file for file, _ in pairs], [pixels for _, pixels in pairs]
 
 
@@ -33,14 +33,19 @@ def without_middle(file):
     return file[: len(file) - 300] + b"\0" + file[-2:]
 
 
-def test_every_kind_of_file_gives_pillows_bytes(decode, baseline):
-    files, expected = baseline
+def stopping_early(file):
+    """A progressive file without its last scan, which libjpeg makes up for by smoothing."""
+    return file[: file.rindex(b"\xff\xc4")] + file[-2:]
+
+
+def test_every_kind_of_file_gives_pillows_bytes(decode, jpegs):
+    files, expected = jpegs
     assert_same(decode(files), expected)
     assert decode([]) == []
 
 
-def test_a_crop_is_that_part_of_the_whole(decode, baseline):
-    files, wholes = baseline
+def test_a_crop_is_that_part_of_the_whole(decode, jpegs):
+    files, wholes = jpegs
     random = np.random.default_rng(0)
     for _ in range(10):
         sizes = np.array([whole.shape[:2] for whole in wholes])
@@ -66,6 +71,15 @@ def test_damage_is_flagged_for_its_own_sample(decode, stored):
         decode(files)
 
 
+def test_a_damaged_progressive_file_is_flagged_and_has_its_earlier_scans(decode, stored):
+    file, pixels = stored["progressive-gray"]
+    images, flags = decode([file[:-100], file, file[:-100] + file[-2:]], flag_damaged=True)
+    assert flags.tolist() == [1, 0, 1]
+    for image in images:
+        assert_same(image[:8], pixels[:8])
+        assert np.abs(image.astype(int) - pixels).max() < 8
+
+
 def test_blocks_that_are_lost_above_a_crop_are_flagged(decode, stored):
     file = stored["several-groups"][0]
     _, flags = decode([file, file[:2000] + file[4000:]], crop=(100, 0, 8, 8), flag_damaged=True)
@@ -76,7 +90,7 @@ def test_what_it_does_not_take_is_refused_with_the_reason(decode, stored):
     good = stored["444"][0]
     frame = good.index(b"\xff\xc0") + 5
     for file, reason in [
-        (stored["progressive"][0], "it is a progressive JPEG"),
+        (stopping_early(stored["progressive"][0]), "its scans stop before"),
         (stored["png"][0], "it is not a JPEG file"),
         (b"", "it is not a JPEG file"),
         (good[:frame], "it ends within its header"),

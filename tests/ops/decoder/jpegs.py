@@ -8,7 +8,20 @@ import struct
 import sys
 
 import numpy as np
+from made_up import DEVICE
 from PIL import Image
+from scans import Scan, marker, random_script, scripted
+
+import daliforge_ops
+from daliforge_ops.tests.cases import assert_same, to_host
+
+SAMPLINGS = [
+    *([luma, (1, 1), (1, 1)] for luma in [(1, 2), (4, 1), (1, 4), (4, 2), (2, 4), (3, 1), (2, 3)]),
+    [(2, 2), (2, 1), (1, 2)],
+    [(1, 1), (2, 2), (1, 1)],
+    [(2, 1), (2, 1), (2, 1)],
+    [(4, 1), (2, 1), (1, 1)],
+]
 
 
 def noise(height, width, seed=0, strength=255):
@@ -28,8 +41,17 @@ def pillows(file):
     return np.asarray(Image.open(io.BytesIO(file)).convert("RGB"))
 
 
-def marker(code, body):
-    return struct.pack(">BBH", 0xFF, code, len(body) + 2) + bytes(body)
+def decode(files, **options):
+    return to_host(daliforge_ops.decode(files, device=DEVICE, **options))
+
+
+def assert_like_pillow(file, seed=0):
+    expected, random = pillows(file), np.random.default_rng(seed)
+    top, left = random.integers(expected.shape[:2])
+    height, width = 1 + random.integers(np.subtract(expected.shape[:2], (top, left)))
+    crops = [(0, 0, *expected.shape[:2]), (top, left, height, width)]
+    part = expected[top : top + height, left : left + width]
+    assert_same(decode([file, file], crop=np.array(crops).tolist()), [expected, part])
 
 
 def without(file, code):
@@ -103,6 +125,15 @@ def _ac_bits(codes, random):
     return bits if last == 63 else bits + codes[0]
 
 
+SEPARATE = [Scan((0,), restart=2), Scan((1, 2))]
+# One of the scripts that mozjpeg chooses from.
+MOZJPEG = [
+    *(Scan((c,), 0, 0) for c in range(3)),
+    *(Scan((c,), *band, 2 * (c == 0)) for c in range(3) for band in [(1, 8), (9, 63)]),
+    *(Scan((0,), 1, 63, shift, refines=True) for shift in (1, 0)),
+]
+
+
 def every_kind():
     image = noise(35, 41, strength=40)
     return {
@@ -119,6 +150,14 @@ def every_kind():
         "flat": saved(Image.new("RGB", (900, 700), (9, 99, 200)), optimize=True, subsampling=0),
         "several-groups": saved(_stripes(), quality=100, subsampling=2),
         "progressive": saved(image, progressive=True),
+        "progressive-gray": saved(image.convert("L"), progressive=True, quality=100),
+        "progressive-restarts": saved(
+            image, progressive=True, subsampling=0, restart_marker_blocks=2
+        ),
+        "progressive-groups": saved(_stripes().crop((0, 0, 150, 120)), progressive=True),
+        "progressive-mozjpeg": scripted(20, 23, [(2, 2), (1, 1), (1, 1)], MOZJPEG),
+        "progressive-any": scripted(19, 21, [(1, 2), (1, 1), (1, 1)], random_script(3, 1, True)),
+        "separate-scans": scripted(19, 21, [(2, 2), (1, 1), (1, 1)], SEPARATE),
         "png": saved(image, "PNG"),
     }
 

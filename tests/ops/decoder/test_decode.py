@@ -5,31 +5,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jpegs import marker, noise, pillows, saved, written
+from jpegs import SAMPLINGS, assert_like_pillow, decode, marker, noise, pillows, saved, written
 from made_up import DEVICE
 from PIL import Image
 
-import daliforge_ops
 from daliforge_ops import _operators
 from daliforge_ops.tests import cases
-from daliforge_ops.tests.cases import assert_same, to_host
+from daliforge_ops.tests.cases import assert_same
 
 examples = settings(max_examples=200, deadline=None, derandomize=True, database=None)
 sides = st.integers(1, 70)
 seeds = st.integers(0, 2**32)
-
-
-def decode(files, **options):
-    return to_host(daliforge_ops.decode(files, device=DEVICE, **options))
-
-
-def assert_like_pillow(file, seed=0):
-    expected, random = pillows(file), np.random.default_rng(seed)
-    top, left = random.integers(expected.shape[:2])
-    height, width = 1 + random.integers(np.subtract(expected.shape[:2], (top, left)))
-    crops = [(0, 0, *expected.shape[:2]), (top, left, height, width)]
-    part = expected[top : top + height, left : left + width]
-    assert_same(decode([file, file], crop=np.array(crops).tolist()), [expected, part])
 
 
 @examples
@@ -44,21 +30,13 @@ def assert_like_pillow(file, seed=0):
             "quality": st.sampled_from([1, 5, 50, 96, 100]),
             "subsampling": st.integers(0, 2),
             "optimize": st.booleans(),
+            "progressive": st.booleans(),
             "restart_marker_blocks": st.sampled_from([0, 0, 1, 3, 20]),
         }
     ),
 )
 def test_pillows_files(height, width, seed, strength, mode, options):
     assert_like_pillow(saved(noise(height, width, seed, strength).convert(mode), **options), seed)
-
-
-SAMPLINGS = [
-    *([luma, (1, 1), (1, 1)] for luma in [(1, 2), (4, 1), (1, 4), (4, 2), (2, 4), (3, 1), (2, 3)]),
-    [(2, 2), (2, 1), (1, 2)],
-    [(1, 1), (2, 2), (1, 1)],
-    [(2, 1), (2, 1), (2, 1)],
-    [(4, 1), (2, 1), (1, 1)],
-]
 
 
 @examples
@@ -96,12 +74,14 @@ def test_a_flat_scan_that_spans_groups():
 def test_a_corrupted_file_is_flagged_or_gives_pillows_bytes():
     random, outcomes = np.random.default_rng(0), []
     for name, file in jpegs.every_kind().items():
-        if name in ("flat", "several-groups", "progressive", "png", "one-pixel"):
+        if name in ("flat", "several-groups", "progressive-groups", "png", "one-pixel"):
             continue
         for _ in range(100):
             changed = bytearray(file)
             at = random.integers(file.index(b"\xff\xda") + 14, len(file))
             changed[at] ^= 1 << random.integers(8)
+            if not _operators.prepare([changed])[-1][0]:  # Its scans now stop early.
+                continue
             (image,), (flag,) = decode([changed], flag_damaged=True)
             outcomes.append(int(flag))
             if not flag:
@@ -109,8 +89,9 @@ def test_a_corrupted_file_is_flagged_or_gives_pillows_bytes():
     assert 50 < sum(outcomes) < len(outcomes) - 50
 
 
-def test_a_file_cut_anywhere_is_refused():
-    file = jpegs.every_kind()["restarts"]
+@pytest.mark.parametrize("name", ["restarts", "progressive", "separate-scans"])
+def test_a_file_cut_anywhere_is_refused(name):
+    file = jpegs.every_kind()[name]
     for size in range(0, len(file), 3):
         with pytest.raises(ValueError, match="cannot decode"):
             decode([file[:size]])
@@ -140,8 +121,9 @@ def test_the_stored_pixels_are_what_this_pillow_gives():
             assert_same(stored[f"{name}.pixels"], pillows(stored[name].tobytes()))
 
 
-def test_another_files_framing_is_refused():
-    files = [file for name, file in jpegs.every_kind().items() if name != "flat"]
-    _, scans, framings, _, _ = _operators.unstuff(files)
-    with pytest.raises(ValueError, match="must be Unstuff's"):
-        _operators.decode(files[:1], scans[-1:], framings[:1], device=DEVICE)
+def test_bytes_that_are_not_prepared_are_refused():
+    file = jpegs.every_kind()["several-groups"]
+    (prepared,), _, _ = _operators.prepare([file])
+    for wrong in (np.frombuffer(file[:8192], np.uint8).copy(), prepared[:8192], prepared[:16]):
+        with pytest.raises(ValueError, match="must be Prepare's"):
+            _operators.decode([wrong], prepared=True, device=DEVICE)

@@ -8,6 +8,7 @@ import pytest
 import timm.data
 import torch
 from jpegs import noise, saved
+from scans import with_many_scans
 from torchvision import datasets, transforms
 
 from daliforge_ops.data import DataLoader
@@ -63,7 +64,7 @@ def test_evaluation_equals_timms(mixed):
 def test_other_files_do_not_rebuild_the_pipeline(mixed, monkeypatch):
     loader = create_loader(mixed, 16, 4, is_training=True, **OURS)
     monkeypatch.setattr("daliforge_ops.loading.pipeline.lane.build_pipeline", None)
-    assert len(list(loader)) == 4
+    assert len(list(loader)) == (len(jpegs.every_kind()) + 2) // 4
 
 
 @pytest.mark.parametrize(
@@ -89,6 +90,14 @@ def test_a_jpeg_that_pillow_finds_too_large_is_corrupt(tmp_path, monkeypatch, de
     monkeypatch.setattr("daliforge_ops.loading.pipeline.lane.build_pipeline", None)
     with pytest.raises(CorruptImageError, match=r"01/image\.jpg.*13500x13500 pixels"):
         list(loader)
+
+
+@pytest.mark.parametrize("decoder", [OURS, DALIS], ids=["ours", "DALI's"])
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_a_jpeg_with_too_many_scans_is_corrupt(tmp_path, decoder, mode):
+    file = with_many_scans(saved(noise(60, 80).convert(mode), progressive=True), 257)
+    with pytest.raises(CorruptImageError, match=r"01/image\.jpg.*more than 256 scans"):
+        list(create_loader(folder_of(tmp_path, [SOUND, file]), 16, 2, **decoder))
 
 
 def test_training_names_a_file_that_lacks_blocks_whatever_the_crop(tmp_path, caplog):

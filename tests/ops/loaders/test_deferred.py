@@ -126,16 +126,15 @@ def test_other_files_in_a_batch_are_left_to_pillow_and_reported(caplog):
     assert report == {
         "mode": "deferred",
         "images": 18,
-        "deferred": 10,
+        "deferred": 12,
         "reasons": {
             f"Pillow's paste, in work (test_deferred.py:{line})": 2,
             "a PNG file": 2,
-            "a JPEG that is progressive, unusual or damaged": 2,
             "a JPEG that is CMYK, or is read as a draft": 2,
         },
     }
     (message,) = caplog.messages
-    assert "deferred 5 of its first 9 images" in message and "Pillow's paste" in message
+    assert "deferred 6 of its first 9 images" in message and "Pillow's paste" in message
 
 
 def test_what_rounds_in_its_own_way_is_not_deferred():

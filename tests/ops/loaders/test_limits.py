@@ -119,7 +119,7 @@ def test_each_is_refused_by_name_under_a_cap_on_memory(tmp_path):
 @pytest.mark.parametrize(
     ("mode", "kind", "options"),
     [
-        ("RGB", "JPEG", {"progressive": True}),
+        ("CMYK", "JPEG", {"progressive": True}),
         ("CMYK", "JPEG", {}),
         ("RGB", "PNG", {}),
         ("RGB", "WEBP", {}),
@@ -137,6 +137,6 @@ def test_each_is_refused_by_name_under_a_cap_on_memory(tmp_path):
 )
 def test_fn_decodes_limit_holds_for_each_kind_that_is_left_to_dali(mode, kind, options):
     file = encode(Image.new(mode, SMALL.size), kind, **options)
-    assert not _operators.unstuff([file], max_pixels=37 * 21)[-1][0]
+    assert not _operators.prepare([file], max_pixels=37 * 21)[-1][0]
     with pytest.raises(ValueError, match="claims 21x37 pixels"):
-        _operators.unstuff([file], max_pixels=37 * 21 - 1)
+        _operators.prepare([file], max_pixels=37 * 21 - 1)

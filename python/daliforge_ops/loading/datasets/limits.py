@@ -23,11 +23,17 @@ def check_bytes(size: int) -> None:
 def open_image(content: bytes, name: str | None = None) -> Image.Image:
     """Not decoded yet. The limit holds even where a script has lifted Pillow's own."""
     _check_pixels(*extras().claimed_size(content))  # Pillow allocates a WebP as it opens it.
+    check_scans(content)
     file = io.BytesIO(content)
     file.name = name
     image = Image.open(file)
     _check_pixels(image.height, image.width)
     return image
+
+
+def check_scans(content: bytes) -> None:
+    if reason := extras().reason_to_refuse(content):
+        raise TooLargeError(f"{reason}, and could take minutes to decode")
 
 
 def _check_pixels(height: int, width: int) -> None:

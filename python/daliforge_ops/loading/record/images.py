@@ -152,12 +152,13 @@ class DeferredJpeg(DeferredImage, JpegImagePlugin.JpegImageFile):  # type: ignor
         super()._settle()
 
     def _read(self) -> None:
+        content = b"" if self.fp is None else _content_of(self.fp)
+        if reason := extras().reason_to_refuse(content):
+            raise OSError(f"Cannot load {name_of(self.fp)}: {reason}, and could take minutes.")
         if self.fp is None or self.decoderconfig or self._mode not in ("L", "RGB"):
             return self._leave_to_pillow("a JPEG that is CMYK, or is read as a draft")
-        self.fp.seek(0)
-        content = self.fp.read(_MOST_BYTES + 1) if _is_huge(self.fp) else self.fp.read()
         if not (methods.fits(self.size) and extras().is_decodable(content, *self.size)):
-            return self._leave_to_pillow("a JPEG that is progressive, unusual or damaged")
+            return self._leave_to_pillow("a JPEG that is unusual or damaged")
         self._pixels = File(content, name_of(self.fp), self._mode, self.size)
         if self._exclusive_fp:
             self.fp.close()
@@ -175,12 +176,12 @@ def name_of(file: Any) -> str:
     return os.fsdecode(name) if isinstance(name, (str, bytes, os.PathLike)) else "a file in memory"
 
 
-def _is_huge(file: Any) -> bool:
+def _content_of(file: Any) -> bytes:
     """A JPEG may stand at the start of a much larger file, such as a phone's motion photo."""
     file.seek(0, os.SEEK_END)
     size = file.tell()
     file.seek(0)
-    return bool(size > _MOST_BYTES)
+    return bytes(file.read(min(size, _MOST_BYTES + 1)))
 
 
 class _PixelAccess:
