@@ -21,3 +21,12 @@ class DatasetError(RuntimeError):
 
 class CorruptImageError(OSError):
     """An image cannot be read or decoded. The message names the file."""
+
+
+class TooLargeError(OSError):
+    """The message is a clause, and the caller adds the file's name."""
+
+
+def require_at_most(size: int, most: int) -> None:
+    if size > most:
+        raise TooLargeError(f"it has {size:,} bytes, and the limit is {most >> 30} GiB")

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 import tarfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from .limits import BoundedTarInfo
+from .shard_file import IndexedSample, ShardFile
+from .tar_members import Member, is_file, members
 
 _MEMBERS_LOOKED_AT = 64
+_LONGEST_HEADER = 1 << 30
 _NUMBERED = re.compile(r"(.*[-_.])?\d+")
 
 
 def hold_classes(tars: Sequence[Path], extensions: Sequence[str]) -> bool:
     """Whether these are not WebDataset shards, in which each image has its label beside it."""
     try:
-        with tarfile.open(tars[0], "r:", tarinfo=BoundedTarInfo) as archive:
-            names = [name for name, _ in itertools.islice(_files(archive), _MEMBERS_LOOKED_AT)]
+        with tars[0].open("rb", buffering=0) as opened:
+            file = ShardFile(tars[0], opened.fileno(), _LONGEST_HEADER, lambda _: None)
+            first = itertools.islice(_files(file), _MEMBERS_LOOKED_AT)
+            names = [PurePosixPath(folder + name) for folder, name, _ in first]
     except (OSError, tarfile.TarError):
         return False  # Indexing says what is wrong with it.
     images = [name for name in names if name.suffix[1:].lower() in extensions]
@@ -33,24 +38,31 @@ def hold_classes(tars: Sequence[Path], extensions: Sequence[str]) -> bool:
 
 
 def scan(
-    archive: tarfile.TarFile, extensions: Sequence[str], left_out: list[str], own_class: str = ""
-) -> Iterator[tuple[int, int, str]]:
+    file: ShardFile, extensions: Sequence[str], left_out: list[str], own_class: str = ""
+) -> Iterator[IndexedSample]:
     """The offset and size of each image, and `class/member`."""
-    for name, member in _files(archive):
-        if name.suffix.lower() == ".tar":
-            with tarfile.open(
-                fileobj=archive.extractfile(member), mode="r:", tarinfo=BoundedTarInfo
-            ) as inner:
-                for offset, size, label in scan(inner, extensions, left_out, name.stem):
-                    yield member.offset_data + offset, size, label
-        elif name.suffix[1:].lower() in extensions and member.isfile():
-            yield member.offset_data, member.size, f"{name.parent.name or own_class}/{name}"
+    for folder, name, member in _files(file):
+        stem, _, extension = name.rpartition(".")
+        extension = extension.lower() if stem else ""
+        if extension == "tar" and is_file(member):
+            yield from scan(file.part(member[1], member[2]), extensions, left_out, stem)
+        elif extension in extensions and is_file(member):
+            yield member[1], member[2], _label_start(folder, own_class) + name
         else:
-            left_out.append(member.name)
+            left_out.append(member[0])
 
 
-def _files(archive: tarfile.TarFile) -> Iterator[tuple[PurePosixPath, tarfile.TarInfo]]:
-    for member in archive:
-        name = PurePosixPath(member.name)
-        if not member.isdir() and not name.name.startswith("."):  # Such as macOS's `._name`.
-            yield name, member
+@functools.lru_cache(maxsize=1 << 15)
+def _label_start(folder: str, own_class: str) -> str:
+    path = PurePosixPath(folder + "x")
+    return f"{path.parent.name or own_class}/{str(path)[:-1]}"
+
+
+def _files(file: ShardFile) -> Iterator[tuple[str, str, Member]]:
+    """Each with its folder, which ends in a slash or is empty, and the rest of its name."""
+    for member in members(file):
+        folder, slash, name = member[0].rpartition("/")
+        if name in ("", "."):
+            folder, slash, name = str(PurePosixPath(member[0])).rpartition("/")
+        if not name.startswith("."):  # Such as macOS's `._name`.
+            yield folder + slash, name, member

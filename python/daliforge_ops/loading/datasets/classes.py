@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import logging
 import os
 import re
@@ -17,7 +18,7 @@ from .samples import Samples, listed
 
 ClassMap = Mapping[str, int] | str | os.PathLike[str]
 
-_DIGITS = re.compile(r"\d+")
+_DIGITS = re.compile(r"(\d+)")
 
 _log = logging.getLogger("daliforge_ops")
 
@@ -27,11 +28,14 @@ def natural_key(text: str) -> str:
 
     The key is text, which sorts several times faster than a list of words and numbers.
     """
-    return _DIGITS.sub(_number_key, text.lower())
+    parts = _DIGITS.split(text.lower())
+    parts[1::2] = map(_number_key, parts[1::2])
+    return "".join(parts)
 
 
-def _number_key(match: re.Match[str]) -> str:
-    digits = str(int(match[0]))
+@functools.lru_cache(maxsize=1 << 12)
+def _number_key(number: str) -> str:
+    digits = str(int(number))
     return f"\0{chr(len(digits))}{digits}"
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import DatasetError
 from .classes import is_hidden, natural_key, number_classes
+from .overlap import overlapped
 from .samples import Samples, report_left_out
 
 EXTENSIONS = (".png", ".jpg", ".jpeg")
@@ -71,27 +74,53 @@ def _images_by_folder(
     root: Path, extensions: tuple[str, ...]
 ) -> tuple[dict[str, list[str]], list[str]]:
     """Also gives the images that have other extensions."""
-
-    def refuse(error: OSError) -> None:  # Passing over a folder would renumber the classes.
-        if not _is_hidden(error.filename, root):
-            raise DatasetError(f"Cannot list {error.filename}: {error.strerror}.")
-
     found = {}
     others: list[str] = []
-    last_seen_as: dict[tuple[int, int], Path] = {}
-    for folder, _, names in os.walk(root, onerror=refuse, followlinks=True):
-        path = Path(folder)
-        status = path.stat()
-        earlier = last_seen_as.get((status.st_dev, status.st_ino))
-        if earlier and earlier in path.parents and path.resolve() == earlier.resolve():
-            raise DatasetError(f"{path} leads back to {earlier}. Remove the symbolic link.")
-        last_seen_as[status.st_dev, status.st_ino] = path
-        # macOS leaves a `._name` metadata file beside every file that it copies.
-        files = [name for name in names if not name.startswith("._")]
-        images = [name for name in files if name.lower().endswith(extensions)]
-        if len(images) < len(files):
-            rest = sorted(set(files) - set(images))
-            others += [folder + os.sep + name for name in rest if _IMAGE.fullmatch(name)]
-        if images:
-            found[folder] = sorted(images)
+    level = [_Folder(str(root), {})]
+    while level:
+        listings = overlapped(functools.partial(_list, root), level)
+        for (folder, _), (_, names) in zip(level, listings, strict=True):
+            # macOS leaves a `._name` metadata file beside every file that it copies.
+            files = [name for name in names if not name.startswith("._")]
+            images = [name for name in files if name.lower().endswith(extensions)]
+            if len(images) < len(files):
+                rest = sorted(set(files) - set(images))
+                others += [folder + os.sep + name for name in rest if _IMAGE.fullmatch(name)]
+            if images:
+                found[folder] = sorted(images)
+        level = [child for children, _ in listings for child in children]
     return found, others
+
+
+class _Folder(NamedTuple):
+    path: str
+    above: dict[tuple[int, int], str]  # The folders that lead to it, by device and inode.
+
+
+def _list(root: Path, folder: _Folder) -> tuple[list[_Folder], list[str]]:
+    """The folders in it, links to folders included, and the names of all else."""
+    path = Path(folder.path)
+    children: list[str] = []
+    names: list[str] = []
+    try:
+        status = path.stat()
+        with os.scandir(folder.path) as entries:
+            for entry in entries:
+                (children if _is_folder(entry) else names).append(entry.name)
+    except OSError as error:
+        if _is_hidden(folder.path, root):
+            return [], []
+        # Passing over a folder would renumber the classes.
+        raise DatasetError(f"Cannot list {folder.path}: {error.strerror}.") from error
+    earlier = folder.above.get((status.st_dev, status.st_ino))
+    if earlier and path.resolve() == Path(earlier).resolve():
+        raise DatasetError(f"{path} leads back to {earlier}. Remove the symbolic link.")
+    above = folder.above | {(status.st_dev, status.st_ino): folder.path}
+    return [_Folder(str(path / name), above) for name in sorted(children)], names
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # Such as a link to itself. Reading it will say so.
+        return False

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import io
-import tarfile
-from typing import Any
 
 from PIL import Image
 
 from ..._native_extras import extras
-
-
-class TooLargeError(OSError):
-    """The message is a clause, and the caller adds the file's name."""
+from ..errors import TooLargeError, require_at_most
 
 
 def check_bytes(size: int) -> None:
-    if size > (most := extras().MAX_BYTES):
-        raise TooLargeError(f"it has {size:,} bytes, and the limit is {most >> 30} GiB")
+    require_at_most(size, extras().MAX_BYTES)
 
 
 def open_image(content: bytes, name: str | None = None) -> Image.Image:
@@ -44,12 +38,3 @@ def _check_pixels(height: int, width: int) -> None:
 def check_sides(image: Image.Image) -> None:
     if max(image.size) > (most := extras().MAX_SIDE):
         raise TooLargeError(f"it is {image.height}x{image.width}, and no side may exceed {most}")
-
-
-class BoundedTarInfo(tarfile.TarInfo):
-    """tarfile reads a long name or an extended header whole, whatever size that claims."""
-
-    def _proc_member(self, archive: tarfile.TarFile) -> Any:
-        if not self.isfile():
-            check_bytes(self.size)
-        return super()._proc_member(archive)  # type: ignore[misc]

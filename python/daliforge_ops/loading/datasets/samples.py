@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import UnsupportedError
+from .indexing import Shard
 from .limits import check_bytes, check_sides, open_image
 from .reading import read_file
-from .shard_index import Shard
 
 Integers = NDArray[np.int64]
 Labels = NDArray[Any]

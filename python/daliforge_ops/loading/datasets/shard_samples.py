@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-import random
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -15,42 +14,46 @@ import numpy as np
 from ..errors import DatasetError
 from . import class_tars
 from .classes import is_hidden, natural_key, number_classes
+from .index_cache import Index
+from .indexing import Shard, indexes_of
 from .samples import NO_LABEL, Labels, Samples, are_classes, report_left_out
-from .shard_index import BY_FOLDER, Index, IndexedSample, Keys, Shard, index_of
+from .shard_index import BY_FOLDER, LABEL_KEY, Keys
 
 _WHOLE_NUMBER = re.compile(r"-?0*\d{1,18}(\.0*)?")  # Data frames write 7 as 7.0.
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-
-Row = tuple[str, IndexedSample]  # With its shard's path.
 
 
 def scan_shards(
     shards: Sequence[Path], keys: Keys, class_to_idx: Mapping[str, int] | None
 ) -> Samples:
     """The samples of all shards. Those with a negative class are left out, as in timm."""
-    keys, indexes, rows = _indexed(shards, keys)
+    keys, indexes = _indexed(shards, keys)
     _report_members(indexes, keys)
+    paths, texts = _columns(shards, indexes)
+    ranges = np.concatenate([np.empty((0, 2), np.int64), *(indexes[one].ranges for one in shards)])
     known = class_to_idx
     if keys.label == BY_FOLDER:
-        known = class_to_idx or number_classes(map(_class_of, rows))
-        rows, hidden = _without_hidden(rows, class_to_idx or ())
-        report_left_out(hidden, "image(s) in hidden folders")
-        rows.sort(key=lambda row: natural_key(_member_of(row)))  # As timm does.
-    if not rows:
+        members = _ClassMembers(paths, texts, class_to_idx or ())
+        known = class_to_idx or number_classes(members.classes)
+        report_left_out(members.hidden, "image(s) in hidden folders", members.name)
+        order = members.in_order()
+        paths, texts = [paths[i] for i in order], [members.classes[i] for i in order]
+        ranges = ranges[order]
+    if not paths:
         where = shards[0] if shards else "the split"
         raise DatasetError(
             f"No sample in {where} has a .{', .'.join(keys.images)} member. "
             "Name the image's extension with input_key (--input-key)."
         )
     samples = Samples(
-        [path for path, _ in rows],
-        np.full(len(rows), NO_LABEL, np.int64),
-        np.array([entry[:2] for _, entry in rows], np.int64),
+        paths,
+        np.full(len(paths), NO_LABEL, np.int64),
+        ranges,
         shards={str(shard): Shard(shard, keys, index) for shard, index in indexes.items()},
     )
     if not keys.label:
         return samples
-    labels, classes = _read_labels(_texts(rows, keys), known, samples.name)
+    labels, classes = _read_labels(texts, known, samples.name)
     samples = dataclasses.replace(samples, labels=labels, class_to_idx=classes)
     if not are_classes(labels):
         return samples
@@ -59,25 +62,36 @@ def scan_shards(
             f"Every label in {shards[0]} and the split's other shards is negative. "
             "To read samples without labels, give '' as target_key (--target-key)."
         )
+    if labels.min() >= 0:
+        return samples
     why = "is not in the class map" if class_to_idx else "is negative"
     report_left_out(np.flatnonzero(labels < 0), f"sample(s) whose label {why}", samples.name)
     return samples.take(np.flatnonzero(labels >= 0))
 
 
 def classes_in(shards: Sequence[Path], keys: Keys) -> set[str]:
-    keys, _, rows = _indexed(shards, keys)
-    return set(_texts(_without_hidden(rows)[0] if keys.label == BY_FOLDER else rows, keys))
+    keys, indexes = _indexed(shards, keys)
+    paths, texts = _columns(shards, indexes)
+    if keys.label != BY_FOLDER:
+        return set(texts)
+    members = _ClassMembers(paths, texts, ())
+    return {members.classes[i] for i in members.shown}
 
 
-def _indexed(shards: Sequence[Path], keys: Keys) -> tuple[Keys, dict[Path, Index], list[Row]]:
-    if keys.label == Keys.label and shards and class_tars.hold_classes(shards, keys.images):
+def _indexed(shards: Sequence[Path], keys: Keys) -> tuple[Keys, dict[Path, Index]]:
+    if keys.label == LABEL_KEY and shards and class_tars.hold_classes(shards, keys.images):
         keys = Keys(keys.images, BY_FOLDER)
-    # Ranks that start together take the shards in different orders, and so share the indexing.
-    shuffled = random.SystemRandom().sample(list(shards), len(shards))
-    indexes = {shard: index_of(shard, keys) for shard in shuffled}
-    names = {shard: str(shard) for shard in shards}
-    rows = [(names[shard], entry) for shard in shards for entry in indexes[shard].entries]
-    return keys, {shard: indexes[shard] for shard in shards}, rows
+    return keys, indexes_of(shards, keys)
+
+
+def _columns(shards: Sequence[Path], indexes: Mapping[Path, Index]) -> tuple[list[str], list[str]]:
+    """Each sample's shard and label."""
+    paths: list[str] = []
+    texts: list[str] = []
+    for shard in shards:
+        paths += [str(shard)] * len(indexes[shard].labels)
+        texts += indexes[shard].labels
+    return paths, texts
 
 
 def _report_members(indexes: Mapping[Path, Index], keys: Keys) -> None:
@@ -91,28 +105,28 @@ def _report_members(indexes: Mapping[Path, Index], keys: Keys) -> None:
     report_left_out(names, f"sample(s) {why}")
 
 
-def _texts(rows: list[Row], keys: Keys) -> list[str]:
-    return list(map(_class_of, rows)) if keys.label == BY_FOLDER else [row[1][2] for row in rows]
+class _ClassMembers:
+    """The images in tar files of classes, from their shards and their texts `class/member`."""
 
+    def __init__(self, paths: list[str], texts: list[str], class_map: Collection[str]) -> None:
+        self._paths, self._texts = paths, texts
+        starts = [text[: text.rfind("/") + 1] for text in texts]  # Each is `class/folder/`.
+        parts = {start: start.partition("/") for start in set(starts)}
+        stems = {path: Path(path).stem for path in set(paths)}
+        self.classes = [parts[s][0] or stems[path] for s, path in zip(starts, paths, strict=True)]
+        folders = {start: folder[:-1].lstrip("/") for start, (_, _, folder) in parts.items()}
+        # The folder that holds them all may be hidden.
+        common = len(os.path.commonpath(list(folders.values()) or [""]))
+        hidden = {start for start in parts if is_hidden(folders[start][common:], class_map)}
+        self.hidden = [i for i, start in enumerate(starts) if start in hidden]
+        self.shown = [i for i, start in enumerate(starts) if start not in hidden]
 
-def _class_of(row: Row) -> str:
-    return row[1][2].partition("/")[0] or Path(row[0]).stem
+    def name(self, index: int) -> str:
+        return f"{self._paths[index]}/{self._texts[index].partition('/')[2]}"
 
-
-def _member_of(row: Row) -> str:
-    return row[1][2].partition("/")[2]
-
-
-def _without_hidden(
-    rows: list[Row], class_map: Collection[str] = ()
-) -> tuple[list[Row], list[str]]:
-    """Also gives the names of the others. The folder that holds them all may be hidden."""
-    folders = [_member_of(row).rpartition("/")[0].lstrip("/") for row in rows]
-    start = len(os.path.commonpath(list(set(folders)) or [""]))
-    hidden = {folder for folder in set(folders) if is_hidden(folder[start:], class_map)}
-    pairs = list(zip(rows, folders, strict=True))
-    names = [f"{row[0]}/{_member_of(row)}" for row, folder in pairs if folder in hidden]
-    return [row for row, folder in pairs if folder not in hidden], names
+    def in_order(self) -> list[int]:
+        """Those that are not hidden, as timm sorts them."""
+        return sorted(self.shown, key=lambda i: natural_key(self._texts[i].partition("/")[2]))
 
 
 def _read_labels(
@@ -124,7 +138,8 @@ def _read_labels(
         if numbers.keys().isdisjoint(distinct):
             raise DatasetError(f"The class map names no label of the shards, such as {texts[0]!r}.")
     elif all(_WHOLE_NUMBER.fullmatch(text) for text in distinct):
-        return np.array([int(text.partition(".")[0]) for text in texts], np.int64), {}
+        whole = {text: int(text.partition(".")[0]) for text in distinct}
+        return np.array([whole[text] for text in texts], np.int64), {}
     elif all(_NUMBER.fullmatch(text) for text in distinct) and not all(map(str.isdigit, distinct)):
         return np.array([float(text) for text in texts], np.float32), {}
     elif any(text.startswith("[") and text.endswith("]") for text in distinct):

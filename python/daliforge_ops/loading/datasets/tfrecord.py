@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
+import functools
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
-from ..errors import DatasetError
-from .limits import TooLargeError, check_bytes
+from ..errors import DatasetError, TooLargeError
+from .shard_file import IndexedSample, ShardFile
 
 # ImageNet's converter and TensorFlow Datasets.
 IMAGE_FEATURES = ("image/encoded", "image")
@@ -19,6 +18,7 @@ LABEL_FEATURES = ("image/class/label", "label")
 _NAME = re.compile(r".*\.(tfrecords?|tfrec)(-\d+-of-\d+)?|[^.]*-\d+-of-\d+")
 _HEADER = struct.Struct("<QI")
 _BYTES, _FLOATS = 1, 2  # The fields of a Feature. The third holds integers.
+_FIRST_FIELD = 1 << 3 | 2  # The tag of field 1, if that is text or a message.
 
 Span = range  # Of a record's bytes.
 
@@ -27,62 +27,66 @@ def is_tfrecord(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name.removesuffix(".gz")))
 
 
-def scan(
-    path: Path, images: Sequence[str], labels: Sequence[str]
-) -> Iterator[tuple[int, int, str]]:
+def scan(file: ShardFile, images: Sequence[str], labels: Sequence[str]) -> Iterator[IndexedSample]:
     """The offset and size of each image, and its label as text. All checksums are verified."""
-    with path.open("rb") as file:
-        for number, (start, record) in enumerate(_records(path, file)):
-            where = f"Record {number} of {path}"
-            try:
-                features = _features(record)
-                kind, values = _choose(features, images, where, "input_key (--input-key)")
-                if kind != _BYTES or len(values) != 1:
-                    raise DatasetError(f"{where} does not hold one encoded image in {images[0]}.")
-                label = ""
-                if labels:
-                    chosen = _choose(features, labels, where, "target_key (--target-key)")
-                    label = _text(record, *chosen)
-            except (IndexError, KeyError, TypeError, ValueError, struct.error) as error:
-                raise DatasetError(f"{where} is not a tf.train.Example.") from error
-            yield start + values[0].start, len(values[0]), label
+    path = str(file.path)
+    for number, (start, record) in enumerate(_records(file)):
+        where = f"Record {number} of {path}"
+        try:
+            features = _features(record)
+            kind, values = _choose(record, features, images, where, "input_key (--input-key)")
+            if kind != _BYTES or len(values) != 1:
+                raise DatasetError(f"{where} does not hold one encoded image in {images[0]}.")
+            label = ""
+            if labels:
+                chosen = _choose(record, features, labels, where, "target_key (--target-key)")
+                label = _text(record, *chosen)
+        except (IndexError, KeyError, TypeError, ValueError, struct.error) as error:
+            raise DatasetError(f"{where} is not a tf.train.Example.") from error
+        yield start + values[0].start, len(values[0]), label
 
 
-def _records(path: Path, file: BinaryIO) -> Iterator[tuple[int, bytes]]:
+def _records(file: ShardFile) -> Iterator[tuple[int, bytes]]:
     def damaged(problem: str) -> DatasetError:
         return DatasetError(
-            f"{path} is not a whole, uncompressed TFRecord file: the record at byte {start} "
+            f"{file.path} is not a whole, uncompressed TFRecord file: the record at byte {start} "
             f"{problem}. Decompress it, or copy or write it again."
         )
 
-    start, end = 0, path.stat().st_size
-    while start < end or start == 0:  # A copy that failed often leaves an empty file.
-        header = file.read(_HEADER.size)
+    start = 0
+    while start < file.end or start == 0:  # A copy that failed often leaves an empty file.
+        header = file.bytes_at(start, _HEADER.size)
         if len(header) < _HEADER.size:
             raise damaged("is cut short")
         size, checksum = _HEADER.unpack(header)
         if checksum != _checksum(header[:8]):
             raise damaged("has a damaged length")
         try:
-            check_bytes(size)
+            file.check_bytes(size)
         except TooLargeError as error:
             raise DatasetError(
-                f"Cannot read the record at byte {start} of {path}: {error}. "
+                f"Cannot read the record at byte {start} of {file.path}: {error}. "
                 "Write the file without it."
             ) from None
-        if file.tell() + size + 4 > end:
+        end = start + _HEADER.size + size
+        if end + 4 > file.end:
             raise damaged("is cut short")
-        record = file.read(size)
-        if int.from_bytes(file.read(4), "little") != _checksum(record):
+        record = file.bytes_at(end - size, size)
+        if int.from_bytes(file.bytes_at(end, 4), "little") != _checksum(record):
             raise damaged("does not match its checksum")
-        yield start + _HEADER.size, record
-        start = file.tell()
+        yield end - size, record
+        start = end + 4
+
+
+@functools.cache
+def _crc32c() -> Callable[[bytes], int]:
+    import google_crc32c
+
+    return google_crc32c.value  # type: ignore[no-any-return]
 
 
 def _checksum(content: bytes) -> int:
-    import google_crc32c
-
-    value = int(google_crc32c.value(content))
+    value = _crc32c()(content)
     return ((value >> 15 | value << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
@@ -109,23 +113,43 @@ def _fields(record: bytes, span: Span) -> Iterator[tuple[int, Span]]:
         at += size
 
 
-def _features(record: bytes) -> dict[str, tuple[int, list[Span]]]:
-    """The kind and the values of each feature, by its name in lower case."""
+def _features(record: bytes) -> dict[str, tuple[int, int]]:
+    """Where each feature's entry starts and ends, by its name in lower case.
+
+    ImageNet's records have 15 features, so this reads no more of each than its name.
+    """
     features = {}
-    for _, entry in _fields(record, dict(_fields(record, Span(len(record))))[1]):
-        parts = dict(_fields(record, entry))
-        name = record[parts[1].start : parts[1].stop].decode().lower()
-        for kind, values in _fields(record, parts.get(2, Span(0))):
-            features[name] = kind, [value for _, value in _fields(record, values)]
+    entries = dict(_fields(record, Span(len(record))))[1]
+    at, stop = entries.start, entries.stop
+    while at < stop:
+        if record[at] != _FIRST_FIELD:
+            raise ValueError("Features has one field.")
+        size, at = (record[at + 1], at + 2) if record[at + 1] < 0x80 else _varint(record, at + 1)
+        if record[at] == _FIRST_FIELD and (length := record[at + 1]) < 0x80:
+            name = record[at + 2 : at + 2 + length]
+        else:
+            span = dict(_fields(record, Span(at, at + size)))[1]
+            name = record[span.start : span.stop]
+        features[name.decode().lower()] = at, at + size
+        at += size
+    if at > stop:
+        raise ValueError("A field is longer than its message.")
     return features
 
 
 def _choose(
-    features: dict[str, tuple[int, list[Span]]], names: Sequence[str], where: str, option: str
+    record: bytes,
+    features: dict[str, tuple[int, int]],
+    names: Sequence[str],
+    where: str,
+    option: str,
 ) -> tuple[int, list[Span]]:
+    """The kind and the values of the first of these features that has any kind."""
     for name in names:
-        if name.lower() in features:
-            return features[name.lower()]
+        if entry := features.get(name.lower()):
+            feature = dict(_fields(record, Span(*entry))).get(2, Span(0))
+            for kind, values in _fields(record, feature):
+                return kind, [value for _, value in _fields(record, values)]
     raise DatasetError(
         f"{where} has no feature {' or '.join(names)} (it has {', '.join(sorted(features))}). "
         f"Name the right one with {option}."
@@ -143,4 +167,4 @@ def _text(record: bytes, kind: int, values: list[Span]) -> str:
     while at < len(content):
         value, at = _varint(content, at)
         integers.append(value - (value >> 63 << 64))
-    return json.dumps(integers[0] if len(integers) == 1 else integers)
+    return str(integers[0] if len(integers) == 1 else integers)
