@@ -18,7 +18,7 @@ os.environ["DALIFORGE_PPU_INDEX"] = (ROOT / "tests" / "no-such-index").as_uri()
 os.environ["UV_PYTHON_DOWNLOADS"] = "never"
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 # Without cached byte code, most programs that the tests start would take twice as long.
-for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH", "PYTHONDONTWRITEBYTECODE"):
+for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH", "DTKROOT", "PYTHONDONTWRITEBYTECODE"):
     os.environ.pop(name, None)
 # Idle threads of NumPy and PyTorch would spin, on cores that other tests need.
 os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}

@@ -251,6 +251,12 @@ def with_file(root, name, text=""):
         ('min-driver.cuda = "525"', "min-driver.cuda: write a GPU API and its major version"),
         ('detect.pci = "1abc:0001"', 'like "10de"'),
         ('min-driver.cuda12 = "R525"', 'like "525.60.13"'),
+        ('toolchain.program = "bin/hipcc"', "CMake refuses hipcc; name the clang that it runs"),
+        ('toolchain.program = "{sdk}/bin/cc"', "write a path inside the toolkit's folder"),
+        ('toolchain.runtime = "lib/libacme.so.1"', "toolchain.runtime: write a library's soname"),
+        ('toolchain.arch = "gfx942"', "toolchain.arch: Input should be a list, in [ ]"),
+        ('toolchain.arch.rocm7 = ["mi300"]', "toolchain.arch.rocm7[0]: an architecture looks like"),
+        ('toolchain.arch.rocm = ["gfx942"]', "toolchain.arch.rocm: write a GPU API and its major"),
         ('toolchain.root = "$SDK/cuda"', 'like "{sdk}/cuda"'),
         (
             'dali = { source = "headers", headers-from = "rocm6" }',

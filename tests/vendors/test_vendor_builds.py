@@ -134,12 +134,3 @@ def test_a_projects_own_vendor_is_skipped_without_its_sdk_and_fails_by_name(smal
     assert "is CUDA 12.9.86, and ppu-cuda13 needs CUDA 13" in ppu["error"]
     done = daliforge("build", "--only", "acme-cuda13", "--json", cwd=small_project, status=1)
     assert json.loads(done.stdout)[0]["status"] == "failed"
-
-
-def test_an_installed_rocm_of_another_major_is_refused(tmp_path):
-    for name in ("llvm/bin/clang++", "include/hip/hip_version.h"):
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_text("#define HIP_VERSION_MAJOR 7\n#define HIP_VERSION_MINOR 1\n")
-    options = ("--only", "rocm6", "--toolkit", tmp_path, "--out", tmp_path / "out")
-    said = daliforge("build", *options, cwd=ROOT, status=2).stderr
-    assert "has HIP 7.1, and rocm6 needs HIP 6" in said

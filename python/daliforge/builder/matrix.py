@@ -1,5 +1,7 @@
 """The declared matrix as data: `daliforge matrix --json`, and the shim's matrix.json."""
 
+from collections.abc import Mapping
+
 from daliforge.builder.request import Request
 from daliforge.project.values import PROCESSORS
 from daliforge.project.variants import Variant, declared_variants
@@ -24,7 +26,7 @@ def shim_matrix(request: Request) -> matrix.Matrix:
         name=project.metadata.name,
         package=project.package,
         version=request.shim_version,
-        vendors={name: _vendor(project.vendors[name]) for name in sorted(project.vendors)},
+        vendors=_vendors(project.vendors, {variant.vendor for variant in variants.values()}),
         variants=tuple(variants.values()),
     )
 
@@ -50,6 +52,21 @@ def describe(request: Request, variant: Variant) -> matrix.Variant:
         toolkit=pins()["nvcc"].get(str(variant.major), {}).get("release") if pinned else None,
         runtime_library=variant.runtime_library,
     )
+
+
+def _vendors(known: Mapping[str, Vendor], used: set[str]) -> dict[str, matrix.Vendor]:
+    """A project may have its own name for a vendor with an SDK. Its hosts then get that name."""
+    vendors = {name: _vendor(known[name]) for name in sorted(known)}
+    for name in [name for name in vendors if name not in used and vendors[name].toolkit_root]:
+        usual = vendors[name].detect
+        signs = {usual.pci_id, usual.tool} - {None}
+        for own in sorted(used):
+            detect = vendors[own].detect
+            if signs & {detect.pci_id, detect.tool}:
+                marks = detect.marks or usual.marks
+                vendors[own] = vendors[own]._replace(detect=detect._replace(marks=marks))
+                vendors.pop(name, None)
+    return vendors
 
 
 def _vendor(vendor: Vendor) -> matrix.Vendor:

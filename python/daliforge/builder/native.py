@@ -12,7 +12,7 @@ from daliforge.builder.first_error import compile_errors_explained
 from daliforge.builder.inputs import gather
 from daliforge.builder.kit.declarations import Operator, read_operators
 from daliforge.builder.package import check, finish, stage_files
-from daliforge.builder.portability import refuse_native_flags, refuse_stack_code
+from daliforge.builder.portability import refuse_lost_flags, refuse_native_flags, refuse_stack_code
 from daliforge.builder.request import Request
 from daliforge.builder.scikit_build import compile_wheel, work_folder, workspace
 from daliforge.project.variants import Variant
@@ -60,6 +60,7 @@ def build_native(
         with compile_errors_explained(inputs, work.folder):
             raw = compile_wheel(inputs, work, log)
         refuse_native_flags(inputs, work.build)
+        refuse_lost_flags(inputs, work.build)
         refuse_stack_code(inputs, work.build)
         stage("wheel")
         operators = read_operators(work.build, request.project.root)

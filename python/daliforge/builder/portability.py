@@ -10,6 +10,7 @@ from daliforge.builder.local.hook.headers import arguments, compile_steps
 from daliforge.errors import DaliforgeError
 from daliforge.runtime.contract.gpu_apis import arch_names
 from daliforge.support.process import Command, run
+from daliforge.toolchain.hip import ARCH_FLAGS
 from daliforge.wheel.architectures import lacking, runs_on_later_gpus, units
 from daliforge.wheel.contents import BuildRoots, Library, read_library
 from daliforge.wheel.elf import is_elf, mapped
@@ -41,6 +42,19 @@ def refuse_native_flags(inputs: Inputs, build: Path) -> None:
                 "dependency's option for it. In CMakeLists.txt, if(DALIFORGE_EDITABLE) keeps a "
                 "flag for editable installs.",
             )
+
+
+def refuse_lost_flags(inputs: Inputs, build: Path) -> None:
+    """A project that sets CMAKE_HIP_FLAGS anew loses what an architecture needs to be right."""
+    for arch in sorted(ARCH_FLAGS.keys() & set(inputs.variant.arch)):
+        flags = " ".join(ARCH_FLAGS[arch])
+        for step in compile_steps(inputs.tools.ninja, build):
+            if f"--offload-arch={arch}" in step["command"] and flags not in step["command"]:
+                raise DaliforgeError(
+                    f"{step['file']} was compiled for {arch} without {flags}, so it may compute "
+                    "wrong results.",
+                    "Append to CMAKE_HIP_FLAGS instead of setting it, or use `device-flags`.",
+                )
 
 
 def refuse_stack_code(inputs: Inputs, build: Path) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from string import digits
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, TypeAdapter
@@ -227,7 +228,7 @@ def load_vendors(patch_roots: Iterable[Path]) -> dict[str, Vendor]:
                 )
             document = read_toml(path)
             check_format(document, FORMAT, path)
-            documents[name] = _merged(documents.get(name, {}), document)
+            documents[name] = _merged(_inherited(documents.get(name, {}), document), document)
             vendors[name] = Vendor(name, parse(VendorFile, documents[name], path))
             _refuse_shared_platforms(vendors[name], vendors.values(), path)
     return vendors
@@ -241,6 +242,17 @@ def _refuse_shared_platforms(vendor: Vendor, others: Iterable[Vendor], path: Pat
                 f"{path}: the platform {shared[0]} already belongs to {other.title}.",
                 "Give this vendor another `prefix`.",
             )
+
+
+def _inherited(base: dict[str, Any], document: dict[str, Any]) -> dict[str, Any]:
+    """A file for another GPU API, such as a HIP vendor's CUDA toolkit, shares only the hardware."""
+
+    def apis(releases: object) -> set[str]:
+        return {key.rstrip(digits) for key in releases} if isinstance(releases, dict) else set()
+
+    if (own := apis(document.get("releases"))) and own.isdisjoint(apis(base.get("releases"))):
+        return {key: base[key] for key in ("title", "detect") if key in base}
+    return base
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
