@@ -28,9 +28,17 @@ int Launch(int *out);
 PyMODINIT_FUNC PyInit__native() {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native"};
   PyObject *module = PyModule_Create(&definition);
-  PyModule_AddIntConstant(module, "value", 7 + Launch(nullptr));
+  PyModule_AddIntConstant(module, "value", Launch(nullptr));
   return module;
 }
+"""
+# The kernel can call the function only if DALI's header is patched for HIP.
+KERNEL = """\
+#include <hip/hip_runtime.h>
+#include "dali/core/host_dev.h"
+DALI_HOST_DEV int Seven() { return 7; }
+__global__ void Fill(int *out) { *out = Seven(); }
+int Launch(int *out) { if (out) Fill<<<1, 1>>>(out); return Seven(); }
 """
 LOAD = """\
 from tiny_ops._runtime import native
@@ -57,7 +65,7 @@ def test_a_wheel_for_hygon_is_built_audited_selected_and_loaded(tmp_path):
     tiny = project_with(tmp_path, ["hygon-rocm6", "rocm6"])
     borrowing_cache(tiny.cache)
     tiny.write("src/module.cc", MODULE)
-    tiny.edit("src/kernel.cu", "#ifndef", '#include "dali/core/convert.h"\n#ifndef')
+    tiny.write("src/kernel.cu", KERNEL)
     (built,) = tiny.build("--only=hygon", env={"ROCM_PATH": sdk})
     assert "override" not in built["wheel"]
     calls = (sdk / "calls").read_text().splitlines()
@@ -81,7 +89,7 @@ def test_a_wheel_for_hygon_is_built_audited_selected_and_loaded(tmp_path):
         chosen = json.loads(
             env.run("-m", "tiny_ops", "select", "--json", *options, env=node).stdout
         )
-        assert chosen["variant"]["id"] == built["id"]
+        assert chosen["variant"] == built["id"]
     loaded = env.run("-Werror", "-c", LOAD, env=node).stdout
     assert loaded.split() == ["7", str(sdk / "lib/libgalaxyhip.so.5")]
     assert "libgalaxyhip.so.5" in env.run("-c", LOAD, status=1).stderr

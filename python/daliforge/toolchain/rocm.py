@@ -104,6 +104,11 @@ def _assemble(major: int, clang: Path, root: Path, log: TextIO | None) -> None:
         shutil.copytree(_headers_of(wheel, log), headers, dirs_exist_ok=True)
     with (headers / "hip_version.h").open("a") as file:
         file.write(WAVE_SIZE)
+    if major > 6:  # This header is HIP 6's, and uses a macro by its earlier name.
+        text = (headers / "hip_ext.h").read_text(encoding="utf-8")
+        (headers / "hip_ext.h").write_text(
+            text.replace("\nDEPRECATED(", "\nHIP_DEPRECATED("), "utf-8"
+        )
     shutil.copytree(llvm / "lib" / "amdgcn", root / "amdgcn")
     version = "".join(f"HIP_VERSION_{part}={n}\n" for part, n in hip_version(root).items())
     files = {"share/hip/version": version, "lib/cmake/hip-lang/hip-lang-config.cmake": HIP_LANG}
@@ -112,7 +117,7 @@ def _assemble(major: int, clang: Path, root: Path, log: TextIO | None) -> None:
         (root / name).write_text(text)
 
     # A function that is newer than the pinned runtime gets no version, and so accepts any.
-    declared = "".join(path.read_text() for path in headers.rglob("*hip_runtime*api.h"))
+    declared = "".join(path.read_text("utf-8") for path in headers.rglob("*hip_runtime*api.h"))
     functions = dict.fromkeys(re.findall(r"^hipError_t\s+(hip\w+)\s*\(", declared, re.M), "")
     functions |= _versioned_functions(llvm / "lib" / "libamdhip64.so")
     stub = root / "lib" / AMD_RUNTIME.format(major=major)
