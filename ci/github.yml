@@ -320,6 +320,99 @@ jobs:
         path: reports
         if-no-files-found: error
         overwrite: true
+  build-hygon-rocm6:
+    name: build ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: hygon-rocm6-dali2.4.0
+          target: hygon-rocm6-dali2.4.0
+          processor: x86_64
+          pythons: 3.10 3.11 3.12 3.13 3.14
+          runner: [self-hosted, hygon-sdk]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
+      PYTHONS: ${{ matrix.pythons }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+        fetch-depth: 0
+    - uses: actions/cache@v5
+      with:
+        path: |-
+          .daliforge-cache/dali
+          .daliforge-cache/conda
+        key: downloads-${{ matrix.name }}-${{ hashFiles('**/pyproject.toml', '**/daliforge.lock') }}
+    - uses: actions/cache@v5
+      with:
+        path: .daliforge-cache/ccache
+        key: ccache-${{ matrix.name }}-${{ github.sha }}
+        restore-keys: ccache-${{ matrix.name }}-
+    - name: Build
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        export DALIFORGE_CACHE="${DALIFORGE_CACHE:-$root/.daliforge-cache}"
+        read -ra pythons <<< "$PYTHONS"
+        flags=("${pythons[@]/#/--python=}")
+        if [ -f daliforge.lock ]; then flags+=(--locked); fi
+        daliforge build --processor "$PROCESSOR" --only "$TARGET" "${flags[@]}" --out "$root/wheelhouse"
+    - uses: actions/upload-artifact@v6
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+        if-no-files-found: error
+        overwrite: true
+  test-hygon-rocm6:
+    needs: build-hygon-rocm6
+    name: test ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+        - name: hygon-rocm6-dali2.4.0
+          target: hygon-rocm6-dali2.4.0
+          processor: x86_64
+          runner: [self-hosted, hygon]
+    runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
+      PROCESSOR: ${{ matrix.processor }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+        fetch-depth: 0
+    - uses: actions/download-artifact@v7
+      with:
+        name: wheels-${{ matrix.name }}
+        path: wheelhouse
+    - name: Test on the device
+      shell: bash
+      run: |
+        root="$PWD" tools="$(mktemp -d)"
+        trap 'rm -rf "$tools"' EXIT
+        python3 -m venv "$tools"
+        export PATH="$tools/bin:$PATH"
+        python3 -m pip install --quiet -- "$TOOLKIT"
+        cd "./$PROJECT_DIR"
+        daliforge test "$root/wheelhouse" --processor "$PROCESSOR" --only "$TARGET" --require-gpu --reports "$root/reports"
+    - if: ${{ !cancelled() }}
+      uses: actions/upload-artifact@v6
+      with:
+        name: reports-${{ matrix.name }}
+        path: reports
+        if-no-files-found: error
+        overwrite: true
   build-ppu-cuda11:
     name: build ${{ matrix.name }}
     strategy:
@@ -804,7 +897,7 @@ jobs:
         if-no-files-found: error
         overwrite: true
   publish:
-    needs: [test-cuda11, test-cuda12, test-cuda13, test-ppu-cuda11, test-ppu-cuda12, test-ppu-cuda13, test-rocm6, test-rocm7]
+    needs: [test-cuda11, test-cuda12, test-cuda13, test-hygon-rocm6, test-ppu-cuda11, test-ppu-cuda12, test-ppu-cuda13, test-rocm6, test-rocm7]
     if: github.ref_type == 'tag'
     strategy:
       matrix:

@@ -102,6 +102,14 @@ build cuda13-dali2.4.0:
     PROCESSOR: x86_64
     PYTHONS: 3.10 3.11 3.12 3.13 3.14
 
+build hygon-rocm6-dali2.4.0:
+  extends: .build
+  tags: [hygon-sdk]
+  variables:
+    TARGET: hygon-rocm6-dali2.4.0
+    PROCESSOR: x86_64
+    PYTHONS: 3.10 3.11 3.12 3.13 3.14
+
 build ppu-cuda11-dali1.22.0:
   extends: .build
   tags: [ppu-sdk]
@@ -197,6 +205,14 @@ test cuda13-dali2.4.0:
     TARGET: cuda13-dali2.4.0
     PROCESSOR: x86_64
   needs: [build cuda13-dali2.4.0]
+
+test hygon-rocm6-dali2.4.0:
+  extends: .test
+  tags: [hygon]
+  variables:
+    TARGET: hygon-rocm6-dali2.4.0
+    PROCESSOR: x86_64
+  needs: [build hygon-rocm6-dali2.4.0]
 
 test ppu-cuda11-dali1.22.0:
   extends: .test

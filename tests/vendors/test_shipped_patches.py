@@ -21,10 +21,10 @@ SERIES = {name: load_series([ROOT / "patches" / name]) for name in ("clang", "gc
 # The first error without each patch.
 ERRORS = {
     "clang/resampling-include": "undeclared identifier 'cuda_min'",
-    "clang/slice-include": "undeclared identifier 'SampleNeedFlip'",
+    "clang/slice-include": "undeclared identifier 'SampleNeedPad'",
     "rocm/hip-includes": "'cuda_runtime.h' file not found",
     "rocm/host-device": "no matching",
-    "rocm/small-vector": "reference to __host__ function 'allocate'",
+    "rocm/small-vector": "reference to __host__ function 'deallocate'",
     "rocm/vec": "no matching function for call to '__ldg'",
     "rocm/device-math": "reference to __host__ function",
 }
@@ -45,9 +45,9 @@ def compile_with(headers, tmp_path_factory):
     tree = shutil.copytree(headers("cuda13", "2.4.0"), tmp_path_factory.mktemp("dali") / "include")
     project = load_project(ROOT)
 
-    def check(folder, patches):
+    def check(folder, patches, rocm="rocm7"):
         if folder == "rocm":
-            toolchain = resolve(*choose(project, ["rocm6"]))
+            toolchain = resolve(*choose(project, [rocm]))
             language = ["-xhip", "--offload-arch=gfx90a"]
         else:
             toolchain = resolve(
@@ -56,7 +56,7 @@ def compile_with(headers, tmp_path_factory):
             (root,) = toolchain.root.glob("targets/*")
             language = ["-xcuda", "--offload-arch=sm_80", f"--cuda-path={root}"]
         options = [*language, "--offload-device-only", "-fsyntax-only", "-std=c++20", f"-I{tree}"]
-        compiler = [toolchain.device_compiler, *toolchain.device_flags]
+        compiler = [toolchain.device_compiler, *toolchain.device_flags, "-Wfatal-errors"]
         apply_series(tree, patches, "2.4.0")
         done = run(*compiler, *options, PROBES / f"{folder}.cu", status=None)
         revert_series(tree, patches, "2.4.0")
@@ -71,9 +71,10 @@ def test_no_shipped_patch_is_without_its_test():
     assert shipped == {*ERRORS, "gcc/constexpr-layout", "ppu/cutlass-guard", "ppu/host-flags"}
 
 
-@pytest.mark.parametrize("folder", ["clang", "rocm"])
-def test_the_headers_compile_with_the_whole_series(compile_with, folder):
-    done = compile_with(folder, SERIES[folder])
+@pytest.mark.parametrize("compiler", ["clang", "rocm6", "rocm7"])
+def test_the_headers_compile_with_the_whole_series(compile_with, compiler):
+    folder = compiler.rstrip("67")
+    done = compile_with(folder, SERIES[folder], rocm=compiler)
     assert done.returncode == 0, done.stderr
 
 
