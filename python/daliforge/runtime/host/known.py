@@ -14,10 +14,6 @@ def _vendor(title: str, pci: str | None, tool: str | None, *marks: str) -> Vendo
 
 # Vendors without a `vendor.toml`. They are recognised so as not to be mistaken for NVIDIA or AMD.
 VENDORS = {
-    "hygon": _vendor(
-        "Hygon DCU", "1d94", "hy-smi",
-        r"(?i:Vendor Name: +(?:Chengdu )?HYGON)|\bDCU +Temp|\bHCU +Temp|\bgfx9(?:26|28|36)\b",
-    ),
     "iluvatar": _vendor("Iluvatar", "1e3e", "ixsmi", r"IX-ML|\d:? Iluvatar "),
     "metax": _vendor(
         "MetaX", "9999", "mx-smi", r"\bMX-SMI +\d|\bmx-smi +version|MACA Version|\d:? MetaX "
