@@ -42,7 +42,8 @@ int Launch(int *out) { if (out) Fill<<<1, 1>>>(out); return Seven(); }
 """
 LOAD = """\
 from tiny_ops._runtime import native
-print(native().value, *{line.split()[-1] for line in open("/proc/self/maps") if "hip" in line[-20:]})
+print(native().value)
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "hip" in line.split("/")[-1]})
 """
 CUDA_ON_A_DCU = """\
 releases = { cuda12 = ["2.4.0"] }
