@@ -99,7 +99,7 @@ def test_reading_ahead_is_bounded_and_ends_when_storage_is_fast(folder, storage,
     storage.latency, before = 0.02, open_files()
     held = []
     probe = lambda image: held.append(open_files() - before) or CROP(image)  # noqa: E731
-    batches = iter(DataLoader(pairs, 150, transform=probe, mode="pytorch"))
+    batches = iter(DataLoader(pairs, 150, transform=probe, device="cpu"))
     first = next(batches)
     storage.latency = 0
     assert numbers([first, *batches]) == list(range(50)) * 6
@@ -154,6 +154,15 @@ def test_small_batches_are_made_as_far_ahead_as_in_pytorch():
     loader = DataLoader(Counted(), num_workers=1, prefetch_factor=12, mode="deferred")
     next(batches := iter(loader))
     assert batches.started()._fetched._send_idx == 1 + 12
+
+
+def test_bytes_in_memory_are_copied_only_into_the_batchs_shipment(monkeypatch):
+    shipped, of = [], shipment.Shipment.of
+    monkeypatch.setattr(
+        shipment.Shipment, "of", lambda *given: shipped.extend(given[1]) or of(*given)
+    )
+    list(DataLoader([(file, 0) for file in JPEGS], 6, transform=CROP, mode="deferred"))
+    assert {*map(id, JPEGS)} <= {id(content) for _, content in shipped}
 
 
 def test_a_batchs_files_are_freed_on_another_thread(monkeypatch):

@@ -133,7 +133,11 @@ class WorkerEngine:
 def _collate(items: list[Any]) -> tuple[torch.Tensor, torch.Tensor, Any]:
     """The labels come twice, because mixing checks them on the host."""
     labels = np.stack([label for _, label in items])
-    return data.default_collate([image for image, _ in items]), torch.tensor(labels), labels
+    return (
+        data.default_collate([image for image, _ in items]),
+        torch.from_numpy(labels.copy()),
+        labels,
+    )
 
 
 def _finished(recipe: Recipe, images: Any, labels: Any, keys: Any) -> tuple[torch.Tensor, Any]:
