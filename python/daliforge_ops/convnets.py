@@ -15,7 +15,7 @@ from torchvision.datasets.folder import IMG_EXTENSIONS, find_classes, make_datas
 from . import _options
 from .loading.batches.loader import Loader
 from .loading.batches.options import has_dali
-from .loading.batches.worker_engine import Batch, Work, mode_for
+from .loading.batches.work import Batch, Work, mode_for
 from .loading.datasets.classes import is_hidden, renumbered
 from .loading.datasets.samples import Samples, report_left_out
 from .loading.datasets.shards import shards_in

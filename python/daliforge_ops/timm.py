@@ -15,7 +15,7 @@ import torch
 from ._runtime.kit.arguments import as_float
 from .loading.batches.loader import Loader
 from .loading.batches.options import has_dali
-from .loading.batches.worker_engine import Batch, Work, mode_for
+from .loading.batches.work import Batch, Work, mode_for
 from .loading.datasets.objects import ImageDataset, members_of, modes_of, source_of
 from .loading.datasets.samples import Samples, Source, are_classes
 from .loading.datasets.splits import open_split

@@ -14,10 +14,11 @@ from ..order.sample_order import Position, SampleOrder
 from ..pipeline.placement import Placement
 from ..pipeline.tuning import Tuning
 from ..recipe.stages import Recipe
-from .worker_engine import Batch, Work, WorkerEngine
+from .work import Batch, Work
 
 if TYPE_CHECKING:
     from .engine import Engine
+    from .worker_engine import WorkerEngine
 
 STATE_FORMAT = 1
 _EVERY_RANK = -1
@@ -43,7 +44,9 @@ class Loader:
     ) -> None:
         self._order, self._recipe = order, recipe
         if isinstance(tuning, Work):
-            self._engine = WorkerEngine(samples, order, recipe, placement, tuning)
+            from . import worker_engine
+
+            self._engine = worker_engine.WorkerEngine(samples, order, recipe, placement, tuning)
         else:
             from . import engine  # It imports DALI.
 

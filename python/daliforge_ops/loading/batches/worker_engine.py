@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,43 +18,19 @@ from torch.utils import data
 
 from ..._runtime import kit
 from ..datasets.samples import Source
-from ..errors import UnsupportedError
 from ..order.sample_order import Position, SampleOrder
 from ..order.schedule import Step
 from ..pipeline.placement import Placement
-from ..pipeline.tuning import DALIS, OURS, VARIABLES
 from ..recipe.stages import Recipe
 from ..recipe.timm import after_transforms
 from .deferred import Workers
 from .delivery import Delivery
 from .fetching import Fetched
 from .items import ItemReader
-from .options import DEFERRED, NO_DALI, PYTORCH
+from .options import DEFERRED
 from .source_items import SourceItems
 from .tally import Tally
-
-Batch = tuple[torch.Tensor, torch.Tensor]
-
-
-@dataclass(frozen=True)
-class Work:
-    """What takes the place of a pipeline's `Tuning`."""
-
-    transform: Callable[[Any], Any]  # From a Pillow image to a uint8 tensor.
-    num_workers: int
-    persistent: bool
-    mode: str
-
-    def __str__(self) -> str:
-        return f"mode={self.mode}, num_workers={self.num_workers}"
-
-
-def mode_for(placement: Placement, decoder: str | None = None) -> str:
-    """As in a pipeline, our decoder is the default only on a GPU."""
-    decoder = decoder or os.environ.get(VARIABLES["decoder"], "").strip()
-    if decoder == DALIS:
-        raise UnsupportedError("decoder", decoder, f"{NO_DALI} Leave the decoder unset.")
-    return DEFERRED if placement.gpu_decoding or decoder == OURS else PYTORCH
+from .work import Batch, Work
 
 
 @dataclass(frozen=True)
