@@ -34,7 +34,7 @@ PyMODINIT_FUNC PyInit__native() {
 """
 # The kernel can call the function only if DALI's header is patched for HIP.
 KERNEL = """\
-#include <hip/hip_runtime.h>
+#include <hip/hip_runtime_api.h>
 #include "dali/core/host_dev.h"
 DALI_HOST_DEV int Seven() { return 7; }
 __global__ void Fill(int *out) { *out = Seven(); }
@@ -67,7 +67,9 @@ def test_a_wheel_for_hygon_is_built_audited_selected_and_loaded(tmp_path):
     borrowing_cache(tiny.cache)
     tiny.write("src/module.cc", MODULE)
     tiny.write("src/kernel.cu", KERNEL)
-    (built,) = tiny.build("--only=hygon", env={"ROCM_PATH": sdk})
+    (built,) = tiny.build(
+        "--only=hygon", env={"ROCM_PATH": sdk, "DALIFORGE_COMPILER_CACHE": "none"}
+    )
     assert "override" not in built["wheel"]
     calls = (sdk / "calls").read_text().splitlines()
     assert any(re.search("--gpu-max-threads-per-block=1024.*kernel.cu", call) for call in calls)

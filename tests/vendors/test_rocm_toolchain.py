@@ -70,7 +70,8 @@ def test_a_project_that_drops_the_flag_is_refused(tmp_path):
     tiny.write("src/module.cc", "")
     drop = 'string(REGEX REPLACE "-Xclang [^ ]+" "" CMAKE_HIP_FLAGS "${CMAKE_HIP_FLAGS}")\n'
     tiny.edit("CMakeLists.txt", "daliforge_add_module", f"{drop}daliforge_add_module")
-    assert "kernel.cu was compiled for gfx950 without" in tiny.build(status=1)[0]["error"]
+    (failed,) = tiny.build(env={"DALIFORGE_COMPILER_CACHE": "none"}, status=1)
+    assert "kernel.cu was compiled for gfx950 without" in failed["error"]
 
 
 @pytest.mark.parametrize(("major", "code_object"), [(6, 5), (7, 6)])

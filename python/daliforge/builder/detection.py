@@ -32,8 +32,11 @@ RESULTS = re.compile(
 def seed(build: Path, inputs: Inputs, env: Mapping[str, str], log: TextIO) -> None:
     """Put the results in the new build folder `build`."""
     toolchain, defines = inputs.toolchain, compiler_defines(inputs)
-    if "DALIFORGE_NVIDIA_NVCC" in defines:  # They do not change the results, but slow them down.
+    # The architectures do not change the results, but slow them down. HIP needs one.
+    if "DALIFORGE_NVIDIA_NVCC" in defines:
         defines.pop("CMAKE_CUDA_ARCHITECTURES", None)
+    if toolchain.language == "HIP":
+        defines["CMAKE_HIP_ARCHITECTURES"] = str(inputs.variant.arch[0])
     languages = [one for one in ("C", "CXX", "CUDA", "HIP") if f"CMAKE_{one}_COMPILER" in defines]
 
     def detect(folder: Path) -> None:
