@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from beside_pytorch import JPEGS, Photos, assert_deferred, compare, seed_all
+from beside_pytorch import JPEGS, Photos, assert_alike, assert_deferred, compare, seed_all
 from made_up import DEVICE, same, write
 from PIL import Image
 from torch.utils import data
@@ -99,7 +99,14 @@ def test_iterable_data_sets_and_unbatched_samples(options):
 
 
 def test_spawned_workers_defer_too():
-    assert_deferred(compare(Photos(CROP), num_workers=1, multiprocessing_context="spawn"))
+    seed_all()
+    expected = list(data.DataLoader(Photos(CROP), 3, num_workers=1))  # A fork draws the same.
+    seed_all()
+    ours = DataLoader(
+        Photos(CROP), 3, num_workers=1, multiprocessing_context="spawn", mode="deferred"
+    )
+    assert_alike(list(ours), expected)
+    assert_deferred(ours.report())
 
 
 def test_texts_and_plain_tensors_are_no_files():
@@ -264,11 +271,12 @@ def test_errors_kills_and_breaks_are_as_in_pytorch_and_leave_nothing_behind():
 def test_ctrl_c_ends_the_script_and_its_workers(tmp_path):
     script = f"""
 import sys; sys.path[:0] = {sys.path!r}
-import itertools, multiprocessing, signal, test_contract as t
+import itertools, multiprocessing, signal, beside_pytorch as t
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 signal.alarm(120)
 endless = itertools.cycle([0])
-loader = t.DataLoader(t.Photos(t.CROP), 2, sampler=endless, num_workers=2, mode="deferred")
+photos = t.Photos(lambda image: image.resize((8, 8)))  # torchvision takes seconds to import.
+loader = t.DataLoader(photos, 2, sampler=endless, num_workers=2, mode="deferred")
 for step, _ in enumerate(loader):
     if step == 3: print(*(one.pid for one in multiprocessing.active_children()), flush=True)
 """
