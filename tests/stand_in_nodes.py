@@ -38,7 +38,7 @@ def wheel(folder, name, version, files, requires=(), build=None):
         f"{stem}.dist-info/WHEEL": "\n".join(["Wheel-Version: 1.0", *tags, ""]),
     }.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_text(text)
+        (root / path).write_bytes(text if isinstance(text, bytes) else text.encode())
     path = write_wheel(root, folder / f"{stem}{f'-{build}' if build else ''}-py3-none-any.whl")
     shutil.rmtree(root)
     return path

@@ -212,6 +212,18 @@ def test_amd_is_read_from_rocminfo_or_kfd_without_its_processors(look, tmp_path,
     assert archs(look(**NO_DRIVER)) == ["gfx90a", "gfx1100"]
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
     assert archs(look(**NO_DRIVER)) == ["gfx1100"]
+    monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "9.0.10")
+    assert archs(look(**NO_DRIVER)) == ["gfx90a"]
+
+
+def test_with_cards_of_both_makers_pytorch_decides(look, tmp_path, monkeypatch):
+    node = write(tmp_path / "sys/class/kfd/kfd/topology/nodes/1/properties", kfd(120001))
+    assert look().vendor == "nvidia"
+    write(tmp_path / "site/torch/version.py", "cuda = None\nhip = '7.1.25424'\n")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert look().vendor == "rocm"
+    node.write_text(kfd(100306))
+    assert look().vendor == "nvidia"
 
 
 def test_a_glance_settles_only_a_host_whose_files_agree(matrix, tmp_path, monkeypatch):

@@ -67,19 +67,12 @@ TEXTS = {
     "ppu": ppu_smi("12.6"),
     "ppu-sdk": ppu_smi("13.0") + nvcc("12.9"),
     "ppu-as-nvidia": nvidia_smi("580.65.06", "13.0", "ZW-M890P"),
-    "rocminfo": rocminfo(("gfx90a", "AMD Instinct MI250X"), ("gfx942", "")),
-    "kfd": kfd(0) + kfd(90010),
-    "radeon": kfd(110000),
-    "hygon": rocminfo(("gfx936", "BW"), maker="HYGON"),
     "iluvatar": table("IX-ML: 4.1.0  Driver Version: 4.1.0  CUDA Version: 10.2", ["MR-V100"]),
     "metax": table("MX-SMI 2.1.9   Kernel Mode Driver Version: 2.9.8", ["MetaX C500"]),
     "moore-threads": table("mthreads-gmi:1.14.0   Driver Version:2.7.0", ["MTT S4000"]),
     "jetson": table("NVIDIA-SMI 540.4  Driver Version: N/A  CUDA Version: 12.6", ["Orin (nvgpu)"]),
     "thor": nvidia_smi("580.00", "13.0", "NVIDIA Thor"),
     "thor-cuda12": nvidia_smi("570.00", "12.8", "NVIDIA Thor"),
-    "amd-smi": "GPU: 0\n  ASIC:\n    TARGET_GRAPHICS_VERSION: gfx942\n  DRIVER:\n    VERSION: 6.18",
-    "amd-env": "GPU models and configuration: AMD Radeon RX 6950 XT (gfx1030:xnack-)\n"
-    "Nvidia driver version: Could not collect\n",
     "query-blank-cell": "serial, name, fan [1/min], driver_version\n1, Tesla P4, , 580.82.07\n",
     "l4t": "# R35 (release), REVISION: 6.0, GCID: 1, BOARD: t186ref, EABI: aarch64\n",
 }
@@ -122,20 +115,82 @@ READINGS = {
     "ppu": ("ppu", "1.7.1-5e01aa", "12.6", [None], "ppu-cuda12-dali1.53.0"),
     "ppu-sdk": ("ppu", "1.7.1-5e01aa", "12.9", [None], "ppu-cuda12-dali1.53.0"),
     "ppu-as-nvidia": ("ppu", "580.65.06", "13.0", [None], "ppu-cuda13-dali1.53.0"),
-    "rocminfo": ("rocm", None, None, ["gfx90a", "gfx942"], "rocm6-dali2.4.0"),
-    "kfd": ("rocm", None, None, ["gfx90a"], "rocm6-dali2.4.0"),
-    "radeon": ("rocm", None, None, ["gfx1100"], None),
-    "hygon": ("hygon", None, None, ["gfx936"], None),
     "iluvatar": ("iluvatar", "4.1.0", "10.2", [None], None),
     "metax": ("metax", "2.9.8", None, [None], None),
     "moore-threads": ("moore-threads", "2.7.0", None, [None], None),
     "jetson": ("jetson", None, "12.6", [87], None),
     "thor": ("nvidia", "580.00", "13.0", [110], "cuda13-dali2.4.0"),
     "thor-cuda12": ("jetson", "570.00", "12.8", [110], None),
-    "amd-smi": ("rocm", None, None, ["gfx942"], "rocm6-dali2.4.0"),
-    "amd-env": ("rocm", None, None, ["gfx1030"], None),
     "query-blank-cell": ("nvidia", "580.82.07", "13.0", [61], "cuda12-dali2.4.0"),
     "l4t": ("jetson", "L4T 35.6.0", None, [], None),
+}
+
+
+def collect_env(torch, hip, *targets, label="ROCM"):
+    gpus = "".join(f"\nGPU {at}: AMD Radeon ({one}:xnack-)" for at, one in enumerate(targets))
+    return (
+        f"PyTorch version: {torch}\nCUDA used to build PyTorch: N/A\n"
+        f"{label} used to build PyTorch: {hip}\nGPU models and configuration: {gpus}\n"
+        f"Nvidia driver version: Could not collect\nHIP runtime version: {hip}\n"
+        "[pip3] amd-torch-device-gfx1030==2.13.0\nPYTORCH_ROCM_ARCH=gfx908;gfx90a;gfx1101\n"
+    )
+
+
+def amd_smi(rocm, *names):
+    rows = (f"| 0000:0{at}:00.0 {name:>22} | 0 %  37 C |\n" for at, name in enumerate(names))
+    return f"| AMD-SMI 26.2.0+021c  amdgpu version: 6.16.6  ROCm version: {rocm} |\n{''.join(rows)}"
+
+
+def hsa(version, *targets):
+    agents = rocminfo(*((target, "AMD Radeon") for target in targets))
+    return f"Runtime Version:   {version}\nRuntime Ext Version:   1.14\n{agents}\n"
+
+
+ROCM_SMI = "===== ROCm System Management Interface =====\n"
+# Each text, the vendor and the gfx targets in it, and the platform that is chosen.
+HIP_TEXTS = {
+    "torch-7": (collect_env("2.8.0+rocm7.0.0", "7.0.51831", "gfx942"), "rocm gfx942", "rocm7"),
+    "torch-10": (
+        collect_env("2.13+rocm10.0.0", "7.15.2", "gfx950", label="HIP"),
+        "rocm gfx950",
+        "rocm7",
+    ),
+    "torch-5": (collect_env("2.2.0+rocm5.7", "5.7.31921", "gfx90a"), "rocm gfx90a", None),
+    "torch-6-on-7": (
+        collect_env("2.8.0+rocm6.4", "6.4.4", "gfx942") + amd_smi("7.1.1"),
+        "rocm gfx942",
+        "rocm6",
+    ),
+    "torch-7-on-6": (collect_env("2.9.0", "7.1.2") + hsa("1.14", "gfx90a"), "rocm gfx90a", "rocm7"),
+    "torch-beside-nvidia": (collect_env("2.9.0", "7.1.2", "gfx942") + V100, "rocm gfx942", "rocm7"),
+    "no-code": (collect_env("2.9.0", "7.1.2", "gfx942", "gfx1030"), "rocm gfx942 gfx1030", None),
+    "rocminfo-6": (hsa("1.15", "gfx90a", "gfx942"), "rocm gfx90a gfx942", "rocm6"),
+    "built-in": (hsa("1.18", "gfx1201", "gfx1036"), "rocm gfx1201 gfx1036", "rocm7"),
+    "only-built-in": (hsa("1.18", "gfx1036"), "rocm gfx1036", None),
+    "rocminfo-wsl": (hsa("1.1", "gfx942"), "rocm gfx942", None),
+    "two-releases": (hsa("1.14", "gfx942") + hsa("1.18", "gfx942"), "rocm gfx942 gfx942", None),
+    "kfd-hipconfig": (kfd(0) + kfd(90010) + "HIP version: 6.2.41133", "rocm gfx90a", "rocm6"),
+    "kfd-of-one-major": (kfd(90500), "rocm gfx950", "rocm7"),
+    "amd-smi": (amd_smi("6.4.3", "AMD Instinct MI300X VF"), "rocm gfx942", "rocm6"),
+    "amd-smi-10": (amd_smi("10.0.0", "...Radeon AI PRO R9700"), "rocm gfx1201", "rocm7"),
+    "amd-smi-11": (amd_smi("11.0.0", "AMD Instinct MI355X"), "rocm gfx950", None),
+    "amd-smi-static": (
+        "ASIC:\n  TARGET_GRAPHICS_VERSION: gfx1100\nROCm version: 7.2.0",
+        "rocm gfx1100",
+        "rocm7",
+    ),
+    "rocm-smi": (
+        ROCM_SMI + "GPU[0]\t: GFX Version: \tgfx9010\nROCm version: 6.2",
+        "rocm gfx90a",
+        "rocm6",
+    ),
+    "rocm-smi-table": (ROCM_SMI + "0  2  0x74a1, 28851  41.0C\n", "rocm", None),
+    "hygon": (rocminfo(("gfx936", "BW"), maker="HYGON"), "hygon gfx936", "hygon-rocm6"),
+    "hygon-torch": (
+        collect_env("2.5.1+das.opt1.dtk2504", "6.3.2", "gfx906"),
+        "hygon gfx906",
+        "hygon-rocm6",
+    ),
 }
 
 
@@ -177,6 +232,32 @@ def test_each_kind_of_output_reads_right_in_every_paste(name, matrix):
         found = [host.vendor, host.driver, host.cuda, [gpu.arch for gpu in host.gpus]]
         assert found == reading, paste
         assert select(matrix, host, HERE).as_json()["variant"] == (target and f"{target}-cp312")
+
+
+@pytest.mark.parametrize("name", HIP_TEXTS)
+def test_a_hip_host_and_its_runtime_read_right_in_every_paste(name, matrix):
+    text, reading, platform = HIP_TEXTS[name]
+    for paste, encode in (PASTES | LOGS).items():
+        host, _, torch = parse_host(encode(text), matrix.vendors, "host.txt")
+        assert [host.vendor, *(gpu.arch for gpu in host.gpus)] == reading.split(), paste
+        chosen = select(matrix, host, HERE._replace(torch=torch)).variant
+        assert (chosen and chosen.platform) == platform, paste
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (hsa("1.1", "gfx942"), "does not tell which HIP runtime"),
+        (HIP_TEXTS["two-releases"][0], "names ROCm 6 and 7, whose runtimes differ"),
+        (hsa("1.15", "gfx942"), "ROCm 6 is inferred"),
+        (kfd(90500), "runtime is not known. rocm7-dali2.4.0-cp312 needs libamdhip64.so.7."),
+        (amd_smi("7.0.2", "AMD Radeon Graphics"), "gfx target of 'AMD Radeon Graphics'"),
+        (amd_smi("5.7.1", "AMD Instinct MI210"), "Install ROCm 6 or ROCm 7, or build a variant"),
+    ],
+)
+def test_what_is_unknown_or_inferred_of_a_hip_host_is_said(text, said, matrix):
+    selection = select(matrix, read(text, matrix), HERE)
+    assert said in " ".join([selection.reason, *selection.notes])
 
 
 @pytest.mark.parametrize(
@@ -367,7 +448,8 @@ def outcome(raw, matrix):
 def test_mutated_text_gives_a_choice_or_a_clear_refusal(matrix):
     """3,000 seeded mutations, each under 16 KiB."""
     chance = random.Random(4)
-    seeds = [text.encode() for text in TEXTS.values()] + [report(matrix).encode()] * 10
+    texts = [*TEXTS.values(), *(text for text, _, _ in HIP_TEXTS.values())]
+    seeds = [text.encode() for text in texts] + [report(matrix).encode()] * 10
     pieces = [
         b"|",
         b"\n",

@@ -51,7 +51,12 @@ def nvidia(*archs, driver="580.65.06", cuda="13.0"):
         (Host("ppu", cuda="12.6"), {"torch": "cuda13"}, None, "ppu-cuda12-dali1.53.0"),
         (Host("ppu", cuda="12.6"), {"dali": dali("1.44.0")}, None, "ppu-cuda12-dali1.44.0"),
         (Host("ppu"), {}, None, None),
-        (Host("rocm", gpus=(Gpu("MI300X", "gfx942"),), toolkit="7.0"), {}, None, None),
+        (Host("rocm", gpus=(Gpu("MI300X", "gfx942"),), toolkit="7.0"), {}, None, "rocm7-dali2.4.0"),
+        (Host("rocm", toolkit="7.0"), {"dali": DALI_153}, None, "rocm7-dali2.4.0"),
+        (Host(), {"torch": "rocm10"}, None, "rocm7-dali2.4.0"),
+        (Host(), {"torch": "rocm6"}, None, "rocm6-dali2.4.0"),
+        (Host(), {"torch": "rocm6"}, "rocm7", None),
+        (Host(), {"torch": "rocm5"}, None, None),
         (Host("iluvatar", cuda="12.2"), {"dali": DALI_153}, "cuda12", None),
     ],
 )
@@ -166,6 +171,7 @@ environments = st.builds(
     dali=st.sampled_from([None, DALI_153, Dali("nvidia-dali-cuda130", "2.4.0", "13.4")]),
     torch=st.sampled_from([None, "cuda11", "cuda12", "cuda13"]),
     **dict.fromkeys(["natives", "unreadable", "companions"], st.just(())),
+    torch_runtime=st.none(),
 )
 
 

@@ -33,7 +33,7 @@ TOOL_FAILED = (
 
 def parse_text(text: str, declared: Mapping[str, Vendor]) -> Host | None:
     """The host that `text` describes, or None if it is not the output of a known tool."""
-    text = tidied(re.sub(r"(?:\\r)?\\n", "\n", text))  # Logs in JSON escape their line ends.
+    text = _unescaped(text)
     vendor = _own_vendor(text, declared) or marked_vendor(text, declared)
     if vendor == "jetson" and (nvidia := _nvidia(text)) and is_like_a_server(nvidia):
         vendor = None
@@ -89,6 +89,7 @@ def toolkit_version(text: str) -> str | None:
 
 def torch_build(text: str) -> str | None:
     """What PyTorch was built for, by `torch.utils.collect_env` or by its version's suffix."""
+    text = _unescaped(text)
     for label, api in (("CUDA", "cuda"), ("HIP", "rocm"), ("ROCm", "rocm"), ("ROCm SDK", "rocm")):
         if major := _first(rf"(?i)\b{label} used to build PyTorch ?: ?([0-9]{{1,2}})\.", text):
             return f"{api}{major}"
@@ -102,6 +103,11 @@ def tidied(text: str) -> str:
     text = re.sub(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\u200b\ufeff\0]|\\(?=[|_-])|\*\*|`", "", text)
     lines = (" ".join(line.split())[:LONGEST_LINE] for line in text.splitlines())
     return re.sub("[│┃║]", "|", "\n".join(lines))
+
+
+def _unescaped(text: str) -> str:
+    """Logs in JSON escape their line ends."""
+    return tidied(re.sub(r"(?:\\r)?\\n", "\n", text))
 
 
 def _first(pattern: str, text: str) -> str | None:
