@@ -289,6 +289,12 @@ def test_hygon_and_amd_share_a_variable_but_are_told_apart(look, runtimes, matri
     assert [gpu.arch for gpu in host.gpus] == ["gfx936"]
     assert [one.platform for one in select(matrix, host, HERE).ranked] == ["hygon-rocm6"]
 
+    own = select(matrix, host, HERE).variant
+    both = matrix._replace(variants=(own, own._replace(id="later", major=7)))
+    for major in (6, 7):
+        write(dtk / "include/hip/hip_version.h", f"#define HIP_VERSION_MAJOR {major}\n")
+        assert select(both, look(), HERE).variant.major == major
+
 
 def test_a_library_cut_anywhere_is_read_rightly_or_not_at_all(runtimes, tmp_path):
     whole, file = runtimes.runtime(HIP_7).read_bytes(), tmp_path / "cut.so"

@@ -7,7 +7,7 @@ from ..contract.errors import UsageError
 from ..contract.gpu_apis import arch_names
 from ..contract.matrix import Matrix, Variant
 from ..contract.variant_glob import matches
-from ..contract.versions import major_of, numbers
+from ..contract.versions import numbers
 from ..host.known import hip_vendors, vendor_title
 from ..host.model import PYTORCH, Host, Problem
 from .environment import Dali, Environment
@@ -125,8 +125,7 @@ def rank(matrix: Matrix, variant: Variant, host: Host, environment: Environment)
         has_torchs_major=runtime.origin == PYTORCH if runtime else is_torchs,
         is_nvidias=variant.vendor == "nvidia",
         has_first_runtime=runtime is not None,
-        has_runtimes_major=is_torchs
-        or bool(runtime and major_of(runtime.release) == variant.major),
+        has_runtimes_major=is_torchs or bool(runtime and runtime.major == variant.major),
         major=variant.major,
         dali_version=numbers(variant.dali.version),
     )

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ..contract.documents import encode
 from ..contract.gpu_apis import AMD_RUNTIME, Arch, library_stem
+from ..contract.versions import major_of
 
 DOCTOR_FORMAT = 1
 TROUBLE_KEYS = ("kind", "cause", "cure")
@@ -38,10 +39,20 @@ class Runtime(NamedTuple):
     release: str | None = None
     """That of the SDK that it belongs to."""
     file: str | None = None
+    hip: int | None = None
+    """The major version in that SDK's HIP headers."""
+
+    @property
+    def is_amds(self) -> bool:
+        return library_stem(self.soname) == AMD_RUNTIME
+
+    @property
+    def major(self) -> int | None:
+        """As in a platform's name. Other vendors number their releases in their own way."""
+        return major_of(self.release) if self.is_amds else self.hip
 
     def __str__(self) -> str:
-        is_amds = library_stem(self.soname) == AMD_RUNTIME
-        release = self.release and f"{'ROCm' if is_amds else 'release'} {self.release}"
+        release = self.release and f"{'ROCm' if self.is_amds else 'release'} {self.release}"
         details = ", ".join(filter(None, [release, self.file]))
         return f"{self.soname} ({details})" if details else self.soname
 

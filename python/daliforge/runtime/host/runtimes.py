@@ -74,7 +74,7 @@ def torch_runtime(
     if not any(one.is_same_file(found) for one in loaded):
         taken = (r for r in loaded if "torch._C" in sys.modules or (shares and r.soname == name))
         found = next(taken, found)
-    if found and not found.release and library_stem(found.soname) == AMD_RUNTIME:
+    if found and not found.release and found.is_amds:
         found = found._replace(release=release)
     return found and found._replace(origin=PYTORCH)
 
@@ -100,8 +100,12 @@ def _runtime(file: Path, origin: str) -> Runtime | None:
     if not (facts := dynamic(file)):
         return None
     file = file.parent.resolve() / file.name  # A link stays, as `$ORIGIN` is the link's folder.
-    release = sdk_release(file.resolve().parent.parent) or sdk_release(file.parent.parent)
-    return Runtime(facts.soname or file.name, origin, release, str(file))
+    sdks = (file.resolve().parent.parent, file.parent.parent)
+    release = next(filter(None, map(sdk_release, sdks)), None)
+    headers = "".join(read_text(sdk / "include/hip/hip_version.h") for sdk in sdks)
+    hip = re.search(r"#define HIP_VERSION_MAJOR +([0-9]{1,3})\b", headers)
+    soname = facts.soname or file.name
+    return Runtime(soname, origin, release, str(file), int(hip[1]) if hip else None)
 
 
 def _in_folders(folders: Iterable[Path], stems: set[str], origin: str) -> Iterator[Runtime]:
