@@ -8,7 +8,7 @@ import pytest
 from builds import borrowing_cache
 from stand_in_dtk import write_dtk
 from stand_in_hosts import rocminfo, tool, write
-from support import ROOT, Env
+from support import ROOT, Env, daliforge
 from tiny import Tiny, manifest_of
 
 from daliforge.builder.matrix import shim_matrix
@@ -103,7 +103,7 @@ def test_a_wheel_for_hygon_is_built_audited_selected_and_loaded(tmp_path):
     [
         ("llvm/bin/clang++", 6, "lacks HIP's compiler, llvm/bin/clang++"),
         ("include/hip/hip_version.h", 6, "lacks HIP's headers"),
-        ("lib/libgalaxyhip.so.5", 6, "lacks HIP's runtime, lib/libgalaxyhip.so.5"),
+        ("lib/libgalaxyhip.so.5", 7, "lacks HIP's runtime, lib/libgalaxyhip.so.5"),
         (None, 7, "has HIP 7.2, and hygon-rocm6 needs HIP 6"),
     ],
 )
@@ -119,6 +119,14 @@ def test_an_sdk_that_cannot_build_the_platform_says_why(absent, major, message, 
         patch.setenv("DTKROOT", str(tmp_path))
         with pytest.raises(MissingSdkError, match=re.escape(message)):
             resolve(*choose(project, ["hygon"]))
+
+
+def test_an_installed_rocm_of_another_major_is_refused(tmp_path):
+    for name in ("llvm/bin/clang++", "include/hip/hip_version.h", "lib/libamdhip64.so.7"):
+        write(tmp_path / name, "#define HIP_VERSION_MAJOR 7\n#define HIP_VERSION_MINOR 1\n")
+    options = ("--only", "rocm6", "--toolkit", tmp_path, "--out", tmp_path / "out")
+    said = daliforge("build", *options, cwd=ROOT, status=2).stderr
+    assert "has HIP 7.1, and rocm6 needs HIP 6" in said and "declare and build rocm7" in said
 
 
 def test_amds_folder_in_a_shared_variable_does_not_hide_the_sdk(tmp_path, monkeypatch):

@@ -61,21 +61,22 @@ def _installed(root: Path, variant: Variant) -> Rocm:
     # A wrong --toolkit is a usage error. An SDK for another major only counts as missing.
     error = UsageError if variant.toolkit else MissingSdkError
     vendor, version = variant.vendor, hip_version(root)
-    fix = f"Name the folder that {vendor.title}'s SDK is installed in."
+    fix = f"Name the folder of the {vendor.title} SDK."
     places = [program] if (program := vendor.data.toolchain.program) else CLANG_PLACES
     clang = next((root / place for place in places if (root / place).is_file()), None)
     if clang is None:
         raise error(f"{root} lacks HIP's compiler, {places[0]}.", fix)
     if "MAJOR" not in version:
         raise error(f"{root} lacks HIP's headers, such as include/hip/hip_version.h.", fix)
+    major = int(version["MAJOR"])
+    if not vendor.runtime_in(root, major):
+        raise error(f"{root} lacks HIP's runtime, lib/{vendor.runtime(major)}.", fix)
     # ROCm's release number is not HIP's: ROCm 10 has HIP 7, and so builds rocm7.
-    if int(version["MAJOR"]) != variant.major:
+    if major != variant.major:
         raise error(
             f"{root} has HIP {'.'.join(version.values())}, and {variant.platform} needs HIP "
             f"{variant.major}.",
             "A wheel is named after the major version of HIP that it links to, so declare and "
-            f"build {variant.platform.removesuffix(str(variant.major))}{version['MAJOR']}.",
+            f"build {variant.platform.removesuffix(str(variant.major))}{major}.",
         )
-    if not vendor.runtime_in(root, variant.major):
-        raise error(f"{root} lacks HIP's runtime, lib/{variant.runtime_library}.", fix)
     return Rocm(root, clang)
