@@ -247,6 +247,12 @@ def test_a_sign_in_page_is_called_one(node):
                 assert "a sign-in page" in node.install(index=f"{url}simple", status=1)
 
 
+def test_without_pip_pythons_own_copy_is_borrowed_from_where_it_is(node):
+    (node.packages / "bundled.pth").unlink(missing_ok=True)
+    with serving(node.site) as url:
+        assert "Would install" in node.install("--dry-run", index=f"{url}simple")
+
+
 def test_a_python_that_bundles_no_pip_gets_one_from_the_index(node, compiled_pip, tmp_path):
     (dist_info,) = compiled_pip.glob("pip-*.dist-info")
     for folder in (dist_info, compiled_pip / "pip"):
