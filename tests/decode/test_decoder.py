@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 @pytest.mark.slow
 def test_corrupted_files_are_clean_under_asan_and_ubsan(tmp_path):
     """DALIFORGE_FUZZ="SEED ROUNDS" makes a longer run."""
-    names = ("parser", "header", "limits", "plan", "prepare", "record", "cpu")
+    names = ("parser", "header", "limits", "plan", "prepare", "record", "ac_walks", "cpu")
     sources = [ROOT / f"cpp/operators/decode/{name}.cc" for name in names]
     sources.append(ROOT / "cpp/operators/common/image_header.cc")
     unit, program = tmp_path / "all.cc", tmp_path / "fuzz"

@@ -84,8 +84,13 @@ const char *ReadHeader(File file, Header &header) {
   header.scan_bytes = scan.bits.size;
   header.has_passes = parser.is_progressive() || scan.members < header.components;
   if (!header.has_passes) return TakeOnlyScan(scan, header), nullptr;
-  if (const char *reason = ReasonToRefuse(file)) return reason;
-  return SurveyScans(parser, scan, header);
+  const char *const reason = SurveyScans(parser, scan, header);
+  // Counting exactly takes another search of the file, which most can be spared.
+  const int64_t most_blocks = int64_t{3} * header.mcus_across * header.most_across *
+                              header.mcus_down * header.most_down * header.scans;
+  const bool is_modest =
+      !header.breaks_off && header.scans <= kMaxScans && most_blocks <= kMaxBlocks;
+  return reason || is_modest ? reason : ReasonToRefuse(file);
 }
 
 Header BlankHeader() {

@@ -13,6 +13,11 @@ constexpr int64_t kMaxFileBytes = int64_t{1} << 27;
 // Where Pillow refuses an image as a decompression bomb.
 constexpr int64_t kDefaultMaxPixels = 178956970;
 
+// Encoders write about ten scans, and libjpeg's tools at most a hundred.
+constexpr int kMaxScans = 256;
+// The blocks of all scans together. libjpeg's usual scans of the largest image have 59 million.
+constexpr int64_t kMaxBlocks = int64_t{1} << 26;
+
 // A Huffman table as a file holds it.
 struct Code {
   uint8_t counts[16];  // of the codes of each length

@@ -6,10 +6,6 @@ namespace {
 
 using daliforge::DivideUp, daliforge::Max;
 
-// Encoders write about ten scans, and libjpeg's tools at most a hundred.
-constexpr int kMaxScans = 256;
-// The blocks of all scans together. libjpeg's usual scans of the largest image have 59 million.
-constexpr int64_t kMaxBlocks = int64_t{1} << 26;
 // Arithmetic and lossless coding take longer, and cannot pass over empty blocks.
 constexpr int kCostOfOtherCodings = 4;
 

@@ -59,6 +59,7 @@ class Markers {
     return kEndOfFile;
   }
 
+  void SkipTo(const uint8_t *at) { at_ = at; }
   File rest() const { return {at_, end_ - at_}; }
 
  private:

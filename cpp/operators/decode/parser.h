@@ -31,6 +31,9 @@ class Parser {
   // Reads on to the next scan. Returns null, or why there is none.
   const char *Next(Scan &scan);
 
+  // Saves searching a scan's bits again for the marker that follows them.
+  void SkipTo(const uint8_t *marker) { markers_.SkipTo(marker); }
+
   bool is_progressive() const { return is_progressive_; }
   bool is_at_end_marker() const { return marker_ == kEndOfImage; }
   bool IsYcbcr() const;

@@ -12,8 +12,8 @@ class GrowingBlock {
   DALIFORGE_INLINE explicit GrowingBlock(int16_t *column) : column_(column) {}
 
   DALIFORGE_INLINE void Read(const uint32_t *bits, const Pass &pass, uint32_t start) {
-    BitReader reader(bits, start & (kHasOnlyCorrections - 1));
-    pass.refines ? Refine(reader, pass, start & kHasCodes) : ReadFirstBits(reader, pass);
+    BitReader reader(bits, start & ~kHasOnlyCorrections);
+    pass.refines ? Refine(reader, pass, start < kHasOnlyCorrections) : ReadFirstBits(reader, pass);
   }
 
   // False if the block is damaged.
@@ -38,12 +38,6 @@ class GrowingBlock {
 #endif
   }
 
-  static DALIFORGE_INLINE Symbol SymbolAt(const Pass &pass, uint32_t window) {
-    const uint32_t entry = pass.quick[window >> (32 - Pass::kQuickBits)];
-    if (entry == 0) return pass.code.Find(window, Pass::kQuickBits + 1);
-    return {entry & 255, entry >> 12, entry >> 8 & 15};
-  }
-
   DALIFORGE_INLINE int16_t &At(int k) { return column_[k * kBlocksInGroup]; }
   DALIFORGE_INLINE void Set(int k, int value) {
     At(k) = value;
@@ -54,7 +48,7 @@ class GrowingBlock {
     const int last = pass.last, unit = 1 << pass.shift;
     for (int k = pass.first; k <= last; k++) {
       const uint32_t window = reader.Window();
-      const Symbol symbol = SymbolAt(pass, window);
+      const Symbol symbol = pass.table.SymbolAt(window);
       k += symbol.size || symbol.run == 15 ? symbol.run : kEndOfBlock;
       const uint32_t step = Step(symbol.length + symbol.size, 0, symbol.size);
       if (symbol.size && k <= last) Set(k, ValueOf(step, window) * unit);
@@ -70,7 +64,7 @@ class GrowingBlock {
     for (int k = pass.first; k <= last && (zeros < 16 || nonzero_ >> k); k++) {
       if (zeros < 0) {
         const uint32_t window = reader.Window();
-        const Symbol symbol = SymbolAt(pass, window);
+        const Symbol symbol = pass.table.SymbolAt(window);
         const bool ends = !symbol.size && symbol.run < 15;
         zeros = ends ? kToTheEnd : symbol.run;
         value = !symbol.size ? 0 : window << symbol.length >> 31 ? unit : -unit;

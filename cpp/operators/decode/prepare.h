@@ -2,7 +2,7 @@
 // says all that either device needs to decode a crop, or any part of that crop.
 #pragma once
 
-#include "decode/canonical.h"
+#include "decode/pass.h"
 
 namespace daliforge_ops::jpeg {
 
@@ -16,19 +16,6 @@ struct Area {
 
   DALIFORGE_INLINE int blocks() const { return across * down; }
 };
-
-// A scan's share of one component's AC coefficients.
-struct Pass {
-  static constexpr int kQuickBits = 8;
-
-  uint8_t first, last, shift, refines;  // as in Scan
-  uint16_t quick[1 << kQuickBits];      // a symbol << 8 | its length, or 0 if its code is longer
-  Canonical code;
-};
-
-// A block's start in a pass is its first bit and one of these, or 0 if it has no bits there.
-constexpr uint32_t kHasCodes = 1u << 31;
-constexpr uint32_t kHasOnlyCorrections = 1u << 30;  // An earlier block's end of band covers it.
 
 // What the host's walk recorded for one component of a file that has passes.
 struct Record {

@@ -1,30 +1,32 @@
 #include "decode/record.h"
 
-#include <memory>
-#include <vector>
+#include <algorithm>
 
-#include "common/vectors.h"
+#include "decode/ac_walks.h"
+#include "decode/dc_walks.h"
 #include "decode/unstuff.h"
-#include "decode/walks.h"
 
 namespace daliforge_ops::jpeg {
-namespace {
 
-void Describe(const Scan &scan, const Code &code, const Moves &moves, Pass &pass) {
-  pass.first = Max(scan.first, 1);
-  pass.last = scan.last;
-  pass.shift = scan.shift;
-  pass.refines = scan.refines;
-  pass.code = moves.code();
-  uint16_t *next = pass.quick;
-  const uint8_t *symbol = code.symbols;
-  for (int length = 1; length <= Pass::kQuickBits; length++) {
-    for (int i = 0; i < code.counts[length - 1]; i++) {
-      next = std::fill_n(next, 1 << (Pass::kQuickBits - length), *symbol++ << 8 | length);
+using daliforge::DivideUp, daliforge::Max, daliforge::Min;
+
+void Table::Build(const Code &from, int widest) {
+  code.SetLengths(from);
+  std::copy_n(from.symbols, 256, code.symbols);
+  Entry *next = quick;
+  const uint8_t *symbol = from.symbols;
+  for (int length = 1; length <= kQuickBits; length++) {
+    for (int i = 0; i < from.counts[length - 1]; i++, symbol++) {
+      const int run = *symbol >> 4, size = *symbol & 15;
+      const int reach = size && size <= widest && run < 15 ? 1 << run : *symbol ? kUnusual : 0;
+      const Entry entry{int16_t(reach), uint8_t(length + size), *symbol};
+      next = std::fill_n(next, 1 << (kQuickBits - length), entry);
     }
   }
-  std::fill(next, std::end(pass.quick), 0);
+  std::fill(next, std::end(quick), Entry{kUnusual, 0, 0});
 }
+
+namespace {
 
 // Calls take(place in the area, place in the scan) for each of a member's blocks in the area.
 template <class Take>
@@ -46,7 +48,6 @@ void ForEachBlock(const Scan &scan, int member, Area area, const Take &take) {
   }
 }
 
-template <bool kDeposits>
 class Recorder {
  public:
   explicit Recorder(Prepared &prepared)
@@ -55,112 +56,116 @@ class Recorder {
   uint32_t Run(File file) {
     const Header &header = prepared_.header;
     for (int c = 0; c < header.components; c++) {
-      const Record &record = prepared_.records[c];
-      std::fill_n(prepared_.Writable<uint16_t>(record.dc_at), record.area.blocks(), 0);
+      std::fill_n(DcOf(c), prepared_.records[c].area.blocks(), 0);
     }
     prepared_.complete = !header.breaks_off;
     Header again{};
     Parser parser(file, again);
     Scan scan;
-    for (int i = 0; i < header.scans && !parser.Next(scan); i++) Add(scan);
-    return bounds_[0];
+    for (int i = 0; i < header.scans && !parser.Next(scan); i++) {
+      std::vector<uint32_t> bounds(MostBounds(scan.segments, scan.bits.size), end_bit_);
+      const Framing framing = Unstuff(scan.bits, scan.segments, bytes_, bounds.data());
+      bounds.resize(framing.segments + 1);
+      end_bit_ = bounds.back();
+      prepared_.complete &= framing.marker != kEndOfFile;
+      if (framing.marker != kEndOfFile) parser.SkipTo(framing.rest.data - 2);
+      scan.first == 0 ? RecordDcScan(scan, bounds) : AddAcScan(scan, std::move(bounds));
+    }
+    RecordAcScans();
+    return end_bit_;
   }
 
  private:
-  void Add(const Scan &scan) {
-    bounds_.resize(MostBounds(scan.segments, scan.bits.size));
-    const Framing framing = Unstuff(scan.bits, scan.segments, bytes_, bounds_.data());
-    if (framing.marker == kEndOfFile) prepared_.complete = false;
+  uint16_t *DcOf(int c) { return prepared_.Writable<uint16_t>(prepared_.records[c].dc_at); }
+  uint32_t *StartsOf(int c) { return prepared_.Writable<uint32_t>(prepared_.records[c].starts_at); }
 
+  // Up to the end of the last row that the crop needs.
+  size_t BlocksToWalk(const Scan &scan) const {
     int rows = 0;
     for (int i = 0; i < scan.members; i++) {
       const Area area = prepared_.records[scan.member[i].component].area;
       rows = Max(rows, DivideUp(area.top + area.down, scan.member[i].down));
-      BuildMoves(scan, i);
     }
-    const size_t blocks = size_t(rows) * scan.mcus_across * scan.blocks_in_mcu;
+    return size_t(rows) * scan.mcus_across * scan.blocks_in_mcu;
+  }
+
+  const Pass *AddPass(const Scan &scan, const Scan::Member &member) {
+    const int c = member.component;
+    Pass &pass = prepared_.Writable<Pass>(prepared_.records[c].passes_at)[passes_[c]++];
+    pass.first = Max(scan.first, 1);
+    pass.last = scan.last;
+    pass.shift = scan.shift;
+    pass.refines = scan.refines;
+    pass.table.Build(member.codes[1], pass.Widest());
+    return &pass;
+  }
+
+  // A sequential scan is one of these too, and is its components' only pass.
+  void RecordDcScan(const Scan &scan, const std::vector<uint32_t> &bounds) {
+    const bool is_sequential = scan.last > 0;
+    Table tables[3];
+    const Pass *passes[3] = {};
+    for (int i = 0; i < scan.members && !scan.refines; i++) {
+      tables[i].Build(scan.member[i].codes[0], 15);
+      if (is_sequential) passes[i] = AddPass(scan, scan.member[i]);
+    }
+    const size_t blocks = BlocksToWalk(scan);
     const size_t in_segment = size_t(scan.mcus_in_segment) * scan.blocks_in_mcu;
-    if (scan.first == 0) levels_.assign(blocks, 0);
-    if (scan.last > 0) starts_.assign(blocks, 0);
-    if (scan.first > 0) masks_[scan.member[0].component].resize(blocks);
-    for (int i = 0; i < framing.segments && i * in_segment < blocks; i++) {
-      const Place place(bytes_, bounds_[i], bounds_[i + 1]);
-      if (!Walk(scan, place, i * in_segment, Min((i + 1) * in_segment, blocks))) {
-        prepared_.complete = false;
+    std::vector<uint16_t> levels(blocks);
+    std::vector<uint32_t> starts(is_sequential ? blocks : 0);
+    const auto walk = [&] {
+      for (size_t i = 0; i + 1 < bounds.size() && i * in_segment < blocks; i++) {
+        const Segment segment{bytes_, bounds[i], bounds[i + 1]};
+        const size_t first = i * in_segment, end = Min(first + in_segment, blocks);
+        prepared_.complete &= scan.refines ? WalkDcRefinements(segment, first, end, levels.data())
+                                           : WalkDc(segment, scan, tables, passes, first, end,
+                                                    levels.data(), starts.data());
+      }
+    };
+    WithBestIsa([&](auto isa) { isa.Apart(walk); });
+    for (int i = 0; i < scan.members; i++) {
+      const int c = scan.member[i].component, shift = scan.shift;
+      const Area area = prepared_.records[c].area;
+      uint16_t *const dc = DcOf(c);
+      ForEachBlock(scan, i, area, [&](int to, size_t from) { dc[to] |= levels[from] << shift; });
+      if (!is_sequential) continue;
+      ForEachBlock(scan, i, area, [&](int to, size_t from) { StartsOf(c)[to] = starts[from]; });
+    }
+  }
+
+  void AddAcScan(const Scan &scan, std::vector<uint32_t> bounds) {
+    const int c = scan.member[0].component;
+    blocks_across_[c] = scan.mcus_across;
+    ac_scans_.push_back({AddPass(scan, scan.member[0]),
+                         c,
+                         BlocksToWalk(scan),
+                         size_t(scan.mcus_in_segment),
+                         std::move(bounds),
+                         {}});
+  }
+
+  void RecordAcScans() {
+    prepared_.complete &= WalkAcScans(bytes_, ac_scans_);
+    uint32_t *next[] = {StartsOf(0), StartsOf(1), StartsOf(2)};
+    for (const AcScan &scan : ac_scans_) {
+      const int c = scan.component;
+      const Area area = prepared_.records[c].area;
+      for (int y = area.top; y < area.top + area.down; y++) {
+        next[c] =
+            std::copy_n(&scan.starts[y * blocks_across_[c] + area.left], area.across, next[c]);
       }
     }
-    for (int i = 0; i < scan.members; i++) Keep(scan, i);
-    bounds_[0] = bounds_[framing.segments];
-  }
-
-  void BuildMoves(const Scan &scan, int member) {
-    const Code(&codes)[2] = scan.member[member].codes;
-    if (scan.first == 0 && !scan.refines) moves_[member][0].Build(codes[0], Coding::kDc, 0);
-    if (scan.last == 0) return;
-    const Coding progressive = scan.refines ? Coding::kRefining : Coding::kFirst;
-    moves_[member][1].Build(codes[1], scan.first ? progressive : Coding::kSequential, scan.shift);
-  }
-
-  bool Walk(const Scan &scan, Place place, size_t first, size_t end) {
-    if (scan.first == 0) {
-      return scan.refines ? WalkDcRefinements(place, first, end, levels_.data())
-                          : WalkDc(place, scan, moves_, first, end, levels_.data(), starts_.data());
-    }
-    uint64_t *const masks = masks_[scan.member[0].component].data();
-    if (!scan.refines) {
-      return WalkFirstBits(place, scan, moves_[0][1], first, end, masks, starts_.data());
-    }
-    return WalkRefinements<kDeposits>(place, scan, moves_[0][1], first, end, masks, starts_.data());
-  }
-
-  // Moves what the crop needs of a member to its record.
-  void Keep(const Scan &scan, int member) {
-    const int c = scan.member[member].component;
-    const Record &record = prepared_.records[c];
-    if (scan.first == 0) {
-      uint16_t *const dc = prepared_.Writable<uint16_t>(record.dc_at);
-      ForEachBlock(scan, member, record.area,
-                   [&](int to, size_t from) { dc[to] |= levels_[from] << scan.shift; });
-    }
-    if (scan.last == 0) return;
-    const size_t pass = passes_[c]++;
-    Describe(scan, scan.member[member].codes[1], moves_[member][1],
-             prepared_.Writable<Pass>(record.passes_at)[pass]);
-    uint32_t *const starts =
-        prepared_.Writable<uint32_t>(record.starts_at) + pass * record.area.blocks();
-    ForEachBlock(scan, member, record.area,
-                 [&](int to, size_t from) { starts[to] = starts_[from]; });
   }
 
   Prepared &prepared_;
   uint8_t *const bytes_;
-  int passes_[3] = {};
-  std::vector<uint64_t> masks_[3];
-  // These are the current scan's, in its order.
-  std::vector<uint32_t> bounds_{0}, starts_;
-  std::vector<uint16_t> levels_;
-  Moves moves_[3][2];
+  uint32_t end_bit_ = 0;
+  int passes_[3] = {}, blocks_across_[3] = {};
+  std::vector<AcScan> ac_scans_;
 };
-
-#if defined(__x86_64__)
-template <bool kDeposits>
-__attribute__((target("avx2,bmi,bmi2,popcnt"),
-               flatten)) uint32_t RecordWithBmi(File file, Prepared &prepared) {
-  return Recorder<kDeposits>(prepared).Run(file);
-}
-#endif
 
 }  // namespace
 
-uint32_t RecordScans(File file, Prepared &prepared) {
-#if defined(__x86_64__)
-  if (cpu::UsesAvx2() && __builtin_cpu_supports("bmi2")) {
-    // Before Zen 3, AMD's processors take up to hundreds of cycles to deposit bits.
-    const bool is_slow = __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h");
-    return is_slow ? RecordWithBmi<false>(file, prepared) : RecordWithBmi<true>(file, prepared);
-  }
-#endif
-  return Recorder<false>(prepared).Run(file);
-}
+uint32_t RecordScans(File file, Prepared &prepared) { return Recorder(prepared).Run(file); }
 
 }  // namespace daliforge_ops::jpeg
