@@ -1,8 +1,8 @@
-// Decodes random corruptions of some files on the host, for the sanitizers to watch.
+// Runs the decoder on the host, for the sanitizers to watch.
 //
-//   fuzz SEED ROUNDS FILE...
-//
-// It also checks that a crop of a corrupt file is that part of its whole image.
+//   PROGRAM fuzz SEED ROUNDS FILE...   decodes random corruptions of the files, and checks that a
+//                                      crop of each is that part of its whole image
+//   PROGRAM parts FILE...              decodes the files as one batch, as a GPU would
 #include <cstdio>
 #include <cstring>
 #include <fstream>
@@ -10,15 +10,20 @@
 
 #include "common/image_header.h"
 #include "decode/job.h"
-
-using namespace daliforge_ops::jpeg;
-using Bytes = std::vector<uint8_t>;
+#include "parts.h"
 
 static std::mt19937 generator;
 static int Below(size_t count) { return generator() % count; }
 
+// Half of the places are shortly after a marker, or a stuffed byte.
+static int PlaceIn(const Bytes &file) {
+  const int any = Below(Below(2) ? file.size() : Min<size_t>(file.size(), 700));
+  const size_t near = std::find(file.begin() + any, file.end(), 0xFF) - file.begin() + Below(14);
+  return Below(2) && near < file.size() ? near : any;
+}
+
 static void Corrupt(Bytes &file) {
-  const int at = Below(Below(2) ? file.size() : Min<size_t>(file.size(), 700));
+  const int at = PlaceIn(file);
   const int length = Below(Min<size_t>(file.size() - at, 400));
   const uint8_t special[] = {0, 1, 0x11, 0x22, 0x41, 0xFF, 0xD0, 0xD1, 0xD9, 0xDA, 0xC4};
   const auto place = file.begin() + at;
@@ -35,6 +40,16 @@ static void Corrupt(Bytes &file) {
       return void(*place = generator());
     default:
       *place ^= 1 << Below(8);
+  }
+}
+
+// A large image takes a hundred times as long as a small one, so it is chosen less often.
+static const Bytes &Choose(const std::vector<Bytes> &files) {
+  for (;;) {
+    const Bytes &file = files[Below(files.size())];
+    Header header;
+    ReadHeader({file.data(), int64_t(file.size())}, header);
+    if (Below(header.width * header.height + 1) < 10000) return file;
   }
 }
 
@@ -56,32 +71,36 @@ static void ReadAsEachFormat(Bytes file) {
 }
 
 int main(int count, char **arguments) {
-  generator.seed(std::stoul(arguments[1]));
+  const bool fuzzes = !std::strcmp(arguments[1], "fuzz");
   std::vector<Bytes> originals;
-  for (int i = 3; i < count; i++) {
+  for (int i = fuzzes ? 4 : 2; i < count; i++) {
     std::ifstream stream(arguments[i], std::ios::binary);
     originals.emplace_back(std::istreambuf_iterator<char>(stream),
                            std::istreambuf_iterator<char>());
   }
-  long refused = 0, flagged = 0, sound = 0, intact = 0;
-  for (long round = 0; round < std::stol(arguments[2]); round++) {
-    Bytes changed = originals[Below(originals.size())];
+  if (!fuzzes) return !DecodesInParts(originals);
+  generator.seed(std::stoul(arguments[2]));
+  long refused = 0, flagged = 0, sound = 0, intact = 0, with_passes = 0;
+  for (long round = 0; round < std::stol(arguments[3]); round++) {
+    Bytes changed = Choose(originals);
     for (int changes = 1 + Below(3); changes; changes--) Corrupt(changed);
     const Bytes exact = changed;  // With no spare capacity to hide a read past its end.
     const File file{exact.data(), int64_t(exact.size())};
     ReadAsEachFormat(exact);
-    ReasonToRefuse(file);
+    const bool is_refused = ReasonToRefuse(file);
     Header header;
     if (ReadHeader(file, header) || int64_t{header.width} * header.height > 1 << 20) {
       refused++;
       continue;
     }
+    if (is_refused) return std::printf("round %ld: a refused file is taken\n", round), 1;
     const int top = Below(header.height), left = Below(header.width);
     const Crop crop{top, left, 1 + Below(header.height - top), 1 + Below(header.width - left)};
     uint8_t damaged, part_damaged;
     const Bytes whole = Decoded(file, header, {0, 0, header.height, header.width}, damaged);
     const Bytes part = Decoded(file, header, crop, part_damaged);
     (damaged ? flagged : sound)++;
+    with_passes += header.has_passes;
     intact += IsScanIntact(file, header);
     for (int y = 0; y < crop.height; y++) {
       const uint8_t *row = &whole[3 * ((top + y) * header.width + left)];
@@ -90,5 +109,6 @@ int main(int count, char **arguments) {
       }
     }
   }
-  std::printf("%ld refused, %ld flagged, %ld sound, %ld intact\n", refused, flagged, sound, intact);
+  std::printf("%ld refused, %ld flagged, %ld sound, %ld intact, %ld with passes\n", refused,
+              flagged, sound, intact, with_passes);
 }

@@ -56,13 +56,14 @@ class Progress {
 
 const char *SurveyScans(Parser &parser, Scan &scan, Header &header) {
   Progress progress;
-  if (!progress.Add(scan)) return "its scans are out of order";
   do {
+    // libjpeg only warns of this, so other decoders can make something of the file.
+    if (!progress.Add(scan)) return "its scans are out of order";
     header.scans++;
     for (int i = 0; i < scan.members; i++) {
       header.component[scan.member[i].component].passes += scan.last > 0;
     }
-  } while (!parser.Next(scan) && progress.Add(scan));
+  } while (!parser.Next(scan));
   header.breaks_off = !parser.is_at_end_marker();
   for (int c = 0; c < header.components && !header.breaks_off; c++) {
     if (progress.IsSmoothed(c)) return "its scans stop before its lowest frequencies are complete";

@@ -80,7 +80,7 @@ def test_a_corrupted_file_is_flagged_or_gives_pillows_bytes():
             changed = bytearray(file)
             at = random.integers(file.index(b"\xff\xda") + 14, len(file))
             changed[at] ^= 1 << random.integers(8)
-            if not _operators.prepare([changed])[-1][0]:  # Its scans now stop early.
+            if not _operators.prepare([changed])[-1][0]:  # Its script is no longer valid.
                 continue
             (image,), (flag,) = decode([changed], flag_damaged=True)
             outcomes.append(int(flag))

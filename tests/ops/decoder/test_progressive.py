@@ -54,17 +54,15 @@ def test_a_prepared_file_gives_any_crop():
     assert_same(to_host(images), [pillows(PLAIN)[19:28, 21:46]])
 
 
-def test_a_file_that_pillow_smooths_is_left_to_other_decoders():
-    early = PLAIN[: PLAIN.rindex(b"\xff\xc4")] + PLAIN[-2:]
-    with pytest.raises(ValueError, match="its scans stop before"):
-        decode([early], flag_damaged=True)
-    assert not _operators.prepare([early])[-1][0]
-
-
-def test_a_file_that_lost_a_scan_is_flagged():
+def test_scans_that_stop_early_or_are_out_of_order_are_left_to_other_decoders():
     starts = [at for at in range(len(PLAIN)) if PLAIN.startswith(b"\xff\xda", at)]
-    _, flags = decode([PLAIN[: starts[4]] + PLAIN[starts[5] :]], flag_damaged=True)
-    assert flags.tolist() == [1]
+    for file, reason in [
+        (PLAIN[: starts[-1]] + PLAIN[-2:], "its scans stop before"),
+        (PLAIN[: starts[4]] + PLAIN[starts[5] :], "its scans are out of order"),
+    ]:
+        with pytest.raises(ValueError, match=reason):
+            decode([file], flag_damaged=True)
+        assert not _operators.prepare([file])[-1][0]
 
 
 def test_256_scans_are_taken():
