@@ -2,8 +2,9 @@
 
 python benchmarks/decode.py FOLDER [--batch-size N]
 
-It needs PyTorch. Kernel times come from its profiler, and leave out the host's work and the upload.
-Working memory includes the uploaded scans, and is given in multiples of the decoded batch.
+It needs PyTorch. `rate` comes from its profiler's kernel times, and `rate_with_host` from the clock.
+Working memory includes the uploaded scans, and is given in MiB and in multiples of the decoded batch.
+The files are also measured after Pillow has saved them as progressive ones, at quality 85.
 """
 
 import argparse
@@ -43,7 +44,11 @@ def measure(files, batch_size):
     endless = itertools.cycle(files)
     count = max(FEWEST_BATCHES, math.ceil(len(files) / batch_size))
     batches = [list(itertools.islice(endless, batch_size)) for _ in range(count)]
-    working = max(map(working_memory, batches))
+    working, mib = max(map(working_memory, batches))
+    start = time.perf_counter()
+    for batch in batches:
+        daliforge_ops.decode(batch, device=GPU)
+    with_host = count * batch_size / (time.perf_counter() - start)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for batch in batches:
             daliforge_ops.decode(batch, device=GPU)
@@ -53,13 +58,27 @@ def measure(files, batch_size):
         if (name := re.search(r"(?<=jpeg::)\w+(?=Kernel)|^Memset", event.key))
     }
     rate = batch_size / sum(milliseconds.values()) * 1e3
-    return {"batch": batch_size, "rate": rate, "ms": milliseconds, "working_memory": working}
+    return {
+        "batch": batch_size,
+        "rate": rate,
+        "rate_with_host": with_host,
+        "ms": milliseconds,
+        "working_memory": working,
+        "working_mib": mib,
+    }
 
 
 def working_memory(batch):
     torch.cuda.reset_peak_memory_stats()
     decoded = sum(image.numel() for image in daliforge_ops.decode(batch, device=GPU))
-    return torch.cuda.max_memory_allocated() / decoded - 1
+    working = torch.cuda.max_memory_allocated() - decoded
+    return working / decoded, working / 2**20
+
+
+def progressive(file):
+    saved = io.BytesIO()
+    Image.open(io.BytesIO(file)).save(saved, "JPEG", quality=85, progressive=True)
+    return saved.getvalue()
 
 
 def twelve_megapixels(file):
@@ -76,11 +95,15 @@ if __name__ == "__main__":
     options = parser.parse_args()
     paths = [p for p in sorted(options.folder.rglob("*")) if p.suffix.lower() in (".jpg", ".jpeg")]
     contents = [path.read_bytes() for path in paths]
+    again = [progressive(file) for file in contents]
+    large = [twelve_megapixels(file) for file in contents[:4]]
     result = {
         "format": 1,
         "device": torch.cuda.get_device_name(),
         **compare(contents),
         "batches": [measure(contents, times * options.batch_size) for times in (1, 2, 10)],
-        "twelve_megapixels": measure([twelve_megapixels(file) for file in contents[:4]], 16),
+        "twelve_megapixels": measure(large, 16),
+        "twelve_megapixels_in_parts": measure(large, 64),
+        "progressive": compare(again) | measure(again, options.batch_size),
     }
     print(json.dumps(result))

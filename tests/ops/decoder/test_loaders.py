@@ -11,6 +11,7 @@ from jpegs import noise, saved
 from scans import with_many_scans
 from torchvision import datasets, transforms
 
+import daliforge_ops
 from daliforge_ops.data import DataLoader
 from daliforge_ops.loading.pipeline import graph
 from daliforge_ops.loading.pipeline.tuning import choose_tuning
@@ -98,6 +99,35 @@ def test_a_jpeg_with_too_many_scans_is_corrupt(tmp_path, decoder, mode):
     file = with_many_scans(saved(noise(60, 80).convert(mode), progressive=True), 257)
     with pytest.raises(CorruptImageError, match=r"01/image\.jpg.*more than 256 scans"):
         list(create_loader(folder_of(tmp_path, [SOUND, file]), 16, 2, **decoder))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_the_deferred_mode_does_not_give_pillow_too_many_scans(tmp_path, mode):
+    file = with_many_scans(saved(noise(60, 80).convert(mode), progressive=True), 257)
+    dataset = datasets.ImageFolder(folder_of(tmp_path, [file]), transforms.ToTensor())
+    with pytest.raises(OSError, match=r"00/image\.jpg.*more than 256 scans"):
+        list(DataLoader(dataset, mode="deferred", device=DEVICE))
+
+
+@pytest.mark.gpu
+def test_large_photographs_run_in_parts_of_bounded_memory(tmp_path):
+    images = [noise(300, 400, seed, 40).resize((4000, 3000)) for seed in range(3)]
+    files = [saved(one, subsampling=0, progressive=i == 1) for i, one in enumerate(images)] * 8
+    steps = transforms.Compose([transforms.Resize((48, 64)), transforms.PILToTensor()])
+    dataset = datasets.ImageFolder(folder_of(tmp_path, files), steps)
+
+    def with_peak(work):
+        torch.cuda.reset_peak_memory_stats()
+        return work(), torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+
+    decoded, peak = with_peak(lambda: daliforge_ops.decode(files, device=DEVICE))
+    assert peak < 420 << 20
+    expected = [torch.tensor(jpegs.pillows(file), device=DEVICE) for file in files[:3]]
+    assert all(map(torch.equal, decoded, expected * 8))
+    loader = DataLoader(dataset, len(files), mode="deferred", device=DEVICE)
+    ((batch, _),), peak = with_peak(lambda: list(loader))
+    assert peak < 420 << 20
+    assert torch.equal(batch.cpu(), torch.stack([dataset[i][0] for i in range(3)] * 8))
 
 
 def test_training_names_a_file_that_lacks_blocks_whatever_the_crop(tmp_path, caplog):
