@@ -2,9 +2,9 @@
 
 python benchmarks/decode.py FOLDER [--batch-size N]
 
-It needs PyTorch. `rate` comes from its profiler's kernel times, and `rate_with_host` from the clock.
-Working memory includes the uploaded scans, and is given in MiB and in multiples of the decoded batch.
-The files are also measured after Pillow has saved them as progressive ones, at quality 85.
+It needs PyTorch. `rate` comes from its profiler's kernel times, and `rate_with_host` from the
+clock. Working memory includes the uploaded scans, and is given in MiB and in decoded batches. The
+files are also measured after Pillow has saved them as progressive ones, at quality 85.
 """
 
 import argparse
