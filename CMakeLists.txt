@@ -6,10 +6,13 @@ find_package(Daliforge CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS cpp/operators/*/*.cc cpp/operators/*/*.cu)
 file(GLOB raw CONFIGURE_DEPENDS cpp/operators/*/plugin.cc)
 list(REMOVE_ITEM sources ${raw})
-daliforge_add_operators(${sources} PLUGIN ${raw} MODULE cpp/operators/module.cc)
+find_library(WEBP webpdecoder REQUIRED)
+find_package(zlib-ng CONFIG REQUIRED)  # Its folder of headers has libwebp's too.
+daliforge_add_operators(${sources} PLUGIN ${raw} MODULE cpp/operators/module.cc
+                        LINK ${WEBP} zlib-ng::zlib)
 target_include_directories(operators PUBLIC cpp/operators)
 
 # Every function that passes AVX vectors by value is inlined.
 target_compile_options(operators PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>")
-# Only glue is in the module, and it compiles in little over half the time at this level.
-set_property(SOURCE cpp/operators/module.cc APPEND PROPERTY COMPILE_OPTIONS -O1)
+# These are only glue, which compiles in little over half the time at this level.
+set_property(SOURCE cpp/operators/module.cc ${raw} APPEND PROPERTY COMPILE_OPTIONS -O1)

@@ -37,8 +37,8 @@ UNTUNED = choose_tuning(gpu_decoding=DEVICE.type == "cuda")
 # Threads, prefetch depth, hardware decoder's load, pipelines, and decoder.
 OUR_SETTINGS = [
     UNTUNED,
-    Tuning(8, 3, 1.0, 1, "daliforge"),
-    Tuning(5, 2, 1.0, 3, "daliforge"),
+    dataclasses.replace(UNTUNED, pipelines=1),
+    dataclasses.replace(UNTUNED, pipelines=3),
     Tuning(8, 2, 1.0, 2, "dali"),
 ]
 STOCK_SETTINGS = [

@@ -22,6 +22,7 @@ from daliforge.support.files import ensure_folder, is_complete, key_of, locked, 
 from daliforge.support.paths import cache_root
 from daliforge.toolchain import conda
 from daliforge.toolchain.cuda import pinned_toolkit
+from daliforge.toolchain.libraries import provide_libraries
 from daliforge.toolchain.resolve import resolve
 from daliforge.toolchain.rocm import pinned_rocm
 
@@ -267,7 +268,13 @@ class Builds:
             flags += ' -Wall -Wextra -Werror -DDALIFORGE_PACKAGE="daliforge_ops" -Wl,-z,lazy'
             found = shlex.split(self.env("pybind11").run("-m", "pybind11", "--includes").stdout)
             includes = [flag.replace("-I", "-isystem", 1) for flag in found]
-            run(*compiler, *flags.split(), *includes, "all.cc", "-o_native.so", cwd=folder)
+            project = load_project(ROOT)
+            prefix = provide_libraries(
+                project.settings.libraries, Lock(project.lock_path, True), "x86_64"
+            )
+            links = [f"-isystem{prefix}/include", f"-Wl,-rpath,{prefix}/lib"]
+            links += [prefix / f"lib/lib{name}.so" for name in ("webpdecoder", "z-ng")]
+            run(*compiler, *flags.split(), *includes, "all.cc", *links, "-o_native.so", cwd=folder)
 
         names = (f"-print-file-name={name}.so" for name in ("libasan", "libstdc++", "libubsan"))
         return {

@@ -58,9 +58,9 @@ def oldest_libraries(builds):
 def sanitizers(builds):
     tests = [OPS / f"operators/test_{name}.py" for name in ("extremes", "refusals")]
     options = ("-p", "sanitized", "--capture=no", "-m", "not gpu")
-    return in_env(
-        builds.ops_env(TARGETS[-1]), *options, *tests, *ARRAYS, **builds.sanitized_module()
-    )
+    env = builds.ops_env(TARGETS[-1], "hypothesis", "pillow")
+    formats = OPS / "decoder/test_formats.py"
+    return in_env(env, *options, *tests, formats, *ARRAYS, **builds.sanitized_module())
 
 
 def kit(platform, builds):

@@ -1,14 +1,15 @@
-// The Python module: the kit's functions, the readers' limits, the DataLoader's replay, and a
+// The Python module: the kit's functions, the loaders' reader, the DataLoader's replay, and a
 // recipe's draws as plain Python values, for comparing them with timm's.
 #include <daliforge/module.h>
 
 #include "augment/recipe.h"
+#include "common/calls.h"
 #include "common/clips.h"
 #include "common/image_header.h"
 #include "common/vectors.h"
 #include "decode/header.h"
+#include "load/bindings.h"
 #include "mix/recipe.h"
-#include "read_images/extent.h"
 #include "replay/job.h"
 #include "resize/recipe.h"
 
@@ -86,28 +87,17 @@ py::list Draws(const std::string &name, const py::dict &constants, int64_t seed,
 // On a GPU, the work is only queued. The caller keeps the result, and all else, until it is done.
 std::vector<py::object> Replay(py::handle place, py::handle nodes, int64_t count, int64_t files,
                                int64_t tables, int64_t damaged, std::vector<int64_t> addresses) {
-  using namespace daliforge::detail;
-  const auto bytes = [](int64_t address) { return static_cast<uint8_t *>(Pointer(address)); };
-  const replay::Program program{{static_cast<replay::Node *>(Pointer(AddressOf(nodes))), count},
-                                bytes(files),
-                                bytes(tables),
-                                bytes(damaged),
-                                std::move(addresses)};
-  const auto run = [&](auto &device) {
-    const py::gil_scoped_release unlocked;
-    replay::Run(program, device);
-  };
-  const int device = place.attr("device").cast<int>();
-  if (device < 0) return run(HostThreads::Shared()), std::vector<py::object>();
-  CallersGpu gpu(place, device);
-  run(gpu);
-  return gpu.in_use;
+  auto *listed = reinterpret_cast<replay::Node *>(daliforge::detail::AddressOf(nodes));
+  const replay::Program program{
+      {listed, count}, BytesAt(files), BytesAt(tables), BytesAt(damaged), std::move(addresses)};
+  return RunAt(place, [&](auto &device) { replay::Run(program, device); });
 }
 
 }  // namespace
 
 PYBIND11_MODULE(_native, m) {
   daliforge::BindOperators(m);
+  load::BindReader(m);
   m.def("draws", Draws);
   m.def("replay", Replay);
   m.def("is_decodable", [](std::string_view file, int width, int height) {
@@ -119,7 +109,9 @@ PYBIND11_MODULE(_native, m) {
     const ImageHeader header = ReadImageHeader(file);
     return py::make_tuple(header.height, header.width);
   });
-  m.attr("MAX_BYTES") = kMaxEncodedBytes;
+  m.def("jpeg_header_length",
+        [](std::string_view file) { return ReadImageHeader(file).pixels_at; });
+  m.attr("MAX_BYTES") = load::kMaxEncodedBytes;
   m.attr("MAX_PIXELS") = jpeg::kDefaultMaxPixels;
   m.attr("MAX_SIDE") = kMaxSide;
   m.attr("USES_AVX2") = cpu::UsesAvx2();

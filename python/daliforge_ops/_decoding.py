@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ._operators import fn as _native
@@ -23,28 +22,25 @@ class Prepared(NamedTuple):
         """The images and the flags of damaged files."""
         return _native.decode(self.prepared, prepared=True, device=device, **options)
 
-    def fill_in(self, images: Any, decode: Callable[..., Any], *nodes: Any) -> Any:
-        """Puts `decode(files, *nodes)`, of the files that were not taken, in their places."""
+    def fill_in(self, images: Any) -> Any:
+        """Puts what DALI's decoder makes of the files that were not taken in their places."""
         from nvidia import dali
 
         branch = dali.fn._conditional
-        others = [branch.split(node, predicate=self.taken)[1] for node in (self.files, *nodes)]
+        others = with_dali(branch.split(self.files, predicate=self.taken)[1])
         ours = branch.split(images, predicate=self.taken)[0]
-        return branch.merge(ours, decode(*others), predicate=self.taken)
+        others = others.gpu() if images.device == "gpu" else others
+        return branch.merge(ours, others, predicate=self.taken)
 
 
 def prepare(files: Any, max_pixels: Any) -> Prepared:
     prepared = Prepared(files, *_native.prepare(files, max_pixels=max_pixels))
-    require_branching()
-    return prepared
-
-
-def require_branching() -> None:
     if not dali_can_branch():
         raise RuntimeError(
             "daliforge's decoder needs DALI 1.34 or later in a pipeline. "
             "Use DALI's own decoder with this release."
         )
+    return prepared
 
 
 def dali_can_branch() -> bool:

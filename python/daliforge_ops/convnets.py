@@ -15,13 +15,14 @@ from torchvision.datasets.folder import IMG_EXTENSIONS, find_classes, make_datas
 from . import _options
 from .loading.batches.loader import Loader
 from .loading.batches.options import has_dali
-from .loading.batches.work import Batch, Work, mode_for
+from .loading.batches.work import Work, mode_for
 from .loading.datasets.classes import is_hidden, renumbered
 from .loading.datasets.samples import Samples, report_left_out
 from .loading.datasets.shards import shards_in
 from .loading.datasets.splits import open_split
 from .loading.errors import DatasetError, UnsupportedError
 from .loading.order.ranks import order_for
+from .loading.pipeline.outputs import Batch
 from .loading.pipeline.placement import place
 from .loading.pipeline.tuning import Tuning, choose_tuning
 from .loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD, Recipe

@@ -54,12 +54,7 @@ def decode(
     images, damaged = prepared.decode(
         device, max_pixels=max_pixels, flag_damaged=bool(flag_damaged), **dali
     )
-
-    def decode_others(files: DataNode) -> Any:
-        others = _decoding.with_dali(files)
-        return others.gpu() if images.device == "gpu" else others
-
-    merged = prepared.fill_in(images, decode_others)
+    merged = prepared.fill_in(images)
     return (merged, damaged) if flag_damaged else merged
 
 

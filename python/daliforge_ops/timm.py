@@ -15,12 +15,13 @@ import torch
 from ._runtime.kit.arguments import as_float
 from .loading.batches.loader import Loader
 from .loading.batches.options import has_dali
-from .loading.batches.work import Batch, Work, mode_for
+from .loading.batches.work import Work, mode_for
 from .loading.datasets.objects import ImageDataset, members_of, modes_of, source_of
 from .loading.datasets.samples import Samples, Source, are_classes
 from .loading.datasets.splits import open_split
 from .loading.errors import CorruptImageError, DatasetError, UnsupportedError
 from .loading.order.ranks import from_all_ranks, job_ranks, order_for
+from .loading.pipeline.outputs import Batch
 from .loading.pipeline.placement import place
 from .loading.pipeline.tuning import Tuning, choose_tuning
 from .loading.recipe.stages import IMAGENET_MEAN, IMAGENET_STD, Recipe

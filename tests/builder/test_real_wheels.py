@@ -176,4 +176,4 @@ def test_cold_builds_elsewhere_give_the_same_bytes(each_major, demo_wheelhouse, 
 def test_the_shim_exports_no_internal_operator(ops_env):
     script = "import daliforge_ops as ops; print(*vars(ops), *vars(ops.fn))"
     names = ops_env(TARGETS[-1]).run("-c", script).stdout.split()
-    assert "augment" in names and not {"draw_crop", "prepare"} & set(names)
+    assert "augment" in names and not {"prepare"} & set(names)

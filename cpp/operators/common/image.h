@@ -24,6 +24,8 @@ struct Size {
 struct Box {
   int top, left, bottom, right;
 
+  DALIFORGE_INLINE int height() const { return bottom - top; }
+  DALIFORGE_INLINE int width() const { return right - left; }
   DALIFORGE_INLINE bool Contains(int x, int y) const {
     return y >= top && y < bottom && x >= left && x < right;
   }

@@ -8,27 +8,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// A file's bytes, which read as zeros beyond its end.
-struct Bytes : std::string_view {
-  bool Has(size_t at, std::string_view text) const {
-    return at <= size() && substr(at, text.size()) == text;
-  }
-
-  uint64_t Number(uint64_t at, int bytes, bool big_endian) const {
-    uint64_t value = 0;
-    for (int i = 0; i < bytes; i++) {
-      const uint64_t from = at + (big_endian ? i : bytes - 1 - i);
-      value = value << 8 | (from < size() ? static_cast<uint8_t>((*this)[from]) : 0);
-    }
-    return value;
-  }
-
-  int64_t Big(size_t at, int bytes) const { return Number(at, bytes, true); }
-  int64_t Little(size_t at, int bytes) const { return Number(at, bytes, false); }
-};
-
 // Plain ones are 8-bit gray or three-channel files with Huffman coding.
-ImageHeader OfJpeg(Bytes file) {
+ImageHeader OfJpeg(FileBytes file) {
   constexpr int kBaseline = 0xC0, kProgressive = 0xC2, kLastFrame = 0xCF, kStartOfScan = 0xDA;
   ImageHeader header;
   bool tidy = true;
@@ -44,6 +25,7 @@ ImageHeader OfJpeg(Bytes file) {
       const int bits = file.Big(at + 4, 1), channels = file.Big(at + 9, 1);
       header.height = std::max(header.height, file.Big(at + 5, 2));
       header.width = std::max(header.width, file.Big(at + 7, 2));
+      header.progressive = marker == kProgressive;
       header.plain = marker <= kProgressive && bits == 8 && (channels == 1 || channels == 3);
     }
     at += 2 + file.Big(at + 2, 2);
@@ -51,17 +33,18 @@ ImageHeader OfJpeg(Bytes file) {
   const size_t end = file.rfind("\xFF\xD9"sv);  // An EXIF thumbnail has one too, before the scan.
   header.cut = end == file.npos || end < at;
   header.plain &= tidy;
+  header.pixels_at = at;
   return header;
 }
 
-ImageHeader OfPng(Bytes file) {
+ImageHeader OfPng(FileBytes file) {
   if (!file.Has(12, "IHDR"sv)) return {};
   const bool animated = file.substr(0, file.find("IDAT"sv)).find("acTL"sv) != file.npos;
   return {file.Big(20, 4), file.Big(16, 4), file.rfind("IEND"sv) == file.npos,
           !animated && file.Big(24, 1) <= 8};
 }
 
-ImageHeader OfWebp(Bytes file) {
+ImageHeader OfWebp(FileBytes file) {
   const bool cut = file.Little(4, 4) + 8 > int64_t(file.size());
   if (file.Has(12, "VP8X"sv)) return {file.Little(27, 3) + 1, file.Little(24, 3) + 1, cut, true};
   if (file.Has(12, "VP8L"sv)) {
@@ -72,7 +55,7 @@ ImageHeader OfWebp(Bytes file) {
 }
 
 // Plain ones have whole bytes for each channel or index, no compression and no masks.
-ImageHeader OfBmp(Bytes file) {
+ImageHeader OfBmp(FileBytes file) {
   if (file.Little(14, 4) < 16) return {file.Little(20, 2), file.Little(18, 2)};
   const auto side = [&](size_t at) { return std::abs(int64_t{int32_t(file.Little(at, 4))}); };
   const int bits = file.Little(28, 2);
@@ -82,7 +65,7 @@ ImageHeader OfBmp(Bytes file) {
 }
 
 // Plain ones are binary, and their highest level is 255. Pillow scales any other in its own way.
-ImageHeader OfPnm(Bytes file) {
+ImageHeader OfPnm(FileBytes file) {
   size_t at = 2;
   const auto next = [&] {
     while (at < file.size() && (file[at] < '0' || file[at] > '9')) {
@@ -97,11 +80,13 @@ ImageHeader OfPnm(Bytes file) {
   const int64_t width = next(), height = next();
   if (file[1] < '5' || next() != 255) return {height, width};
   const double end = at + 1 + (file[1] == '6' ? 3.0 : 1.0) * height * width;
-  return {height, width, end > file.size(), file.substr(0, at).find('#') == file.npos};
+  ImageHeader header{height, width, end > file.size(), file.substr(0, at).find('#') == file.npos};
+  header.pixels_at = at + 1;
+  return header;
 }
 
 // The first page of a TIFF or a BigTIFF file.
-ImageHeader OfTiff(Bytes file) {
+ImageHeader OfTiff(FileBytes file) {
   constexpr int kWidth = 256, kHeight = 257, kShort = 3, kLong = 4, kBigTiff = 43;
   const auto number = [&](uint64_t at, int size) { return file.Number(at, size, file[0] == 'M'); };
   const int word = number(2, 2) == kBigTiff ? 8 : 4, count_size = word == 8 ? 8 : 2;
@@ -121,22 +106,24 @@ ImageHeader OfTiff(Bytes file) {
 
 constexpr auto kCodestream = "\xFF\x4F\xFF\x51"sv;
 
-ImageHeader OfJpeg2000(Bytes file) {
+ImageHeader OfJpeg2000(FileBytes file) {
   const size_t at = file.find(kCodestream);
   if (at == file.npos) return {0, 0, true};
   return {file.Big(at + 12, 4) - file.Big(at + 20, 4), file.Big(at + 8, 4) - file.Big(at + 16, 4)};
 }
 
+ImageHeader As(FileFormat format, ImageHeader header) { return header.format = format, header; }
+
 }  // namespace
 
 ImageHeader ReadImageHeader(std::string_view content) {
-  const Bytes file{content};
+  const FileBytes file{content};
   if (file.size() < 4) return {0, 0, true};
-  if (file.Has(0, "\xFF\xD8"sv)) return OfJpeg(file);
-  if (file.Has(0, "\x89PNG\r\n\x1A\n"sv)) return OfPng(file);
-  if (file.Has(0, "RIFF"sv) && file.Has(8, "WEBP"sv)) return OfWebp(file);
-  if (file.Has(0, "BM"sv)) return OfBmp(file);
-  if (file[0] == 'P' && file[1] >= '1' && file[1] <= '6') return OfPnm(file);
+  if (file.Has(0, "\xFF\xD8"sv)) return As(FileFormat::kJpeg, OfJpeg(file));
+  if (file.Has(0, "\x89PNG\r\n\x1A\n"sv)) return As(FileFormat::kPng, OfPng(file));
+  if (file.Has(0, "RIFF"sv) && file.Has(8, "WEBP"sv)) return As(FileFormat::kWebp, OfWebp(file));
+  if (file.Has(0, "BM"sv)) return As(FileFormat::kBmp, OfBmp(file));
+  if (file[0] == 'P' && file[1] >= '1' && file[1] <= '6') return As(FileFormat::kPnm, OfPnm(file));
   for (const auto magic : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
     if (file.Has(0, magic)) return OfTiff(file);
   }

@@ -17,6 +17,9 @@ PRIVATE_NAMES = {
     "GLIBCXX_3.": "PRIVCXX_3.",
     "CXXABI_": "PRVABI_",
 }
+# auditwheel takes zlib-ng's symbol versions for too recent ones of the system's zlib. This other
+# name has the same ELF hash, which is stored beside each version.
+ZLIB_NG, PRIVATE_ZLIB_NG = b"\0ZLIB_NG_", b"\0ZKYB_NG_"
 SYMBOL_SIZE, INFO_OFFSET, GLOBAL, GNU_UNIQUE = 24, 4, 1, 10
 
 
@@ -80,6 +83,9 @@ def _make_portable(prefix: Path) -> None:
             if ".so" in path.suffixes and entry.get("file_mode") == "binary":
                 _rewrite(path, Path(record["extracted_package_dir"], entry["_path"]).read_bytes())
     library = prefix / "lib"
+    for path in (*library.rglob("*.so*"), *prefix.glob("bin/*")):
+        if _contains(path, ZLIB_NG):
+            _rewrite(path, path.read_bytes().replace(ZLIB_NG, PRIVATE_ZLIB_NG))
     if not (library / RUNTIME).exists():
         return
     _rewrite(library / PRIVATE_RUNTIME, _without_unique_symbols(library / RUNTIME))

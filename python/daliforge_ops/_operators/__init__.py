@@ -45,10 +45,6 @@ if TYPE_CHECKING:
         max_pixels: int | None
         flag_damaged: bool | None
 
-    class DrawCropArguments(TypedDict, total=False):
-        scale: float | Sequence[float] | None
-        ratio: float | Sequence[float] | None
-
     class MixArguments(TypedDict, total=False):
         mixup_alpha: float | None
         cutmix_alpha: float | None
@@ -232,43 +228,6 @@ def decode(
         'max_pixels': max_pixels,
         'flag_damaged': flag_damaged,
     }, stacked=stacked, device=device, stream=stream)
-    return _result
-
-
-def draw_crop(
-    sizes: Any,
-    interpolation: str,
-    *,
-    scale: float | Sequence[float] = (0.08, 1.0),
-    ratio: float | Sequence[float] = (0.75, 1.3333334),
-    seed: int | None = None,
-    key: Iterable[int] | None = None,
-    stacked: bool = False,
-    device: Any = None,
-    stream: Any = None,
-) -> Any:
-    """The part that Resize would take.
-
-    Args:
-        sizes: An image's height and width. (int32, 1-D)
-        scale: Resize's.
-        ratio: Resize's.
-        interpolation: Resize's.
-        seed: Without a seed, each call draws anew.
-        key: An integer for each sample; by default 0, 1, 2, ...
-        stacked: Whether an array is a batch, or a list gives stacked results.
-        device: 'cpu' or 'gpu'; by default, where the inputs are.
-        stream: By default, the current stream of the inputs' library.
-
-    Returns:
-        crops: The top, left, height and width of Resize's random crop. (int32, 1-D)
-    """
-    _result: Any = _kit.on_arrays('DrawCrop', {
-        'sizes': sizes,
-        'scale': scale,
-        'ratio': ratio,
-        'interpolation': interpolation,
-    }, seed=seed, key=key, stacked=stacked, device=device, stream=stream)
     return _result
 
 

@@ -149,38 +149,6 @@ def decode(
     return _result
 
 
-def draw_crop(
-    sizes: DataNode,
-    *,
-    scale: float | Sequence[float] = (0.08, 1.0),
-    ratio: float | Sequence[float] = (0.75, 1.3333334),
-    interpolation: str,
-    seed: int | None = None,
-    key: DataNode | None = None,
-    **options: Unpack[DaliOptions],
-) -> DataNode:
-    """The part that Resize would take.
-
-    Args:
-        sizes: An image's height and width. (int32, 1-D)
-        scale: Resize's.
-        ratio: Resize's.
-        interpolation: Resize's.
-        seed: By default, it follows from the pipeline's seed.
-        key: A CPU node with an integer for each sample.
-
-    Returns:
-        crops: The top, left, height and width of Resize's random crop. (int32, 1-D)
-    """
-    _result: DataNode = _kit.in_pipeline('DrawCrop', {
-        'sizes': sizes,
-        'scale': scale,
-        'ratio': ratio,
-        'interpolation': interpolation,
-    }, {**options, 'seed': seed, 'key': key})
-    return _result
-
-
 def mix(
     images: DataNode,
     device_labels: DataNode | None = None,

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import torch
 
-from ..loading.pipeline.lane import Batch
+from ..loading.pipeline.outputs import Batch
 from .workload import Workload
 
 

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import random
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import nvidia.dali as dali
+import torch
 
+from .._native_extras import extras
+from ..loading.batches.loader import Loader
+from ..loading.datasets.items import Items
 from ..loading.order.sample_order import SampleOrder
-from ..loading.pipeline import graph
+from ..loading.pipeline import array_lane
 from ..loading.pipeline.feeder import Feeder
-from ..loading.pipeline.lane import Batch
+from ..loading.pipeline.outputs import Batch
 from ..loading.pipeline.repairs import Repairs
-from ..loading.pipeline.tuning import Tuning
+from ..loading.pipeline.tuning import OURS, Tuning
+from ..loading.recipe.stages import Recipe
 from ..timm import TimmLoader, create_loader
 from .workload import Workload, epochs_of, runs_of
 
@@ -34,48 +40,50 @@ def batches(work: Workload, tuning: Tuning) -> Iterator[Batch]:
     return epochs_of(_loader(work, tuning))
 
 
-def _feeder(work: Workload) -> Feeder:
-    order = SampleOrder(len(work.samples), work.batch_size, True, shuffle_seed=_fresh_seed())
-    return Feeder(order, Repairs(work.samples, skip_corrupt=True))
+def _order(work: Workload, samples: int) -> SampleOrder:
+    return SampleOrder(samples, work.batch_size, True, shuffle_seed=_fresh_seed())
 
 
-def reading(work: Workload, tuning: Tuning) -> Iterator[object]:
-    pipeline = graph.new_pipeline(work.batch_size, work.placement, tuning)
-    with pipeline:
-        pipeline.set_outputs(*graph.read(_feeder(work).feed))
-    return runs_of(pipeline)
+def reading(work: Workload, tuning: Tuning) -> dict[str, float]:
+    """Also the seconds that a file waits for the storage, and how many reads that keeps going."""
+    reader = extras().Reader(tuning.num_threads, -1)
+    repairs, order = Repairs(work.samples, skip_corrupt=True), _order(work, len(work.samples))
+    feeder = Feeder(reader, repairs, order, tuning.prefetch_depth)
+    rate = work.rate(feeder.take().doubtful for _ in itertools.count())
+    return {"rate": rate, "latency": reader.latency(), "in_flight": reader.concurrency()}
 
 
-def _held_in_memory(work: Workload, tuning: Tuning, *, decoded: bool) -> tuple[Any, Any]:
-    """One batch, and the pipeline that owns its memory."""
-    pipeline = graph.new_pipeline(work.batch_size, work.placement, tuning)
-    with pipeline:
-        encoded, *others = graph.read(_feeder(work).feed)
-        images = graph.decode(encoded, work.placement, tuning)[0] if decoded else encoded
-        pipeline.set_outputs(images, *others)
-    return next(runs_of(pipeline))[0], pipeline
+def _cropped(work: Workload, tuning: Tuning) -> Iterator[Batch]:
+    """Decodes and crops one batch's files, which are in memory, again and again."""
+    files = []
+    for index in random.sample(range(len(work.samples)), work.batch_size):
+        with contextlib.suppress(OSError):
+            files.append(work.samples.read(index))
+    samples = Items(list(itertools.islice(itertools.cycle(files), 64 * work.batch_size)))
+    crop = Recipe(_loader(work, tuning)._recipe.stages[:1], "crop", torch.uint8)
+    return epochs_of(Loader(samples, _order(work, len(samples)), crop, work.placement, tuning))
 
 
-def decoding(work: Workload, tuning: Tuning) -> Iterator[object]:
-    """Of one batch of files that are already in memory."""
-    encoded, _owner = _held_in_memory(work, tuning, decoded=False)
-    pipeline = graph.new_pipeline(work.batch_size, work.placement, tuning)
-    with pipeline:
-        source = dali.fn.external_source(lambda: encoded, no_copy=True)
-        pipeline.set_outputs(*graph.decode(source, work.placement, tuning))
-    yield from runs_of(pipeline)
+def decoding(work: Workload, tuning: Tuning) -> dict[str, float]:
+    return {"rate": work.rate(_cropped(work, tuning))}
 
 
-def augmenting(work: Workload, tuning: Tuning) -> Iterator[object]:
-    """Of one batch that is already decoded: from the crop to the normalised tensor."""
-    recipe = _loader(work, tuning)._recipe
-    decoded, _owner = _held_in_memory(work, tuning, decoded=True)
-    device = "gpu" if work.placement.gpu_decoding else "cpu"
-    random_keys = np.random.default_rng().integers
-    pipeline = graph.new_pipeline(work.batch_size, work.placement, tuning)
-    with pipeline:
-        source = dali.fn.external_source(lambda: decoded, device=device, no_copy=True, layout="HWC")
-        keys = dali.fn.external_source(lambda: random_keys(1 << 62, size=work.batch_size))
-        images, _ = graph.run_stages(recipe.stages, source, keys, upload=work.placement.uploads)
-        pipeline.set_outputs(images)
-    yield from runs_of(pipeline)
+def augmenting(work: Workload, tuning: Tuning) -> dict[str, float]:
+    """Of one batch that is already cropped."""
+    stages, (images, _) = _loader(work, tuning)._recipe.stages[1:], next(_cropped(work, tuning))
+
+    def keys() -> Any:
+        return np.random.default_rng().integers(1 << 62, size=work.batch_size)
+
+    if tuning.decoder == OURS:
+        runs = (array_lane.run_stages(stages, images, keys()) for _ in itertools.count())
+        return {"rate": work.rate(runs)}
+    from nvidia.dali import fn
+
+    from ..loading.pipeline import graph
+
+    device, images = ("gpu", images) if work.placement.on_gpu else ("cpu", images.numpy())
+    with graph.new_pipeline(work.batch_size, work.placement, tuning) as pipeline:
+        source = fn.external_source(lambda: images, device=device, no_copy=True, layout="HWC")
+        pipeline.set_outputs(graph.run_stages(stages, source, fn.external_source(keys))[0])
+    return {"rate": work.rate(runs_of(pipeline))}

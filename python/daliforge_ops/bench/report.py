@@ -11,6 +11,8 @@ from ..loading.pipeline.tuning import DECODERS, OURS, VARIABLES
 _KEEPS_UP = 0.9
 # No loader speeds a model up, so a share above this is noise.
 _TOO_GOOD = 1.1
+# In seconds for a file. The page cache takes less.
+_SLOW_STORAGE = 0.25e-3
 
 _FIXES = {
     "reading": "Put the data on a faster disk, or pack small files into WebDataset shards.",
@@ -93,6 +95,12 @@ def _verdict(result: Result) -> Iterator[str]:
     if rates:
         slowest = min(rates, key=rates.__getitem__)
         yield f"The slowest stage is {slowest}. {_FIXES[slowest]}"
+        reading = result["stages"]["reading"]
+        if slowest == "reading" and reading["latency"] > _SLOW_STORAGE:
+            yield (
+                f"Storage is the limit: a file takes {1000 * reading['latency']:.1f} ms to arrive, "
+                f"with {reading['in_flight']} reads in flight."
+            )
 
 
 def _advice(result: Result) -> Iterator[str]:

@@ -6,7 +6,6 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._decoding import dali_can_branch
 from ..loading.pipeline.tuning import DECODERS, OURS, Tuning
 
 # A setting has to win by more than short timings differ by chance.
@@ -18,7 +17,7 @@ def tuning_choices(
 ) -> dict[str, list[Any]]:
     """`in_turns` is for our loader, which alone has several pipelines and a choice of decoders."""
     return {
-        "decoder": list(DECODERS) if gpu_decoding and in_turns and dali_can_branch() else [],
+        "decoder": list(DECODERS) if gpu_decoding and in_turns else [],
         "hw_decoder_load": [1.0, 0.85, 0.65, 0.0] if gpu_decoding else [],
         "num_threads": sorted({min(count, cores) for count in (4, 8, 16)} | {cores}),
         "prefetch_depth": [2, 3, 4],

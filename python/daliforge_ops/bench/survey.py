@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,9 +30,9 @@ def survey(work: Workload, model: str | None, progress: Progress) -> Result:
     stages = {}
     for stage in (ours.reading, ours.decoding, ours.augmenting):
         progress(stage.__name__)
-        stages[stage.__name__] = _guarded(partial(_stage, stage, work, default))
+        stages[stage.__name__] = _guarded(partial(stage, work, default))
     loaders = {"daliforge": _tuned(ours.batches, work, default, progress, "daliforge")}
-    stock = replace(default, pipelines=1, decoder=DALIS)
+    stock = choose_tuning(gpu_decoding=work.placement.gpu_decoding, pipelines=1, decoder=DALIS)
     peers = {
         "stock DALI": partial(_tuned, stock_dali.batches, work, stock, progress, "stock DALI"),
         "timm": partial(_by_workers, dataloaders.timm_batches, work, progress, "timm"),
@@ -79,12 +78,6 @@ def _guarded(measure: Callable[[], Result]) -> Result:
     except (RuntimeError, OSError, ValueError) as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         return {"skipped": " ".join(lines[:4])[:240]}
-
-
-def _stage(
-    stage: Callable[[Workload, Tuning], Iterator[object]], work: Workload, tuning: Tuning
-) -> Result:
-    return {"rate": work.rate(stage(work, tuning))}
 
 
 def _tuned(

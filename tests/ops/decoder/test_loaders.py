@@ -13,9 +13,7 @@ from torchvision import datasets, transforms
 
 import daliforge_ops
 from daliforge_ops.data import DataLoader
-from daliforge_ops.loading.pipeline import graph
 from daliforge_ops.loading.pipeline.tuning import choose_tuning
-from daliforge_ops.loading.recipe.torchvision import recipe_of
 from daliforge_ops.timm import CorruptImageError, create_dataset, create_loader
 
 DEVICE = torch.device(made_up.DEVICE)
@@ -62,10 +60,10 @@ def test_evaluation_equals_timms(mixed):
     torch.testing.assert_close(list(ours), list(theirs), atol=1e-5, rtol=0)
 
 
-def test_other_files_do_not_rebuild_the_pipeline(mixed, monkeypatch):
-    loader = create_loader(mixed, 16, 4, is_training=True, **OURS)
-    monkeypatch.setattr("daliforge_ops.loading.pipeline.lane.build_pipeline", None)
-    assert len(list(loader)) == (len(jpegs.every_kind()) + 2) // 4
+def test_only_unusual_files_go_through_pillow(mixed):
+    loader = create_loader(mixed, 16, 4, **OURS)
+    count = sum(len(labels) for _, labels in loader)
+    assert set(loader._engine.repairs._rewritten) == {count - 2, count - 1}
 
 
 @pytest.mark.parametrize(
@@ -88,7 +86,7 @@ def test_a_jpeg_that_pillow_finds_too_large_is_corrupt(tmp_path, monkeypatch, de
     file = saved(noise(60, 80), progressive=progressive)
     huge = file.replace(b"\0\x3c\0\x50", (13500).to_bytes(2, "big") * 2, 1)
     loader = create_loader(folder_of(tmp_path, [SOUND, huge]), 16, 2, **decoder)
-    monkeypatch.setattr("daliforge_ops.loading.pipeline.lane.build_pipeline", None)
+    monkeypatch.setattr("daliforge_ops.loading.pipeline.dali_lane.build_pipeline", None)
     with pytest.raises(CorruptImageError, match=r"01/image\.jpg.*13500x13500 pixels"):
         list(loader)
 
@@ -140,9 +138,7 @@ def test_training_names_a_file_that_lacks_blocks_whatever_the_crop(tmp_path, cap
 def test_the_argument_beats_the_variable_which_beats_the_default(monkeypatch):
     monkeypatch.delenv("DALIFORGE_DECODER", raising=False)
     assert choose_tuning(gpu_decoding=False).decoder == "dali"
-    for cuda, default in [("13.0", "daliforge"), (None, "dali")]:
-        monkeypatch.setattr(torch.version, "cuda", cuda)
-        assert choose_tuning(gpu_decoding=True).decoder == default
+    assert choose_tuning(gpu_decoding=True).decoder == "daliforge"
     monkeypatch.setenv("DALIFORGE_DECODER", "daliforge")
     assert choose_tuning(gpu_decoding=False).decoder == "daliforge"
     assert choose_tuning(gpu_decoding=False, decoder="dali").decoder == "dali"
@@ -153,29 +149,23 @@ def test_the_argument_beats_the_variable_which_beats_the_default(monkeypatch):
 @pytest.mark.parametrize(
     ("cores", "given", "expected"),
     [
-        (3, {}, (1, 3)),
-        (4, {}, (2, 4)),
-        (8, {}, (2, 4)),
-        (64, {}, (2, 8)),
+        (3, {}, (2, 3)),
+        (64, {}, (2, 64)),
         (8, {"pipelines": 1}, (1, 8)),
         (16, {"decoder": "dali"}, (1, 8)),
     ],
 )
-def test_our_decoder_gets_two_pipelines_where_there_are_cores(monkeypatch, cores, given, expected):
+def test_our_decoder_gets_two_pipelines_and_every_core(monkeypatch, cores, given, expected):
     monkeypatch.setattr("daliforge_ops.loading.pipeline.tuning.cores_per_rank", lambda: cores)
     tuning = choose_tuning(gpu_decoding=True, **{"decoder": "daliforge", **given})
     assert (tuning.pipelines, tuning.num_threads) == expected
 
 
-@pytest.mark.parametrize(
-    ("first", "draws_first"),
-    [([], True), ([transforms.Grayscale()], True), ([transforms.RandomVerticalFlip()], False)],
-)
-def test_a_torchvision_transform_gets_the_same_batches(mixed, first, draws_first):
+@pytest.mark.parametrize("first", [[], [transforms.Grayscale()], [transforms.RandomVerticalFlip()]])
+def test_a_torchvision_transform_gets_the_same_batches(mixed, first):
     steps = [*first, transforms.RandomResizedCrop(20), transforms.ToTensor()]
     dataset = datasets.ImageFolder(mixed, transforms.Compose(steps))
     assert_same_batches(*(DataLoader(dataset, 4, seed=1, **one) for one in (OURS, DALIS)))
-    assert bool(graph._up_to_crop(recipe_of(steps).stages)) == draws_first
 
 
 def test_one_channel_gets_the_same_batches(mixed):

@@ -11,7 +11,7 @@ from test_archives import write_records
 
 from daliforge_ops.bench import dataloaders, stock_dali
 from daliforge_ops.bench.command import main
-from daliforge_ops.bench.report import render
+from daliforge_ops.bench.report import _verdict, render
 from daliforge_ops.bench.search import search_tuning, tuning_choices
 from daliforge_ops.bench.workload import Workload
 from daliforge_ops.loading.datasets.splits import open_split
@@ -42,6 +42,15 @@ def test_a_survey_times_every_stage_and_peer(folder, capsys):
     for fed, noisy in [(105, False), (300, True)]:
         result["model"] |= {"alone": 100, "with_daliforge": fed}
         assert ("timings are noisy" in render(result)) == noisy
+
+
+def test_storage_is_called_the_limit_only_if_files_wait_for_it():
+    def verdict(reading, latency):
+        stages = {"reading": {"rate": reading, "latency": latency, "in_flight": 256}}
+        return " ".join(_verdict({"model": None, "stages": stages | {"decoding": {"rate": 500}}}))
+
+    assert "Storage is the limit: a file takes 20.0 ms to arrive, with 256" in verdict(100, 0.02)
+    assert "Storage" not in verdict(100, 0) + verdict(900, 0.02)
 
 
 def test_a_small_unlabelled_shard_with_a_bad_file_can_be_surveyed(tmp_path, capsys):

@@ -63,11 +63,18 @@ def test_the_data_loader_takes_folders_shards_and_records(hide_dali, folder, tmp
 def test_what_needs_dali_says_so(hide_dali, folder):
     hide_dali()
     with pytest.raises(UnsupportedError, match=r"mode='translated'\. It needs DALI"):
-        iter(DataLoader(folder, mode="translated"))
+        iter(DataLoader(folder, mode="translated", decoder="dali"))
     with pytest.raises(UnsupportedError, match=r"decoder='dali'\. It needs DALI"):
         create_loader(folder, 8, 2, device=DEVICE, decoder="dali")
     with pytest.raises(ValueError, match="erase_mode"):
         create_loader(folder, 8, 2, is_training=True, re_prob=1, re_mode="none", **DEFERRED)
+
+
+def test_our_decoder_runs_the_translated_mode_when_asked_to(hide_dali, folder):
+    options = {"shuffle": True, "seed": 1, "mode": "translated", "decoder": "daliforge"}
+    expected = list(DataLoader(folder, 8, **options))
+    hide_dali()
+    torch.testing.assert_close(list(DataLoader(folder, 8, **options)), expected, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("size", [(3, 20, 28), (1, 24, 24)])

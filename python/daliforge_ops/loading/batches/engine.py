@@ -1,23 +1,31 @@
-"""Asked for any position of the order, gives that batch from one of the loader's pipelines."""
+"""Asked for any position of the order, gives that batch from one of the loader's lanes."""
 
 from __future__ import annotations
 
 import logging
-from functools import partial
-from typing import Any, NamedTuple
+import os
+import weakref
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
 from ... import _work_queues
+from ..._native_extras import Reader, extras
 from .. import QUEUES_CAME_LATE
 from ..datasets.samples import Source
 from ..order.sample_order import Order, Position
-from ..pipeline.lane import Batch, Lane
+from ..pipeline.array_lane import ArrayLane
+from ..pipeline.feeder import batches_to_cover
+from ..pipeline.outputs import Batch
 from ..pipeline.placement import Placement, prepare_thread
 from ..pipeline.repairs import Repairs
 from ..pipeline.tuning import DALIS, OURS, Tuning
 from ..recipe.stages import Recipe
 from .lookahead import Lookahead
+
+if TYPE_CHECKING:
+    from ..pipeline.dali_lane import DaliLane
 
 _log = logging.getLogger("daliforge_ops")
 
@@ -28,9 +36,48 @@ class Request(NamedTuple):
     recipe: Recipe
 
 
-class Engine:
-    """Pipelines take the batches in turns: one prepares its files while another's are decoded."""
+class _Lanes:
+    """One reader, and what makes batches of its files. DALI's pipelines take them in turns."""
 
+    def __init__(
+        self, repairs: Repairs, order: Order, recipe: Recipe, placement: Placement, tuning: Tuning
+    ) -> None:
+        self._arguments = repairs, order, recipe, placement, tuning
+        _ALL.add(self)
+
+    @cached_property
+    def reader(self) -> Reader:
+        *_, placement, tuning = self._arguments
+        pins = tuning.decoder == OURS and placement.gpu_decoding
+        return extras().Reader(tuning.num_threads, placement.device.index if pins else -1)
+
+    @cached_property
+    def all(self) -> list[ArrayLane] | list[DaliLane]:
+        tuning = self._arguments[-1]
+        if tuning.decoder == OURS:
+            return [ArrayLane(self.reader, *self._arguments)]
+        from ..pipeline.dali_lane import DaliLane
+
+        return [DaliLane(self.reader, *self._arguments) for _ in range(tuning.pipelines)]
+
+    def fetch(self, request: Request) -> Batch:
+        turn = request.position.epoch * request.order.steps + request.position.step
+        with torch.inference_mode(False):  # That is a thread's own, and would differ among batches.
+            return self.all[turn % len(self.all)].fetch(*request)
+
+    def disown(self) -> object:
+        """Gives up what belongs to the parent process: its threads and its rewritten files."""
+        return vars(self).pop("reader", None), vars(self).pop("all", None), self._arguments
+
+
+# A forked child, such as a DataLoader's worker, has the parent's lanes but not their threads.
+# Running one or freeing one would wait for those for ever, so the child keeps them, unused.
+_ALL: weakref.WeakSet[_Lanes] = weakref.WeakSet()
+_INHERITED: list[object] = []
+os.register_at_fork(after_in_child=lambda: _INHERITED.extend(one.disown() for one in _ALL))
+
+
+class Engine:
     def __init__(
         self,
         samples: Source,
@@ -40,15 +87,16 @@ class Engine:
         tuning: Tuning,
     ) -> None:
         self._arguments = samples, order, recipe, placement, tuning
-        repairs = self.repairs = Repairs(
+        self.repairs = Repairs(
             samples, skip_corrupt=order.training or order.skip_corrupt, leave_out=order.skip_corrupt
         )
-        lanes = [Lane(repairs, order, recipe, placement, tuning) for _ in range(tuning.pipelines)]
-        self._lanes, self._placement = lanes, placement
+        self._lanes = _Lanes(self.repairs, order, recipe, placement, tuning)
+        self._lanes.all  # noqa: B018  A recipe that they refuse is refused now.
+        self._placement = placement
         prepare = partial(prepare_thread, placement.device) if placement.on_gpu else None
         # When DALI decodes, its threads would ruin a CUDA graph that the step captures.
-        harmless = not placement.on_gpu or (tuning.decoder == OURS and placement.gpu_decoding)
-        self._lookahead = Lookahead(partial(_fetch_in_turn, lanes), prepare, harmless)
+        harmless = not placement.on_gpu or tuning.decoder == OURS
+        self._lookahead = Lookahead(self._lanes.fetch, prepare, harmless)
         if placement.gpu_decoding and tuning.decoder == DALIS and QUEUES_CAME_LATE:
             _log.warning(
                 "CUDA started before the loaders were imported, so decoding will wait for the "
@@ -65,12 +113,16 @@ class Engine:
                 tensor.record_stream(torch.cuda.current_stream(self._placement.device))
         return batch
 
+    def batches_for_storage(self, batch_size: int) -> int:
+        """How much further ahead the order must be known, to cover the storage's latency."""
+        return batches_to_cover(self._lanes.reader, batch_size)
+
     def retry_corrupt_files(self, samples: Source | None = None) -> None:
         """If any has changed or come back, the batches that were made without it are given up."""
         with self._lookahead.paused() as discard_ready:
             if self.repairs.forget_changed(samples):
                 discard_ready()
-                for lane in self._lanes:
+                for lane in self._lanes.all:
                     lane.discard()
 
     def rest(self) -> None:
@@ -78,11 +130,5 @@ class Engine:
         self._lookahead.rest()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy gets pipelines of its own. The position is the loader's, so none is lost."""
+        """A copy gets lanes of its own. The position is the loader's, so none is lost."""
         return Engine, self._arguments
-
-
-def _fetch_in_turn(lanes: list[Lane], request: Request) -> Batch:
-    turn = request.position.epoch * request.order.steps + request.position.step
-    with torch.inference_mode(False):  # That is a thread's own, and would differ among batches.
-        return lanes[turn % len(lanes)].fetch(*request)

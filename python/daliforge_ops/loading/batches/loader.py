@@ -11,13 +11,14 @@ from ..._runtime.kit.arguments import as_int
 from ..._watch import record_use
 from ..datasets.samples import Source, report_left_out
 from ..order.sample_order import Position, SampleOrder
+from ..pipeline.outputs import Batch
 from ..pipeline.placement import Placement
 from ..pipeline.tuning import Tuning
 from ..recipe.stages import Recipe
-from .work import Batch, Work
+from .engine import Engine
+from .work import Work
 
 if TYPE_CHECKING:
-    from .engine import Engine
     from .worker_engine import WorkerEngine
 
 STATE_FORMAT = 1
@@ -48,9 +49,7 @@ class Loader:
 
             self._engine = worker_engine.WorkerEngine(samples, order, recipe, placement, tuning)
         else:
-            from . import engine  # It imports DALI.
-
-            self._engine = engine.Engine(samples, order, recipe, placement, tuning)
+            self._engine = Engine(samples, order, recipe, placement, tuning)
         record_use()
         if _log.isEnabledFor(logging.INFO):
             classes = samples.count_classes()

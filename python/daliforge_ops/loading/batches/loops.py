@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import torch
 
@@ -16,6 +16,7 @@ from ..errors import UnsupportedError
 from ..order.sampling import Sampling
 from ..order.schedule import Loop, Schedule, Step, draw_seed
 from ..pipeline.placement import Placement, place
+from ..pipeline.tuning import OURS
 from ..recipe.stages import Recipe
 from ..recipe.torchvision import is_random
 from .deferred import DeferredBatches, Workers, has_own_collation
@@ -23,10 +24,8 @@ from .delivery import Delivery
 from .items import ItemReader
 from .options import DEFERRED, NO_DALI, PYTORCH, TRANSLATED, Options, has_dali
 from .tally import Tally
+from .translated import Pipelines, TranslatedBatches, Window
 from .translation import gives_files, recipe_for, transforms_of
-
-if TYPE_CHECKING:
-    from .translated import Pipelines
 
 _AUGMENTS = re.compile("Rand|Jitter|Augment")
 
@@ -95,7 +94,7 @@ class Loops:
             return None, None
         forced = options.mode == TRANSLATED
         try:
-            _require_plain(ours, sampling)
+            _require_plain(ours, options, sampling)
             files = gives_files(ours.dataset)
             if files is None:
                 files = options.transform is not None or self.holds_files
@@ -159,8 +158,6 @@ class Loops:
         loop: Loop,
         steps: Iterator[Step],
     ) -> _Batches:
-        from .translated import Pipelines, TranslatedBatches, Window  # It imports DALI.
-
         tuning = options.tuning(placement.gpu_decoding, ours.num_workers)
         training, skips = self.shuffles or is_random(recipe), options.skip_corrupt
         if not self.pipelines or self.pipelines.key != (placement, tuning, training, skips):
@@ -169,7 +166,10 @@ class Loops:
                 classes = source.count_classes()
                 samples = f"{len(source)} samples" + (f" of {classes} classes" if classes else "")
                 _log.info(
-                    "The DataLoader runs as a DALI pipeline: %s, %s, %s", samples, recipe, tuning
+                    "The DataLoader runs in the translated mode: %s, %s, %s",
+                    samples,
+                    recipe,
+                    tuning,
                 )
         seed = loop.seeds.draw if loop.seeds else draw_seed(ours.generator)
         window = Window(loop, steps, len(source), seed, training, skips)
@@ -200,9 +200,11 @@ class Loops:
         return DeferredBatches(workers, loop, self.tally)
 
 
-def _require_plain(ours: Any, sampling: Sampling) -> None:
+def _require_plain(ours: Any, options: Options, sampling: Sampling) -> None:
     fix = "Leave `mode` out, and the loader runs it as PyTorch does."
-    if not has_dali():
+    on_gpu = place(options.device or "cpu", options.backend).gpu_decoding
+    asked_for_ours = options.mode == TRANSLATED and options.tuning(on_gpu, 0).decoder == OURS
+    if not (asked_for_ours or has_dali()):
         raise UnsupportedError("mode", TRANSLATED, f"{NO_DALI} {fix}")
     if has_own_collation(ours):
         raise UnsupportedError("collate_fn", ours.collate_fn, fix)

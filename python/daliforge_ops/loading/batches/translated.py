@@ -1,4 +1,4 @@
-"""The translated mode: loops in which a DALI pipeline does all the work."""
+"""The translated mode: our operators do all the work, with no Python for a sample."""
 
 from __future__ import annotations
 
@@ -62,6 +62,9 @@ class Window:
     def after(self, position: Position, steps: int = 1) -> Position:
         return Position(position.epoch, position.step + steps)
 
+    def knows(self, position: Position) -> bool:
+        return position.step in self._held
+
     def indices(self, position: Position) -> Integers:
         return self._at(position.step)[0]
 
@@ -78,9 +81,12 @@ class Pipelines:
 
     def __init__(self, placement: Placement, tuning: Tuning, training: bool, skips: bool) -> None:
         self.key = placement, tuning, training, skips
-        self.ahead = tuning.pipelines * (2 * tuning.prefetch_depth + 2) + 2
+        self._ahead = tuning.pipelines * (2 * tuning.prefetch_depth + 2) + 2
         self.engine: Engine | None = None
         self._source: Source | None = None
+
+    def ahead(self, batch_size: int) -> int:
+        return self._ahead + (self.engine.batches_for_storage(batch_size) if self.engine else 0)
 
     def for_loop(self, source: Source, window: Window, recipe: Recipe) -> Engine:
         if self.engine is None:
@@ -121,7 +127,7 @@ class TranslatedBatches:
     def __next__(self) -> list[Any]:
         window = self._window
         while True:
-            window.move_to(self._number, self._pipelines.ahead)
+            window.move_to(self._number, self._pipelines.ahead(window.batch_size))
             if self._number == window.end:
                 self._loop.finish()
                 self._pipelines.end_loop()

@@ -7,14 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from ..errors import UnsupportedError
 from ..pipeline.placement import Placement
 from ..pipeline.tuning import DALIS, OURS, VARIABLES
 from .options import DEFERRED, NO_DALI, PYTORCH
-
-Batch = tuple[torch.Tensor, torch.Tensor]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ..._runtime import kit
 from ..datasets.samples import Source
 from ..order.sample_order import Position, SampleOrder
 from ..order.schedule import Step
+from ..pipeline.outputs import Batch
 from ..pipeline.placement import Placement
 from ..recipe.stages import Recipe
 from ..recipe.timm import after_transforms
@@ -30,7 +31,7 @@ from .items import ItemReader
 from .options import DEFERRED
 from .source_items import SourceItems
 from .tally import Tally
-from .work import Batch, Work
+from .work import Work
 
 
 @dataclass(frozen=True)

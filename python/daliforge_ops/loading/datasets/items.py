@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import io
+import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from ..._native_extras import extras
 from ..errors import UnsupportedError
 from .fields import Place, follows_image, image_columns, image_key, place_of, unformatted
 from .limits import open_image
@@ -22,6 +24,8 @@ _HEADERS = 1 << 17  # A JPEG's EXIF data and XMP data come first, with up to 64 
 
 class Items(Source):
     """A map-style data set. An item is an (image, label) pair, a dictionary or an image alone."""
+
+    _takes_bytes_as_they_are = True
 
     def __init__(
         self, dataset: Any, relabel: Callable[[Any], Any] | None = None, *, whole: bool = False
@@ -41,18 +45,36 @@ class Items(Source):
             items = several(indices.tolist())
         else:
             items = [self._dataset[index] for index in indices.tolist()]
-        images, labels = zip(*map(self._split, items), strict=True)
+        images, labels = zip(*self._pairs(items), strict=True)
         if self._whole and follows_image(labels[0]):
             raise self._refusal("Its masks and boxes have to be transformed with their images.")
-        places, ranges = zip(*map(self._place, images), strict=True)
         stacked = stack_labels(list(map(self._relabel, labels)) if self._relabel else labels)
-        return Found(list(places), np.array(ranges, np.int64), stacked)
+        return Found(*self._places(images), stacked)
 
     def name(self, index: int) -> str:
         found = self.find(np.array([index]))
         if found.ranges[0, 0] == IN_MEMORY:
             return f"sample {index} of the {type(self._dataset).__name__}"
         return os.fsdecode(found.places[0])
+
+    def _pairs(self, items: Sequence[Any]) -> Iterable[Any]:
+        """The usual items need no Python for each, which would take as long as decoding them."""
+        if set(map(type, items)) == {tuple} and set(map(len, items)) == {2}:
+            return items
+        if set(map(type, items)) == {dict} and len(set(map(tuple, items))) == 1:
+            keys = self._split({key: key for key in items[0]})
+            if keys[1] in items[0]:
+                return map(operator.itemgetter(*keys), items)
+        return map(self._split, items)
+
+    def _places(self, images: Sequence[Any]) -> tuple[list[bytes], Integers]:
+        plain = self._takes_bytes_as_they_are and set(map(type, images)) == {bytes}
+        if plain and max(map(len, images)) <= extras().MAX_BYTES:
+            ranges = np.tile(np.array([IN_MEMORY, 0, 0], np.int64), (len(images), 1))
+            ranges[:, 1] = list(map(len, images))
+            return list(images), ranges
+        places, each = zip(*map(self._place, images), strict=True)
+        return list(places), np.array(each, np.int64)
 
     def _split(self, item: Any) -> tuple[Any, Any]:
         if isinstance(item, Mapping):
@@ -76,7 +98,7 @@ class Items(Source):
         if found := place_of(image):
             return found
         raise self._refusal(
-            f"It gives a {type(image).__name__}, but DALI decodes the images itself. "
+            f"It gives a {type(image).__name__}, but the loader decodes the images itself. "
             "Have it give each image's path, or the bytes of its file, and its label."
         )
 
@@ -87,14 +109,16 @@ class Items(Source):
 class _Upright(Items):
     """Hugging Face turns a photograph as its EXIF data says, which Pillow then does here."""
 
+    _takes_bytes_as_they_are = False
+
     def _place(self, image: Any) -> Place:
         found = super()._place(image)
         with contextlib.suppress(OSError, SyntaxError, ValueError, Image.DecompressionBombError):
             start = _start_of(found)  # The reader meets any such error again, and reports it.
-            if start.startswith(b"\xff\xd8") and not (
-                b"Exif\0" in start or b"Orientation" in start
-            ):
-                return found
+            if start.startswith(b"\xff\xd8"):
+                header = start[: extras().jpeg_header_length(start)]
+                if b"Exif\0" not in header and b"Orientation" not in header:
+                    return found
             opened = open_image(read_place(found[0], *found[1][:2]))
             if opened.format != "PNG" or b"eXIf" in start:  # Or asking would decode it.
                 return _turned(opened) or found
@@ -103,7 +127,7 @@ class _Upright(Items):
 
 def _start_of(found: Place) -> bytes:
     place, (offset, _, _) = found
-    return place[:_HEADERS] if offset == IN_MEMORY else read_place(place, 0, _HEADERS)
+    return place if offset == IN_MEMORY else read_place(place, 0, _HEADERS)
 
 
 def _turned(image: Image.Image) -> Place | None:

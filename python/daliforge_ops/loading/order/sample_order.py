@@ -29,6 +29,7 @@ class Order(Protocol):
     @property
     def skip_corrupt(self) -> bool: ...
     def after(self, position: Position, steps: int = 1) -> Position: ...
+    def knows(self, position: Position) -> bool: ...
     def indices(self, position: Position) -> Integers: ...
     def keys(self, position: Position) -> Integers: ...
 
@@ -85,6 +86,9 @@ class SampleOrder:
     def after(self, position: Position, steps: int = 1) -> Position:
         epochs, step = divmod(position.step + steps, self.steps)
         return Position(position.epoch + epochs, step)
+
+    def knows(self, position: Position) -> bool:
+        return True
 
     def slots(self, step: int) -> Integers:
         """This rank's places in the epoch's order, which all ranks share."""

@@ -1,4 +1,4 @@
-"""What the loader does about files that DALI cannot be trusted with.
+"""What the loader does about files that its decoders cannot be trusted with.
 
 Pillow judges them, as it does in timm. One that it decodes (a CMYK JPEG, a GIF named .jpg) is
 rewritten as a PNG in a temporary folder. One that it cannot decode, or that is too large for the
@@ -15,7 +15,6 @@ import warnings
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +22,7 @@ from PIL import Image, UnidentifiedImageError
 
 from ..._runtime.scratch import ScratchFolder
 from ..datasets.limits import check_sides, open_image
-from ..datasets.samples import IN_MEMORY, WHOLE_FILE, Integers, Labels, Source
+from ..datasets.samples import WHOLE_FILE, Found, Integers, Source
 from ..errors import MOST_IN_A_ROW, CorruptImageError
 
 _PREFIX = "daliforge-images-"
@@ -51,20 +50,17 @@ class Repairs:
             return indices
         return np.array([self._next_sound(index) for index in indices.tolist()], np.int64)
 
-    def locate(self, indices: Integers) -> tuple[Any, Integers, Labels]:
-        """The reader operator's inputs, which are paths or contents and byte ranges, and labels."""
+    def locate(self, indices: Integers) -> Found:
+        """A rewritten file stands in place of its original."""
         places, ranges, labels = self._samples.find(indices)
         for row, index in enumerate(indices.tolist() if self._rewritten else ()):
             if index in self._rewritten:
                 places[row], ranges[row] = os.fsencode(self._rewritten[index]), WHOLE_FILE
-        if (ranges[:, 0] == IN_MEMORY).any():
-            return [np.frombuffer(place or b"\0", np.uint8) for place in places], ranges, labels
-        # DALI takes one array, here of NUL-padded paths, much sooner than a list.
-        return np.array(places).view(np.uint8).reshape(len(places), -1), ranges, labels
+        return Found(places, ranges, labels)
 
-    def uninspected(self, indices: Integers) -> NDArray[np.uint8]:
-        """The reader's input that has it inspect each file only once."""
-        return (~self._inspected[indices]).astype(np.uint8).reshape(-1, 1)
+    def uninspected(self, indices: Integers) -> NDArray[np.bool_]:
+        """The reader inspects each file only once."""
+        return ~self._inspected[indices]
 
     def report_damage(self, indices: Integers, damaged: NDArray[np.bool_]) -> None:
         """Names the files of a batch whose scan is damaged, but which are still used."""

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import torch
-
-from ..._decoding import dali_can_branch
 from ..._runtime.kit.arguments import as_float, as_int
 
 VARIABLES = {
@@ -26,9 +23,7 @@ _Number = TypeVar("_Number", int, float)
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _USUAL_RANKS_ON_A_NODE = 8
-_MOST_THREADS_FOR_GPU = 8
-_CORES_FOR_TWO_PIPELINES = 4
-_FEWEST_THREADS_OF_TWO = 4  # On four cores, two threads each were 7% slower.
+_MOST_THREADS_FOR_NVJPEG = 8
 _PREFETCH_DEPTH = 3
 _HW_DECODER_LOAD = 1.0
 
@@ -79,11 +74,9 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: Any) -> Tuni
     A script's worker count is only a lower limit: it was chosen for processes, not for threads.
     """
     cores, decoder = cores_per_rank(), _decoder(given.get("decoder"), gpu_decoding)
-    # With our decoder the host is the limit, and one pipeline leaves its threads idle in between.
-    two = gpu_decoding and decoder == OURS and cores >= _CORES_FOR_TWO_PIPELINES
-    pipelines = _setting("pipelines", given, 2 if two else 1)
-    share = max(cores // 2, _FEWEST_THREADS_OF_TWO) if two and pipelines > 1 else cores
-    threads = min(share, _MOST_THREADS_FOR_GPU) if gpu_decoding else cores
+    ours = decoder == OURS  # With two, one batch is uploaded while another is decoded.
+    pipelines = _setting("pipelines", given, 2 if gpu_decoding and ours else 1)
+    threads = min(cores, _MOST_THREADS_FOR_NVJPEG) if gpu_decoding and not ours else cores
     return Tuning(
         _setting("num_threads", given, max(threads, as_int("num_workers", workers))),
         _setting("prefetch_depth", given, _PREFETCH_DEPTH),
@@ -94,11 +87,9 @@ def choose_tuning(*, gpu_decoding: bool, workers: int = 0, **given: Any) -> Tuni
 
 
 def _decoder(given: str | None, gpu_decoding: bool) -> str:
-    """Ours is the default where it has been measured, which is on NVIDIA's GPUs."""
     if given is not None:
         return given
-    default = OURS if gpu_decoding and torch.version.cuda and dali_can_branch() else DALIS
-    return os.environ.get(VARIABLES["decoder"], "").strip() or default
+    return os.environ.get(VARIABLES["decoder"], "").strip() or (OURS if gpu_decoding else DALIS)
 
 
 def _setting(name: str, given: dict[str, Any], default: _Number) -> _Number:

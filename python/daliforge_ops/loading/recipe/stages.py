@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -25,6 +25,11 @@ class Stage(NamedTuple):
     operator: str
     arguments: Arguments
     seed: int
+
+
+def through_last_resize(stages: Sequence[Stage]) -> int:
+    """How many stages it takes until the images have their final size."""
+    return max((n for n, one in enumerate(stages, 1) if one.operator == "resize"), default=0)
 
 
 @dataclass(frozen=True)
