@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from emulator.node import amd_node
 from support import PYTHON_TAG, ROOT, Env, daliforge, run, uv
 
 from daliforge.builder.sources import project_files
@@ -24,7 +25,6 @@ from daliforge.toolchain import conda
 from daliforge.toolchain.cuda import pinned_toolkit
 from daliforge.toolchain.libraries import provide_libraries
 from daliforge.toolchain.resolve import resolve
-from daliforge.toolchain.rocm import pinned_rocm
 
 # daliforge-ops is compiled for the oldest GPU, which accepts least, and has PTX for later ones.
 # The doctor's tests need a variant that runs on an A100 whose driver is too old for that PTX.
@@ -75,9 +75,9 @@ def host_compiler():
     return toolchain.host.path, "-std=c++17", *includes
 
 
-def rocm_settings():
-    """The link stub stands in for a runtime that finds no GPU."""
-    return {"ROCM_PATH": pinned_rocm(6).root}
+def rocm_major(wheels):
+    (native,) = wheels.glob("*_rocm*.whl")
+    return int(native.name.partition("-")[0].rpartition("_rocm")[2])
 
 
 def borrowing_cache(folder, *patterns):
@@ -107,10 +107,17 @@ def copy_project(source, target):
 
 
 @contextmanager
-def lasting_copy(source, name, settings=""):
-    """A copy with further settings, at a path that the compiler cache knows from earlier runs."""
+def lasting_folder(name):
+    """A path with nothing at it, which the compiler cache knows from earlier runs."""
     with locked(folder := cache_root() / "test-data" / name):
         shutil.rmtree(folder, ignore_errors=True)
+        yield folder
+
+
+@contextmanager
+def lasting_copy(source, name, settings=""):
+    """A copy with further settings."""
+    with lasting_folder(name) as folder:
         with (copy_project(source, folder) / "pyproject.toml").open("a") as file:
             file.write(settings)
         yield folder
@@ -214,18 +221,27 @@ class Builds:
 
         return self._wheels("ppu", build)
 
-    def rocm_wheels(self):
+    def rocm_wheels(self, platform="rocm7", arch="gfx942,gfx950"):
         """The installed toolkit builds these in an empty folder, from its own sources."""
-        options = ("build", "--only=rocm6", "--arch=gfx90a", "--out")
+        options = ("-m", "daliforge", "build", "--only", platform, "--arch", arch, "--out")
 
         def build(out):
-            run(self.toolkit().root / "bin/daliforge", *options, out, cwd=out.parent)
+            (installed,) = self.toolkit().root.glob("lib/*/site-packages/daliforge")
+            with lasting_folder("rocm-toolkit") as site:
+                shutil.copytree(installed, site / "daliforge")
+                with (site / "daliforge/_project/pyproject.toml").open("a") as file:
+                    file.write(UNITY)
+                self.toolkit().run(*options, out, cwd=out.parent, env={"PYTHONPATH": site})
 
-        return self._wheels("rocm", build)
+        return self._wheels(f"{platform}-{arch}", build)
 
     def example_wheels(self):
         options = ("build", "--only=cuda13", "--compiler=clang", "--arch=90", "--out")
         return self._wheels("example", lambda out: daliforge(*options, out, cwd=EXAMPLE))
+
+    def rocm6_example_wheels(self):
+        options = ("build", "--only=rocm6", "--arch=gfx90a", "--out")
+        return self._wheels("example-rocm6", lambda out: daliforge(*options, out, cwd=EXAMPLE))
 
     def kit_wheels(self, platform):
         """One project has an operator for each of the kit's features, and the examples' too."""
@@ -242,6 +258,18 @@ class Builds:
         return self.env(
             *sorted(wheels.glob("*.whl")), "numpy", "pytest", *others, conda_packages=base
         )
+
+    def amd_env(self, wheels, arch="gfx942"):
+        """The shim, and the variant that its `install` chooses on a node with this GPU."""
+        (shim,) = wheels.glob("*-any.whl")
+
+        def fill(folder):
+            env = Env.create(folder / "env")
+            env.install(shim, "numpy", "pytest")
+            node = amd_node(arch, rocm_major(wheels))
+            env.run("-m", shim.name.partition("-")[0], "install", "--index-url", wheels, env=node)
+
+        return Env(ensure_folder(self.folder / f"env-amd-{key_of(wheels)}", fill) / "env")
 
     def demo_wheelhouse(self):
         """The shim and the cuda13 wheel of `daliforge new demo-ops`, in that project."""

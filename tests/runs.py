@@ -15,7 +15,8 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from builds import BY_CLANG, PYTORCH, TARGETS, Builds, rocm_settings
+from builds import BY_CLANG, PYTORCH, TARGETS, Builds, rocm_major
+from emulator.node import amd_node
 from support import ROOT
 
 from daliforge.runtime.scratch import ScratchFolder
@@ -23,13 +24,16 @@ from daliforge.runtime.scratch import ScratchFolder
 OPS = ROOT / "tests" / "ops"
 SHIMS = ("--pyargs", "daliforge_ops.tests")
 ARRAYS = ("--pyargs", "daliforge_ops.tests.test_arrays")
+EMULATED = ("gfx942", "gfx950")
+KIT_FOR_ROCM7 = partial(Builds.kit_wheels, platform="rocm7")
 
 
 def in_env(env, *tests, package="daliforge_ops", **variables):
     """Every DALI that is used here has checkpoints, so no test may give up as `xfail`."""
     plugins = f"-p {package}._runtime.testing.plugin -p no:cacheprovider"
     settings = ("-c", OPS / "pytest.ini", "-o", f"addopts=-rs --strict-markers {plugins}")
-    variables["CUDA_VISIBLE_DEVICES"] = ""  # This PyTorch has no CUDA. ci/test-gpu uses the GPU.
+    # This PyTorch has no CUDA. ci/test-gpu uses the GPU.
+    variables.setdefault("CUDA_VISIBLE_DEVICES", "")
     return [env.python, "-m", "pytest", "-q", "--runxfail", *settings, *tests], variables
 
 
@@ -64,13 +68,26 @@ def sanitizers(builds):
 
 
 def kit(platform, builds):
-    wheels, rocm = builds.kit_wheels(platform), platform == "rocm6"
+    wheels = builds.kit_wheels(platform)
     env = (
         builds.env_of(wheels, "jax", with_pytorch=True)
         if platform == "cuda13"
         else builds.env_of(wheels)
     )
-    return in_env(env, "--pyargs", "kit_ops", package="kit_ops", **rocm_settings() if rocm else {})
+    return in_env(env, "--pyargs", "kit_ops", package="kit_ops")
+
+
+def emulated(wheels_of, arch, builds):
+    """A wheel's own tests, with its machine code in the emulator. No device test may be skipped."""
+    wheels = wheels_of(builds)
+    package = next(wheels.glob("*-any.whl")).name.partition("-")[0]
+    # These two need a GPU build of PyTorch, JAX or CuPy.
+    options = [f"--ignore-glob=/*/test_{name}.py" for name in ("loader", "other_libraries")]
+    options += ["--require-gpu", "--capture=sys"]  # pytest would swallow why the emulator stops.
+    options += ["-m", "gpu"] * (arch == "gfx950")  # The run for gfx942 has the other tests.
+    node = amd_node(arch, rocm_major(wheels))
+    env = builds.amd_env(wheels, arch)
+    return in_env(env, *options, "--pyargs", f"{package}.tests", package=package, **node)
 
 
 # The longest come first, so that both cores have work until the end.
@@ -79,12 +96,14 @@ RUNS = {
     "mypy": lambda _: ([sys.executable, "-m", "mypy"], {}),
     "ops": ops,
     **{target: partial(older_dali_without_timm, target) for target in TARGETS[:2]},
-    "rocm": lambda builds: in_env(builds.env_of(builds.rocm_wheels()), *SHIMS, **rocm_settings()),
+    **{arch: partial(emulated, Builds.rocm_wheels, arch) for arch in EMULATED},
     "ppu": lambda builds: in_env(
         builds.env_of(builds.ppu_wheels(), "nvidia-dali-cuda120==1.53.0"), *SHIMS
     ),
     "sanitizers": sanitizers,
-    **{f"kit-{one}": partial(kit, one) for one in ("cuda11", "cuda12", "cuda13", "rocm6")},
+    **{f"kit-{one}": partial(kit, one) for one in ("cuda11", "cuda12", "cuda13")},
+    **{f"kit-{arch}": partial(emulated, KIT_FOR_ROCM7, arch) for arch in EMULATED},
+    "example-rocm6": partial(emulated, Builds.rocm6_example_wheels, "gfx90a"),
     "example": lambda builds: in_env(
         builds.env_of(builds.example_wheels()), "--pyargs", "masked_ops", package="masked_ops"
     ),
@@ -93,6 +112,13 @@ RUNS = {
     "without-avx2": lambda builds: in_env(
         builds.ops_env(TARGETS[-1]), *ARRAYS, DALIFORGE_OPS_ISA="baseline"
     ),
+}
+# These run only when they are named.
+MORE_RUNS = {
+    f"{platform}-gfx90a": partial(
+        emulated, partial(Builds.rocm_wheels, platform=platform, arch="gfx90a"), "gfx90a"
+    )
+    for platform in ("rocm6", "rocm7")
 }
 
 
@@ -103,7 +129,7 @@ def select(arguments):
         path = Path(word.partition("::")[0]).resolve()
         if before in ("-k", "-m", "--deselect", "--ignore"):
             options.append(word)
-        elif word in RUNS:
+        elif word in RUNS | MORE_RUNS:
             chosen.setdefault(word, [])
         elif word == "--quick":
             chosen.setdefault("toolkit", [])
@@ -113,6 +139,7 @@ def select(arguments):
         elif path != OPS.parent:
             options.append(word)
     names = [name for name in RUNS if name in (*chosen, "mypy") or not chosen]
+    names += [name for name in MORE_RUNS if name in chosen]
     return {name: chosen.get(name, []) for name in names}, options
 
 
@@ -120,7 +147,7 @@ def execute(name, paths, options, builds, output):
     """The exit status and the seconds. What the run prints goes to the file `output`."""
     started = time.monotonic()
     try:
-        command, variables = RUNS[name](builds, *paths)
+        command, variables = (RUNS | MORE_RUNS)[name](builds, *paths)
         env = {**os.environ, **variables}
         command += [] if name == "mypy" else options
         status = subprocess.call(command, env=env, stdout=output, stderr=output, timeout=3600)

@@ -7,8 +7,6 @@ import pytest
 from builds import EXAMPLE
 from support import run
 
-from daliforge.wheel.audit import audit
-
 
 @pytest.fixture
 def kit_env(builds):
@@ -18,11 +16,6 @@ def kit_env(builds):
 def package_in(env, name="kit_ops"):
     (package,) = env.root.glob(f"lib/*/site-packages/{name}")
     return package
-
-
-def test_every_feature_compiles_for_rocm(builds):
-    (native,) = builds.kit_wheels("rocm6").glob("*rocm6*.whl")
-    assert audit(native).cubins == ("gfx90a",)
 
 
 def test_the_example_is_short_and_has_no_python():

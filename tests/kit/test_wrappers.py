@@ -80,7 +80,7 @@ print([hasattr(one, "spelled_part") for one in (kit_ops, kit_ops.fn, kit_ops._op
     ]
 
 
-@pytest.mark.parametrize("platform", ["cuda11", "rocm6"])
+@pytest.mark.parametrize("platform", ["cuda11", "rocm7"])
 def test_every_job_builds_the_same_shim(builds, platform):
     ours, theirs = (next(builds.kit_wheels(one).glob("*-any.whl")) for one in ("cuda13", platform))
     assert "kit_ops/_operators/declared.json" in zipfile.ZipFile(ours).namelist()

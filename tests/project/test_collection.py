@@ -38,7 +38,8 @@ def test_a_test_is_slow_by_a_fixture_that_it_uses_indirectly():
     ("arguments", "chosen", "options"),
     [
         (["tests/wheel", "-k", "ops"], {"toolkit": ["tests/wheel"]}, ["-k", "ops"]),
-        (["rocm", "tests/ops/a.py::b"], {"ops": ["tests/ops/a.py::b"], "rocm": []}, []),
+        (["ppu", "tests/ops/a.py::b"], {"ops": ["tests/ops/a.py::b"], "ppu": []}, []),
+        (["rocm6-gfx90a"], {"rocm6-gfx90a": []}, []),
         (["--quick"], {"toolkit": []}, ["-m", "not slow", "--quiet"]),
         (["tests", "-x"], {name: [] for name in runs.RUNS}, ["-x"]),
     ],

@@ -5,7 +5,7 @@ import shutil
 import zipfile
 
 import pytest
-from builds import rocm_settings
+from emulator.node import amd_node
 from support import ROOT, daliforge, run
 from tiny import Tiny, manifest_of
 from tiny import dali_wheel as tiny_dali
@@ -42,12 +42,12 @@ def vendor_index(wheel, folder):
 def test_the_rocm_wheel_has_amd_code_and_says_that_it_has_no_pipeline(builds, tmp_path):
     native = native_in(builds.rocm_wheels())
     (tmp_path / "native.so").write_bytes(member(native, ".so"))
-    assert native.name.startswith("daliforge_ops_rocm6-")
-    assert "libamdhip64.so.6" in read_elf(tmp_path / "native.so").needed
-    assert audit(native).cubins == ("gfx90a",)
+    assert native.name.startswith("daliforge_ops_rocm7-")
+    assert "libamdhip64.so.7" in read_elf(tmp_path / "native.so").needed
+    assert audit(native).cubins == ("gfx942", "gfx950")
 
     script = "from daliforge_ops import fn; fn.augment(None)"
-    said = builds.env_of(native.parent).run("-c", script, env=rocm_settings(), status=1).stderr
+    said = builds.amd_env(native.parent).run("-c", script, env=amd_node(), status=1).stderr
     assert "ROCm" in said.rpartition("Error: ")[2]
     assert "pipeline" in said.rpartition("Error: ")[2]
 

@@ -47,11 +47,18 @@ def test_nms_drops_what_a_better_box_covers(device):
 
 
 @pytest.mark.parametrize("iou", [0.1, 0.5])
-def test_nms_equals_torchvisions(device, iou):
+def test_nms_equals_torchvisions(iou):
     torch, vision = (pytest.importorskip(name) for name in ("torch", "torchvision.ops"))
     pairs = zip(BOXES, SCORES, strict=True)
     expected = [vision.nms(*map(torch.from_numpy, pair), iou).tolist() for pair in pairs]
-    assert as_lists(detection_ops.nms(BOXES, SCORES, iou=iou, device=device)) == expected
+    assert as_lists(detection_ops.nms(BOXES, SCORES, iou=iou)) == expected
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("iou", [0.1, 0.5])
+def test_nms_on_the_gpu_equals_the_cpus(iou):
+    found = detection_ops.nms(BOXES, SCORES, iou=iou, device="gpu")
+    assert as_lists(found) == as_lists(detection_ops.nms(BOXES, SCORES, iou=iou))
 
 
 @pytest.mark.dali
