@@ -283,6 +283,8 @@ def test_queries_of_one_column_are_read(matrix):
     [
         ("CUDA used to build PyTorch: 12.4\nROCM used to build PyTorch: N/A", "cuda12"),
         ("CUDA used to build PyTorch: N/A\nROCM used to build PyTorch: 6.0.32830", "rocm6"),
+        ("PyTorch version: 2.13.0+rocm10.0.0\nROCM used to build PyTorch: 7.15.26333", "rocm10"),
+        ("ROCm SDK used to build PyTorch: 10.1.0\nHIP used to build PyTorch: 7.16.2", "rocm10"),
         ("torch==2.6.0+cu124", "cuda12"),
         ("PyTorch version: 2.6.0+cpu", None),
     ],

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..contract.elf import build_id
-from ..contract.gpu_apis import APIS, ROCM, GpuApi, GpuCode
+from ..contract.gpu_apis import ROCM, GpuCode
 from ..contract.manifest import MANIFEST_FILE, Manifest
 from ..contract.matrix import Matrix, Variant
 from ..contract.text import read_text
-from ..contract.versions import canonical, is_dali, major_of, numbers, public, vendor_mark
+from ..contract.versions import canonical, is_dali, major_of, public, vendor_mark
 from ..host.model import Runtime
+from .pytorch import find_torch
 
 SLIM_MARKER = "daliforge-slim.json"
 """A file in DALI's .dist-info folder that lists what `daliforge slim` kept."""
@@ -122,17 +123,11 @@ class Environment(NamedTuple):
         return major if is_rocm else None
 
 
-class _Torch(NamedTuple):
-    folder: Path
-    api: GpuApi
-    release: str
-
-
 def inspect_environment(matrix: Matrix, path: Sequence[str] | None = None) -> Environment:
     """Look through `path` (default: `sys.path`) for DALI, PyTorch and the project's variants."""
     listings = dict(_listings(sys.path if path is None else path))
     natives, unreadable = _natives(matrix.package, listings)
-    torch, runtime = _torch(listings), None
+    torch, runtime = find_torch(listings), None
     if torch and torch.api is ROCM:
         from ..host.runtimes import torch_runtime  # Loading on CUDA must not pay for it.
 
@@ -157,7 +152,7 @@ def inspect_environment(matrix: Matrix, path: Sequence[str] | None = None) -> En
 
 
 def has_rocm_torch() -> bool:
-    torch = _torch(dict(_listings(sys.path)))
+    torch = find_torch(dict(_listings(sys.path)))
     return torch is not None and torch.api is ROCM
 
 
@@ -264,18 +259,3 @@ def _slim_code(marker: Path, cuda: str | None) -> GpuCode | None:
         return GpuCode(tuple(left["cubins"]), tuple(left["ptx"]), cuda)
     except (OSError, ValueError, KeyError, TypeError):
         return None
-
-
-def _torch(listings: Mapping[Path, list[str]]) -> _Torch | None:
-    """The PyTorch that `import torch` would find, if it is for a GPU."""
-    for site, names in listings.items():
-        if "torch" in names and (source := read_text(site / "torch" / "version.py")):
-            values = dict(re.findall(r"(?m)^(\w+)\b[^=\n]*= *['\"]([^'\"]+)", source))
-            # `hip` is HIP's own version, which is 7.15 in ROCm 10.0.
-            rocm = values.get("rocm") or values.get("__version__", "").partition("+rocm")[2]
-            for api in APIS.values():
-                if numbers(version := values.get(api.torch_name, "")):
-                    release = (numbers(rocm) if api is ROCM else ()) or numbers(version)
-                    return _Torch(site / "torch", api, ".".join(map(str, release[:2])))
-            break
-    return None

@@ -90,12 +90,17 @@ def toolkit_version(text: str) -> str | None:
 def torch_build(text: str) -> str | None:
     """What PyTorch was built for, by `torch.utils.collect_env` or by its version's suffix."""
     text = _unescaped(text)
-    for label, api in (("CUDA", "cuda"), ("HIP", "rocm"), ("ROCm", "rocm"), ("ROCm SDK", "rocm")):
-        if major := _first(rf"(?i)\b{label} used to build PyTorch ?: ?([0-9]{{1,2}})\.", text):
-            return f"{api}{major}"
-    suffix = r"(?i)\b(?:py)?torch(?: version)?[ :=-]{1,3}[\w.]{1,30}\+"
-    cuda, rocm = (_first(suffix + tag, text) for tag in (r"cu(\d\d)\d\b", r"rocm(\d{1,2})\."))
-    return f"cuda{cuda}" if cuda else f"rocm{rocm}" if rocm else None
+    used = r" used to build PyTorch ?: ?([0-9]{1,2})\."
+    suffix = r"(?:py)?torch(?: version)?[ :=-]{1,3}[\w.]{1,30}\+"
+    signs = (
+        ("cuda", f"CUDA{used}"),
+        ("rocm", f"ROCm SDK{used}"),
+        ("rocm", rf"{suffix}rocm(\d{{1,2}})\."),
+        ("rocm", f"(?:HIP|ROCM){used}"),  # Both give HIP's version, which is 7 in ROCm 10.
+        ("cuda", rf"{suffix}cu(\d\d)\d\b"),
+    )
+    majors = ((api, _first(rf"(?i)\b{sign}", text)) for api, sign in signs)
+    return next((f"{api}{major}" for api, major in majors if major), None)
 
 
 def tidied(text: str) -> str:
