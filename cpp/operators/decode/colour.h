@@ -10,14 +10,6 @@ DALIFORGE_INLINE int FartherSample(int pixel, int samples) {
   return Clamp(pixel / 2 + (pixel & 1 ? 1 : -1), 0, samples - 1);
 }
 
-// Four bytes from any offset, by two aligned loads. Those outside the plane get any value.
-DALIFORGE_INLINE uint32_t FourBytes(const Plane &plane, int offset) {
-  const auto *words = reinterpret_cast<const Words<1> *>(plane.samples);
-  const int index = offset >> 2, last = 16 * plane.blocks() - 1;
-  const uint32_t low = words[Max(index, 0)].word[0], high = words[Min(index + 1, last)].word[0];
-  return (uint64_t{high} << 32 | low) >> (offset & 3) * 8;
-}
-
 // One component at four pixels, from column `left` of row `y`. Those beside the crop get any
 // value. Smoothing weighs the nearer sample 3, and the farther 1.
 DALIFORGE_INLINE void Upsample(const Plane &plane, Crop crop, int left, int y, int (&levels)[4]) {
@@ -25,14 +17,17 @@ DALIFORGE_INLINE void Upsample(const Plane &plane, Crop crop, int left, int y, i
   const int origin = 8 * (plane.top * pitch + plane.left);
   const auto offset = [&](int x, int row) -> uint32_t { return row * pitch - origin + x; };
   const auto at = [&](int x, int row) -> int { return plane.samples[offset(x, row)]; };
+  const auto column = [&](int i) { return Clamp(left + i, crop.left, crop.left + crop.width - 1); };
   const auto fill = [&](const auto &level) {
     DALIFORGE_UNROLL
-    for (int i = 0; i < 4; i++) {
-      levels[i] = level(Clamp(left + i, crop.left, crop.left + crop.width - 1));
-    }
+    for (int i = 0; i < 4; i++) levels[i] = level(column(i));
   };
   if (plane.upsampling == Upsampling::kNone) {
-    const uint32_t bytes = FourBytes(plane, offset(left, y));
+    // Two aligned loads, each of a word that has a sample of the crop.
+    const auto word = [&](int i) -> uint64_t {
+      return reinterpret_cast<const Words<1> *>(plane.samples)[offset(column(i), y) / 4].word[0];
+    };
+    const uint32_t bytes = (word(3) << 32 | word(0)) >> uint32_t(left) % 4 * 8;
     DALIFORGE_UNROLL
     for (int i = 0; i < 4; i++) levels[i] = bytes >> 8 * i & 255;
   } else if (plane.upsampling == Upsampling::kBoth) {

@@ -7,11 +7,13 @@
 namespace daliforge_ops::jpeg {
 
 constexpr int kPixelThreads = 256;
-// Left alone, nvcc gives the inverse DCT so many registers that too few warps hide the loads.
+// Left alone, nvcc gives the last stages so many registers that too few warps hide the loads.
 #if DALIFORGE_HIP
-constexpr int kBlocksAtOnce = 1;
+constexpr int kBlocksAtOnce = 1, kQuadGroupsAtOnce = 1;
+#elif __CUDA_ARCH__ == 750  // Turing holds only 1,024 threads.
+constexpr int kBlocksAtOnce = 7, kQuadGroupsAtOnce = 4;
 #else
-constexpr int kBlocksAtOnce = 7;
+constexpr int kBlocksAtOnce = 7, kQuadGroupsAtOnce = 6;
 #endif
 
 // As many as the batch's files have, which is usually two of the possible three.
@@ -64,7 +66,7 @@ __global__ void __launch_bounds__(kBlocksInGroup, kBlocksAtOnce)
   DecodePasses(pictures[group.picture], group.index, coefficients, Block<kBlocksInGroup>());
 }
 
-__global__ void __launch_bounds__(kPixelThreads)
+__global__ void __launch_bounds__(kPixelThreads, kQuadGroupsAtOnce)
     PixelsKernel(const Picture *__restrict__ pictures, const Group *groups) {
   const Group group = groups[blockIdx.x];
   WritePixels(pictures[group.picture], group.index, Block<kPixelThreads>());
