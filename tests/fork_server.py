@@ -49,9 +49,12 @@ class ForkServer(threading.local):
 
 def _serve():
     from daliforge.cli.main import COMMANDS, main
+    from daliforge.support.toml import Table
 
     for name in COMMANDS:
         importlib.import_module(f"daliforge.cli.{name.replace('-', '_')}")
+    for model in Table.__subclasses__():
+        model.model_rebuild()
     gc.freeze()
     for line in sys.stdin:
         if child := os.fork():

@@ -1,6 +1,7 @@
 """What tests of every area share: the command line, and clean environments."""
 
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH", "DTKROOT", "PYTHONDONTWRITEBYTEC
     os.environ.pop(name, None)
 # Idle threads of NumPy and PyTorch would spin, on cores that other tests need.
 os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+os.environ["PIP_COMPILE"] = "0"  # pip would compile every module, and a test imports few.
 os.environ["CMAKE_BUILD_PARALLEL_LEVEL"] = "2"  # Several builds run at once.
 _server = ForkServer(dict(os.environ))
 
@@ -74,6 +76,9 @@ class Env:
         python = (base / "bin/python", "--system-site-packages") if base else (sys.executable,)
         uv("venv", "-q", "--python", *python, root)
         env = cls(root, tuple(links))
+        (packages,) = root.glob("lib/*/site-packages")
+        shutil.copy(ROOT / "tests" / "quick_imports.py", packages)
+        (packages / "quick_imports.pth").write_text("import quick_imports\n")
         if pip:
             env.install("pip")
         return env

@@ -35,9 +35,7 @@ def test_the_tutorial_works_from_an_empty_folder(dali_wheel, tmp_path):
         # Only `python3` may come from the environment that runs the tests.
         "PATH": f"{tmp_path / 'bin'}:{os.defpath}",
         "CUDA_VISIBLE_DEVICES": "",
-        # These two only save time.
-        "PIP_FIND_LINKS": " ".join(links),
-        "PIP_COMPILE": "0",
+        "PIP_FIND_LINKS": " ".join(links),  # This only saves time.
     }
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/python3").symlink_to(Path(sys.executable).resolve())
