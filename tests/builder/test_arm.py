@@ -23,6 +23,8 @@ platform = "cuda{}"
 dali = "2.4.0"
 arch.aarch64 = [90]
 """
+# The project's code is compiled anew in each folder. test_real_wheels.py does that for the kit's.
+UNCACHED = 'set_property(TARGET operators PROPERTY CUDA_COMPILER_LAUNCHER "")\n'
 
 
 def chosen(only, processors, overrides=None, said=None):
@@ -75,6 +77,8 @@ def project(demo_wheelhouse, tmp_path_factory):
     folder = shutil.copytree(demo_wheelhouse.parent, root / "demo-ops")
     with (folder / "pyproject.toml").open("a") as settings:
         settings.writelines(map(ONE_ARCHITECTURE.format, (12, 13)))
+    with (folder / "CMakeLists.txt").open("a") as cmake:
+        cmake.write(UNCACHED)
     daliforge("toolchain", "install", "cuda12", cwd=folder)
     with pytest.MonkeyPatch.context() as patch:  # No other test needs these 3 GB.
         patch.setenv("DALIFORGE_CACHE", str(borrowing_cache(root / "cache")))
@@ -114,8 +118,7 @@ def test_the_template_passes_its_tests_under_the_emulator(project, demo_wheelhou
 
 def test_both_cuda_majors_pass_the_audit_and_another_folder_gives_the_same_bytes(project, tmp_path):
     elsewhere = shutil.copytree(project, tmp_path / "我的 项目", ignore=lambda *_: ["wheelhouse"])
-    cold = {"CCACHE_DISABLE": "1", "PYTHONHASHSEED": "1"}
-    daliforge("build", "--processor=aarch64", cwd=elsewhere, env=cold)
+    daliforge("build", "--processor=aarch64", cwd=elsewhere, env={"PYTHONHASHSEED": "1"})
     wheels = [arm_wheel(elsewhere / "wheelhouse", major) for major in (12, 13)]
     assert sha256(wheels[1]) == sha256(arm_wheel(project / "wheelhouse"))
     for report in json.loads(daliforge("audit", "--json", *wheels).stdout):

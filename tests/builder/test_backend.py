@@ -20,6 +20,7 @@ from daliforge.toolchain import conda
 
 BACKEND = {"requires": [f"daliforge @ {ROOT.as_uri()}"], "build-backend": "daliforge.backend"}
 CLANGD = ["clang-tools==22.1.0", "clang-22==22.1.0", "libclang13==22.1.0"]
+EDITED = 'Argument<int> limit{"limit", 200, "New."};\n  Output<'
 VALUE = """
 import ctypes, glob, tiny_ops
 from tiny_ops._runtime.loader import in_use
@@ -82,6 +83,25 @@ def test_clangd_accepts_every_source(synced):
     for source in sources:
         done = run(clangd, f"--check={source}", "--check-lines=1", cwd=project)
         assert "build/compile_commands.json" in done.stderr and "0 errors" in done.stderr
+
+
+def test_a_new_argument_needs_no_python(synced):
+    """It leaves the project broken, so it is the last to use it."""
+    project, env = synced
+    (project / "demo_ops" / "__init__.py").write_text("")
+    (project / "demo_ops" / "fn.py").unlink()
+    source = project / "cpp" / "brighten.cu"
+    source.write_text(source.read_text().replace("Output<", EDITED).replace("0, 255)", "0, limit)"))
+    script = """
+import demo_ops.fn
+print(demo_ops.brighten(b"ab", 255), demo_ops.brighten(b"a", 255, limit=9))
+print("limit: New." in demo_ops.fn.brighten.__doc__)
+"""
+    assert env.run("-c", script).stdout == "[200 200] [9]\nTrue\n"
+    source.write_text(source.read_text().replace("Argument<int> limit", "Argument<char> limit"))
+    said = env.run("-c", "import demo_ops", status=1).stderr
+    assert re.search(rf"{source}:10: error: .*an argument is a bool", said)
+    assert "FAILED" in Path(said.rpartition("Log: ")[2].strip()).read_text()
 
 
 def test_eight_ranks_rebuild_once_and_an_error_is_an_import_error(tiny, tmp_path):
