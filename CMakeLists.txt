@@ -15,4 +15,6 @@ target_include_directories(operators PUBLIC cpp/operators)
 # Every function that passes AVX vectors by value is inlined.
 target_compile_options(operators PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>")
 # These are only glue, which compiles in little over half the time at this level.
-set_property(SOURCE cpp/operators/module.cc ${raw} APPEND PROPERTY COMPILE_OPTIONS -O1)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O3")
+  set_property(SOURCE cpp/operators/module.cc ${raw} APPEND PROPERTY COMPILE_OPTIONS -O1)
+endif()

@@ -18,6 +18,14 @@ target_include_directories(daliforge::kit INTERFACE "${_daliforge_cpp}/include")
 target_compile_definitions(daliforge::kit INTERFACE DALIFORGE_DALI_VERSION=${DALIFORGE_DALI_VERSION})
 target_link_libraries(daliforge::headers INTERFACE daliforge::kit)
 
+# For glue code, which at -O1 compiles in little over half the time.
+function(_daliforge_optimize_at_most level)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  if(CMAKE_CXX_FLAGS_${type} MATCHES "-O([2-9])" AND CMAKE_MATCH_1 GREATER level)
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -O${level})
+  endif()
+endfunction()
+
 function(daliforge_add_operators)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "LINK;PLUGIN;MODULE")
   if(TARGET operators OR TARGET plugin OR TARGET _native)
@@ -54,10 +62,8 @@ function(daliforge_add_operators)
   if(NOT DALIFORGE_CXX11_ABI)
     target_sources(daliforge_describe PRIVATE "${cpp}/cmake/empty_string.cc")
   endif()
-  # These files are only glue code, and at -O1 they compile in little over half the time.
-  set_property(SOURCE "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc" "${cpp}/kit/describe.cc"
-               APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O1>")
-  set_property(SOURCE "${cpp}/kit/core.cc" APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O2>")
+  _daliforge_optimize_at_most(1 "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc" "${cpp}/kit/describe.cc")
+  _daliforge_optimize_at_most(2 "${cpp}/kit/core.cc")
 endfunction()
 
 # Installs the names of the plugin's schemas beside it. A name that DALI already has aborts the
