@@ -51,7 +51,8 @@ def write_shard(path: Path, layout: str, numbers: range, image_bytes: int) -> No
 def with_tarfile(folder: Path) -> int:
     count = 0
     for shard in folder.iterdir():
-        with tarfile.open(shard, "r:") as archive:
+        with shard.open("rb") as file, tarfile.open(fileobj=file, mode="r:") as archive:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)  # Or it reads the images.
             for member in archive:
                 if member.name.endswith(".cls"):
                     archive.extractfile(member).read()
@@ -79,8 +80,8 @@ def measure(count_samples: Callable[[Path], int], folder: Path) -> tuple[float, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("layouts", nargs="*", metavar="LAYOUT", help=", ".join(LAYOUTS))
-    parser.add_argument("--samples", type=int, default=100_000)
-    parser.add_argument("--shards", type=int, default=10)
+    parser.add_argument("--samples", type=int, default=200_000)
+    parser.add_argument("--shards", type=int, default=4)
     parser.add_argument("--image-bytes", type=int, default=110_000)
     options = parser.parse_args()
     each = options.samples // options.shards

@@ -41,7 +41,7 @@ PIN = '\n[[tool.daliforge.pins]]\nplatform = "{}"\ndali = "{}"\n{}\n'
 UNITY = (
     "[tool.daliforge.cmake-defines]\nCMAKE_UNITY_BUILD = true\nCMAKE_UNITY_BUILD_BATCH_SIZE = 0\n"
 )
-# -O3 takes more than twice as long, so each host compiler gets it once: for CUDA 11 and for CUDA 13.
+# -O3 takes more than twice as long, so each pinned g++ gets it once, for CUDA 11 and CUDA 13.
 QUICKLY = UNITY + 'CMAKE_CXX_FLAGS_RELEASE = "-O1 -DNDEBUG"\n'
 EXAMPLE = ROOT / "examples" / "masked-crop"
 # PyPI's PyTorch comes with 4 GB of CUDA libraries, so the build for the CPU is conda-forge's.
