@@ -8,7 +8,7 @@ from builds import Builds, dali_links, fetch_dali_wheel
 from support import Env, daliforge
 
 # Fixtures that compile or download something. A test that uses one, even indirectly, is slow.
-SLOW_FIXTURES = {"builds", "dali_wheel", "compilers", "driver"}
+SLOW_FIXTURES = {"builds", "dali_wheel", "compilers", "driver", "hip_compiler"}
 SLOW_FIXTURES |= {"checkout", "lint", "programs", "repositories"}
 # These groups are long, or take gigabytes for a while. So they start while the caches are small.
 FIRST = [

@@ -10,7 +10,7 @@ from daliforge.toolchain.resolve import resolve
 
 
 @pytest.fixture(scope="session")
-def hip_compiler(builds):
+def hip_compiler():
     """The command that compiles the rocm7 wheel, with all its flags but the architectures."""
     toolchain = resolve(*choose(load_project(ROOT), only=["rocm7"]))
     options = ("-xhip", "-std=c++17", "-O3", "-ffp-contract=off")

@@ -1,5 +1,6 @@
 """A stand-in AMD node, whose HIP runtime is the emulator in hip/. docs/testing.md describes it."""
 
+import functools
 import json
 import os
 import shlex
@@ -25,6 +26,7 @@ def host_compiler():
     return next(conda.environment("gcc-13").prefix.glob("bin/*-g++"))
 
 
+@functools.cache
 def nodes():
     """A folder with the library of each ROCm major, and the `rocminfo` of each GPU."""
     llvm = conda.environment("llvm-tools", specs=["llvm-tools-22==22.1.6"]).prefix

@@ -85,6 +85,15 @@ def to_host(result):
     return result if isinstance(result, np.ndarray) else result.numpy()
 
 
+def number_of(device):
+    """As the native module counts devices."""
+    return 0 if device == "gpu" else -1
+
+
+def address_of(array):
+    return array.ctypes.data if isinstance(array, np.ndarray) else array._address
+
+
 def run(function, device, images, *arguments, **options):
     """Call an array function on `device`, with NumPy arrays going in and coming out."""
     return to_host(function(to_device(images, device), *arguments, **options))

@@ -8,11 +8,17 @@ import struct
 import numpy as np
 import pytest
 
-from daliforge_ops import DeviceArray
 from daliforge_ops._native_extras import extras
-from daliforge_ops._runtime.kit.places import HOST, Place
+from daliforge_ops._runtime.kit.places import Place
 from daliforge_ops.tests import cases
-from daliforge_ops.tests.cases import assert_same, picture, to_device, to_host
+from daliforge_ops.tests.cases import (
+    address_of,
+    assert_same,
+    number_of,
+    picture,
+    to_device,
+    to_host,
+)
 
 FILE, GIVEN, CROP, TURN, RESIZE, TABLE, MAP, WARP, STORE, FIRST_STEP = range(10)
 BILINEAR, BICUBIC, NEAREST = range(3)
@@ -24,10 +30,6 @@ FILL = int.from_bytes(bytes(cases.FILL), "little")
 
 def node(kind, size, *whole, real=()):
     return kind, size, [*whole, *[0] * 6][:6], [*real, *[0] * 6][:6]
-
-
-def address_of(array):
-    return array._address if isinstance(array, DeviceArray) else array.ctypes.data
 
 
 def replay(device, source, *chain, table=b"", values=LEVELS, planar=False):
@@ -47,7 +49,7 @@ def replay(device, source, *chain, table=b"", values=LEVELS, planar=False):
     arrays = [tables, np.zeros(1, np.uint8), np.zeros(shape, values.dtype), pixels]
     arrays, files = to_device(arrays, device), np.frombuffer(file, np.uint8)
     tables, flags, *images = map(address_of, arrays)
-    place = Place(0 if device == "gpu" else HOST)
+    place = Place(number_of(device))
     _kept = extras().replay(
         place, bytearray(nodes), len(chain), files.ctypes.data, tables, flags, images
     )
