@@ -61,15 +61,17 @@ def ours(folder: Path, case: Case) -> Iterator[tuple[str, Iterator[Any]]]:
 
 
 def stock(folder: Path, case: Case) -> Iterator[tuple[str, Iterator[Any]]]:
+    from torchvision import datasets
+
     from daliforge_ops.bench import stock_dali
     from daliforge_ops.bench.workload import Workload
+    from daliforge_ops.loading.datasets.samples import Samples
     from daliforge_ops.loading.pipeline.placement import place
     from daliforge_ops.loading.pipeline.tuning import Tuning
-    from daliforge_ops.timm import create_dataset
 
     if case.in_memory or case.milliseconds > 2:  # It cannot, or would take minutes.
         return
-    samples = create_dataset("", str(folder))
+    samples = Samples.of_pairs(datasets.ImageFolder(folder).samples, {})
     work = Workload(samples, place("cuda", None), case.batch_size, 224, None, 0, 0)
     for threads, load in STOCK_SETTINGS[: 1 if case.milliseconds else None]:
         tuning = Tuning(threads, 2, load)
@@ -101,7 +103,9 @@ def measure(options: argparse.Namespace) -> None:
         for settings, batches in CONTENDERS[options.contender](options.data / case.folder, case):
             rate = case.batch_size * rate_of(batches, options.seconds)
             used = (free - torch.cuda.mem_get_info()[0]) / 2**30
-            print(json.dumps({"case": name, "settings": settings, "rate": rate, "GiB": used}))
+            row = json.dumps({"case": name, "settings": settings, "rate": rate, "GiB": used})
+            print(row)
+            print(options.contender, row, file=sys.stderr)
             del batches
             gc.collect()
 

@@ -173,7 +173,7 @@ DALIFORGE_INLINE void IndexChunk(const Picture &picture, const Lookup *lookups, 
   Cursor at{chunk ? picture.chunks[chunk - 1].exit.bit : 0, block % slots};
   uint64_t dc = chunk ? 0 : kAbsolute;
   // Blocks that are lost above a crop shift its own, and only the count at the scan's end shows it.
-  const Header &header = picture.header;
+  const Structure &header = picture.header;
   bool damaged =
       chunk == picture.chunk_count - 1 &&
       uint32_t(picture.block_sums[chunk]) < header.mcus_across * header.mcus_down * slots;

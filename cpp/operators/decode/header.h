@@ -31,7 +31,8 @@ struct Component {
   uint16_t quantizers[64];  // in zig-zag order
 };
 
-struct Header {
+// All that a header says, but for its Huffman tables.
+struct Structure {
   int width, height, components;
   bool is_ycbcr;
   bool has_passes;  // It is progressive, or its components are in separate scans.
@@ -48,6 +49,9 @@ struct Header {
   int mcus_in_segment;  // the restart interval, or all of them
   int segments;
   int code_pairs;
+};
+
+struct Header : Structure {
   Code codes[3][2];  // the distinct pairs of a DC and an AC table
 };
 

@@ -48,7 +48,7 @@ DALIFORGE_INLINE uint32_t QuickEntry(const Canonical *pair, bool is_ac, uint32_t
 // Stage 1, for each picture.
 DALIFORGE_INLINE void BuildLookups(const Picture &picture, Threads threads) {
   const int tables = 2 * picture.header.code_pairs;
-  const Code(*codes)[2] = picture.header.codes;
+  const Code(*codes)[2] = picture.prepared->header.codes;
   Lookup *lookups = picture.lookups;
   if (threads.index == 0) *picture.damaged = !picture.complete;
   Share(threads, tables * 256, [&](int i) {

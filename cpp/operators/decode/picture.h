@@ -61,7 +61,7 @@ struct Plane : Area {
 };
 
 struct Picture {
-  Header header;
+  Structure header;
   Crop crop;
   uint8_t *pixels;   // the crop, as dense RGB
   uint8_t *damaged;  // one flag

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "decode/prepare.h"
 #include "load/slabs.h"
 #include "load/source.h"
 #include "resize/recipe.h"
@@ -23,8 +24,9 @@ struct Sample {
   Verdict verdict = Verdict::kDoubtful;
   enum class Form { kFile, kPreparedJpeg, kPixels } form = Form::kFile;
   daliforge::Span<const uint8_t> bytes{};
-  Box part{};         // of the image, which `bytes` holds
-  ResizeDraw draw{};  // from that part
+  Box part{};                // of the image, which `bytes` holds
+  ResizeDraw draw{};         // from that part
+  size_t working_bytes = 0;  // the device memory that Decode needs, beside the result
 };
 
 // What the host makes of each file.
@@ -46,8 +48,8 @@ class Batch {
 
   // The rest, for samples [first, end), of which none is doubtful. Their results follow one another
   // in `pixels`, and each has a flag in `damaged`, which the caller has zeroed.
-  void Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged, daliforge::Cpu &) const;
-  void Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged, daliforge::Gpu &) const;
+  void Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged, daliforge::Cpu &);
+  void Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged, daliforge::Gpu &);
 
   std::vector<Sample> samples;
 
@@ -61,7 +63,6 @@ class Batch {
   Slabs slabs_;
 };
 
-// The device memory that Decode needs for a sample, beside its result.
-size_t WorkingBytes(const Sample &sample);
+inline jpeg::Crop CropOf(Box part) { return {part.top, part.left, part.height(), part.width()}; }
 
 }  // namespace daliforge_ops::load

@@ -61,6 +61,7 @@ inline Held<OwnedReading> Start(Reader &reader, const py::tuple &places, const p
 }
 
 inline void AwaitOrInterrupt(OwnedReading &self) {
+  if (self.reading->IsReady()) return;  // Getting the GIL back can take long.
   while (!PyErr_CheckSignals()) {
     const py::gil_scoped_release unlocked;
     if (self.reading->Await(std::chrono::milliseconds(100))) return;
@@ -68,14 +69,13 @@ inline void AwaitOrInterrupt(OwnedReading &self) {
   throw py::error_already_set();
 }
 
-// For each sample its verdict, its result's height and width, and its WorkingBytes, as int64.
+// For each sample its verdict, its result's height and width, and its working bytes, as int64.
 inline py::bytes Outcomes(OwnedReading &self) {
   AwaitOrInterrupt(self);
   std::vector<int64_t> rows;
   for (const Sample &one : self.reading->batch.samples) {
-    const bool prepared = one.verdict == Verdict::kSound && one.form != Sample::Form::kFile;
     rows.insert(rows.end(), {int64_t(one.verdict), one.draw.y.count, one.draw.x.count,
-                             prepared ? int64_t(WorkingBytes(one)) : 0});
+                             int64_t(one.working_bytes)});
   }
   return {reinterpret_cast<const char *>(rows.data()), rows.size() * sizeof(int64_t)};
 }
@@ -83,7 +83,7 @@ inline py::bytes Outcomes(OwnedReading &self) {
 // On a GPU, the work is only queued. The caller keeps the result and the batch until it is done.
 inline std::vector<py::object> Decode(OwnedReading &self, py::handle place, size_t first,
                                       size_t end, int64_t pixels, int64_t damaged) {
-  const Batch &batch = self.reading->batch;
+  Batch &batch = self.reading->batch;
   daliforge::Require(self.reading->IsReady() && first < end && end <= batch.samples.size(),
                      "these samples are not prepared");
   return RunAt(place, [&](auto &device) {

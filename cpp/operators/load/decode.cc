@@ -1,7 +1,6 @@
 // The device's share of loading a batch. Decoded images exist for one part of it at a time.
 #include <algorithm>
 
-#include "common/arena.h"
 #include "common/parts.h"
 #include "decode/job.h"
 #include "load/batch.h"
@@ -16,8 +15,43 @@ Image PartOf(const Sample &sample, const uint8_t *pixels = nullptr) {
 
 bool IsJpeg(const Sample &sample) { return sample.form == Sample::Form::kPreparedJpeg; }
 
-const jpeg::Prepared &PreparedOf(const Sample &sample) {
-  return *reinterpret_cast<const jpeg::Prepared *>(sample.bytes.data);
+jpeg::Task TaskOf(const Sample &sample, uint8_t *pixels, uint8_t *damaged) {
+  return {sample.bytes, CropOf(sample.part), pixels, damaged};
+}
+
+// Its staging memory is pinned, so that no upload makes the host wait for earlier work.
+class StagingInSlabs final : public daliforge::Gpu {
+ public:
+  StagingInSlabs(daliforge::Gpu &owner, Slabs &slabs) : owner_(owner), slabs_(slabs) {}
+
+  daliforge::GpuStream stream() const override { return owner_.stream(); }
+  daliforge::Cpu &host() override { return owner_.host(); }
+
+ private:
+  void *DeviceBytes(size_t bytes) override { return owner_.Scratch(bytes); }
+  void *HostBytes(size_t bytes) override { return slabs_.Take(bytes); }
+
+  daliforge::Gpu &owner_;
+  Slabs &slabs_;
+};
+
+// Copies each sample's bytes to the device, with one call for those that touch.
+std::vector<const uint8_t *> Upload(daliforge::Span<const Sample *> samples, daliforge::Gpu &gpu) {
+  const auto room = [](const Sample *one) { return RoundUp<size_t>(one->bytes.size, 16); };
+  size_t bytes = 0, piece = 0;
+  for (const Sample *one : samples) bytes += room(one);
+  uint8_t *target = gpu.Scratch(bytes);
+  std::vector<const uint8_t *> uploaded;
+  for (int64_t i = 0; i < samples.size; i++) {
+    uploaded.push_back(target);
+    target += room(samples[i]);
+    piece += room(samples[i]);
+    const uint8_t *end = samples[i]->bytes.data + room(samples[i]);
+    if (i + 1 < samples.size && samples[i + 1]->bytes.data == end) continue;
+    gpu.Copy(target - piece, end - piece, piece);
+    piece = 0;
+  }
+  return uploaded;
 }
 
 std::vector<uint8_t *> ResultsOf(const Sample *first, const Sample *end, uint8_t *pixels) {
@@ -33,19 +67,8 @@ std::vector<uint8_t *> ResultsOf(const Sample *first, const Sample *end, uint8_t
 
 }  // namespace
 
-size_t WorkingBytes(const Sample &sample) {
-  const Image part = PartOf(sample);
-  const size_t between =
-      Max(size_t(part.height) * sample.draw.x.count, size_t(part.width) * sample.draw.y.count) *
-      kChannels;
-  if (!IsJpeg(sample)) return part.Bytes() + between;
-  const jpeg::Prepared &prepared = PreparedOf(sample);
-  return part.Bytes() + between + sample.bytes.size +
-         jpeg::WorkingBytes(prepared.header, prepared.crop);
-}
-
 void Batch::Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged,
-                   daliforge::Cpu &cpu) const {
+                   daliforge::Cpu &cpu) {
   const std::vector<uint8_t *> results = ResultsOf(&samples[first], samples.data() + end, pixels);
   cpu.ForEach(end - first, [&](int64_t i) {
     const Sample &sample = samples[first + i];
@@ -53,7 +76,7 @@ void Batch::Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged,
     const uint8_t *decoded = sample.bytes.data;
     if (IsJpeg(sample)) {
       uint8_t *target = buffer.Reserve(PartOf(sample).Bytes());
-      jpeg::DecodeOnCpu({sample.bytes, PreparedOf(sample).crop, target, damaged + i});
+      jpeg::DecodeOnCpu(TaskOf(sample, target, damaged + i));
       decoded = target;
     }
     ResizeJob job;
@@ -64,7 +87,7 @@ void Batch::Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged,
 }
 
 void Batch::Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged,
-                   daliforge::Gpu &whole) const {
+                   daliforge::Gpu &owner) {
   const std::vector<uint8_t *> results = ResultsOf(&samples[first], samples.data() + end, pixels);
   // In the order of their addresses, so that those that touch take one upload.
   std::vector<const Sample *> sorted;
@@ -72,32 +95,27 @@ void Batch::Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged,
   std::sort(sorted.begin(), sorted.end(),
             [](auto *a, auto *b) { return std::less()(a->bytes.data, b->bytes.data); });
   std::vector<size_t> needs;
-  for (const Sample *one : sorted) needs.push_back(WorkingBytes(*one));
+  for (const Sample *one : sorted) needs.push_back(one->working_bytes);
 
+  StagingInSlabs whole(owner, slabs_);
   Parts(needs).Run(whole, [&](size_t from, size_t to, daliforge::Gpu &gpu) {
-    Arena arena;
-    std::vector<size_t> offsets;
-    for (size_t i = from; i < to; i++) offsets.push_back(arena.Reserve(PartOf(*sorted[i]).Bytes()));
-    uint8_t *const memory = gpu.Scratch(arena.size());
-    std::vector<jpeg::Task> tasks;
-    ResizeJob resize;
-    for (size_t i = from, run = from; i < to; i++) {
+    const std::vector<const uint8_t *> uploaded = Upload({&sorted[from], int64_t(to - from)}, gpu);
+    const auto room = [](const Sample &one) {
+      return IsJpeg(one) ? RoundUp<size_t>(PartOf(one).Bytes(), 16) : 0;
+    };
+    size_t bytes = 0;
+    for (size_t i = from; i < to; i++) bytes += room(*sorted[i]);
+    uint8_t *decoded = gpu.Scratch(bytes);
+    jpeg::GpuJob jpegs(to - from);
+    ResizeJob resize(to - from);
+    for (size_t i = from; i < to; decoded += room(*sorted[i++])) {
       const Sample &sample = *sorted[i];
       const size_t row = &sample - &samples[first];
-      uint8_t *const decoded = memory + offsets[i - from];
-      resize.Add(PartOf(sample, decoded), results[row], sample.draw);
-      if (IsJpeg(sample)) {
-        tasks.push_back({sample.bytes, PreparedOf(sample).crop, decoded, damaged + row});
-        run = i + 1;
-        continue;
-      }
-      const uint8_t *next = sample.bytes.data + RoundUp<int64_t>(sample.bytes.size, 16);
-      if (i + 1 < to && !IsJpeg(*sorted[i + 1]) && sorted[i + 1]->bytes.data == next) continue;
-      const uint8_t *start = sorted[run]->bytes.data;
-      gpu.Copy(memory + offsets[run - from], start, next - start);
-      run = i + 1;
+      if (IsJpeg(sample)) jpegs.Add(TaskOf(sample, decoded, damaged + row), uploaded[i - from]);
+      resize.Add(PartOf(sample, IsJpeg(sample) ? decoded : uploaded[i - from]), results[row],
+                 sample.draw);
     }
-    jpeg::DecodeOnGpu(tasks, gpu);
+    jpegs.Run(gpu);
     resize.Run(gpu);
   });
 }

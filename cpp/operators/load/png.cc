@@ -13,7 +13,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr int kRowPadding = 4;  // A pixel is always loaded and stored as four bytes.
+constexpr int kRows = 4;         // that are unfiltered together
+constexpr int kRowPadding = 16;  // on each side, which Unfilter reads and writes
 
 // The rows of the IDAT chunks, each after its filter's number.
 class Inflater {
@@ -45,14 +46,22 @@ class Inflater {
   zng_stream stream_{};
 };
 
-// One pixel's bytes come first, and the other lanes are ignored.
-using Lanes = uint8_t __attribute__((vector_size(16)));
-using LaneWords = uint32_t __attribute__((vector_size(16)));
+// One pixel of each of kRows rows, in four bytes each. Those beyond a pixel's own are ignored.
+using Lanes = uint8_t __attribute__((vector_size(4 * kRows)));
+using Pixels = uint32_t __attribute__((vector_size(4 * kRows)));
 
-Lanes LoadLanes(const uint8_t *bytes) {
+uint32_t PixelAt(const uint8_t *bytes) {
   uint32_t word;
   std::memcpy(&word, bytes, sizeof word);
-  return Lanes(LaneWords{word});
+  return word;
+}
+
+Pixels ToNextRow(Pixels pixels) {
+#if __clang__
+  return __builtin_shufflevector(pixels, Pixels{}, 4, 0, 1, 2);
+#else
+  return __builtin_shuffle(pixels, Pixels{}, Pixels{4, 0, 1, 2});
+#endif
 }
 
 Lanes Distance(Lanes a, Lanes b) { return (a > b ? a : b) - (a < b ? a : b); }
@@ -67,28 +76,32 @@ Lanes Paeth(Lanes left, Lanes above, Lanes corner) {
   return from_left <= least ? left : from_above <= from_corner ? above : corner;
 }
 
-// A pixel has `step` bytes.
-bool Unfilter(int filter, const uint8_t *__restrict raw, const uint8_t *__restrict above, int bytes,
-              int step, uint8_t *__restrict row) {
-  const auto undo = [&](const auto &predict) {
-    Lanes left{}, corner{};
-    for (int i = 0; i < bytes; i += step) {
-      const Lanes up = LoadLanes(above + i);
-      left = LoadLanes(raw + i) + predict(left, up, corner);
-      const uint32_t word = LaneWords(left)[0];
-      std::memcpy(row + i, &word, sizeof word);
-      corner = up;
+// Each pixel depends on the one to its left and on those above, so each row runs one pixel behind
+// the row above it. `stored` has the rows `length` apart, each after its filter's number. `rows`
+// has the row above them, and then room for the results, `pitch` apart. A pixel has `step` bytes.
+void Unfilter(const uint8_t *stored, int length, int bytes, int step, uint8_t *rows, int pitch) {
+  enum { kSub = 1, kUp, kAverage, kPaeth };
+  const Pixels filters{stored[0], stored[length], stored[2 * length], stored[3 * length]};
+  const Lanes sub = Lanes(filters == +kSub), up = Lanes(filters == +kUp),
+              average = Lanes(filters == +kAverage), paeth = Lanes(filters == +kPaeth);
+  const int from = length - step, to = pitch - step;
+  Lanes left{}, corner{};
+  Pixels started{~0u};
+  for (int i = 0; i < bytes + (kRows - 1) * step; i += step) {
+    const uint8_t *at = stored + 1 + i;
+    const Pixels raw{PixelAt(at), PixelAt(at + from), PixelAt(at + 2 * from),
+                     PixelAt(at + 3 * from)};
+    const Lanes above = Lanes(ToNextRow(Pixels(left)) | Pixels{PixelAt(rows + i)});
+    const Lanes mean = (left & above) + ((left ^ above) >> 1);
+    const Lanes simple = Lanes(raw & started) + ((left & sub) | (above & up) | (mean & average));
+    left = simple + (Paeth(left, above, corner) & paeth);
+    corner = above;
+    started |= ToNextRow(started);
+    for (int k = 0; k < kRows; k++) {
+      const uint32_t pixel = Pixels(left)[k];
+      std::memcpy(rows + pitch + k * to + i, &pixel, sizeof pixel);
     }
-  };
-  if (filter == 0) std::memcpy(row, raw, bytes);
-  if (filter == 1) undo([](Lanes left, Lanes, Lanes) { return left; });
-  if (filter == 2) {
-    for (int i = 0; i < bytes; i++) row[i] = raw[i] + above[i];
   }
-  if (filter == 3)
-    undo([](Lanes left, Lanes up, Lanes) { return (left & up) + ((left ^ up) >> 1); });
-  if (filter == 4) undo([](Lanes left, Lanes up, Lanes corner) { return Paeth(left, up, corner); });
-  return filter <= 4;
 }
 
 // The pixels of one pass of an interlaced file, or of the whole of another.
@@ -159,23 +172,25 @@ struct Png {
     const int first = CountBelow(part.left, grid.left, grid.step_x);
     const int end = CountBelow(part.right, grid.left, grid.step_x);
     if (length == 1) return true;  // An empty pass has no rows.
-    const int at_once = Min(DivideUp(kBytesAtOnce, length), rows);
-    std::vector<uint8_t> raw(at_once * length + kRowPadding);
-    std::vector<uint8_t> row(needed + kRowPadding), above = row;
+    const int at_once = RoundUp(Min(DivideUp(kBytesAtOnce, length), rows), kRows);
+    const int pitch = needed + 2 * kRowPadding;
+    std::vector<uint8_t> raw(at_once * length + 2 * kRowPadding), undone((1 + kRows) * pitch);
+    uint8_t *const inflated = raw.data() + kRowPadding, *const above = undone.data() + kRowPadding;
     for (int i = 0, y = grid.top; i < rows; i++, y += grid.step_y) {
-      if (i % at_once == 0 && !inflater.Fill(raw.data(), Min(at_once, rows - i) * length)) {
+      if (i % at_once == 0 && !inflater.Fill(inflated, Min(at_once, rows - i) * length))
         return false;
-      }
       if (y >= part.bottom || first == end) continue;
-      const uint8_t *stored = &raw[i % at_once * length];
-      row.swap(above);
-      if (!Unfilter(*stored, stored + 1, above.data(), needed, channels, row.data())) return false;
+      const uint8_t *stored = inflated + i % at_once * length;
+      if (*stored > 4) return false;  // There is no such filter.
+      if (i % kRows == 0) {
+        std::memcpy(above, above + kRows * pitch, needed);
+        Unfilter(stored, length, needed, channels, above, pitch);
+      }
       if (y < part.top) continue;
       const int64_t place =
           int64_t{y - part.top} * part.width() + grid.left + first * grid.step_x - part.left;
-      if (!ToRgb(row.data(), first, end, rgb + place * kChannels, grid.step_x * kChannels)) {
-        return false;
-      }
+      const uint8_t *row = above + (1 + i % kRows) * pitch;
+      if (!ToRgb(row, first, end, rgb + place * kChannels, grid.step_x * kChannels)) return false;
     }
     return true;
   }

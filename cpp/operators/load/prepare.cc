@@ -45,6 +45,9 @@ void Batch::Prepare(Sample &sample, std::string_view file, Buffer &scratch) {
     const auto prepare =
         header.format == FileFormat::kJpeg ? &Batch::PrepareJpeg : &Batch::PreparePixels;
     if ((this->*prepare)(sample, file, scratch)) sample.verdict = Verdict::kSound;
+    const size_t between = Max(size_t(sample.part.height()) * sample.draw.x.count,
+                               size_t(sample.part.width()) * sample.draw.y.count);
+    sample.working_bytes += sample.bytes.size + between * kChannels;
     return;
   }
   if (jpeg::ReasonToRefuse(AsJpeg(file))) return;
@@ -66,11 +69,13 @@ void Batch::Draw(Sample &sample, Size size) const {
 
 bool Batch::PrepareJpeg(Sample &sample, std::string_view file, Buffer &scratch) {
   const Box part = sample.part;
-  const jpeg::Crop crop{part.top, part.left, part.height(), part.width()};
+  const jpeg::Crop crop = CropOf(part);
   jpeg::Header header;
   if (jpeg::ReadHeader(AsJpeg(file), header)) return false;
   if (part.bottom > header.height || part.right > header.width) return false;  // It has two frames.
   sample.form = Sample::Form::kPreparedJpeg;
+  sample.working_bytes =
+      jpeg::WorkingBytes(header, crop) + DenseImage(nullptr, crop.height, crop.width).Bytes();
   const size_t room = jpeg::PreparedRoom(header, crop);
   if (room <= file.size() + file.size() / 8 + sizeof(jpeg::Prepared) + 1024) {  // Little is spare.
     uint8_t *target = slabs_.Take(room);

@@ -46,18 +46,20 @@ class Queue {
 
   // Enough that `cores_` of them work while the others wait.
   int Concurrency() const {
-    const double wanted = cores_ * (1 + (worked_ > 0 ? waited_ / worked_ : 0));
+    if (Latency() < kCachedSeconds / 2)
+      return std::min(cores_, most_threads_);  // That is only noise.
+    const double wanted = cores_ * (1 + waited_ / worked_);
     return std::min<double>(wanted, most_threads_);
   }
 
   double Latency() const { return reads_ > 0 ? waited_ / reads_ : 0; }
 
-  // Wakes or starts two threads at most. Each does the same, so all are soon at work.
-  void Rouse() {
+  // Wakes or starts a few threads. Each of them rouses two more, so all are soon at work.
+  void Rouse(int most = 1) {
     size_t waiting = 0;
     const bool full = IsFull();
     for (const auto &one : readings) waiting += full && !one->awaited_ ? 0 : Startable(*one);
-    for (int i = 0; i < 2 && size_t(waking_) < waiting && busy_ + waking_ < Concurrency(); i++) {
+    for (int i = 0; i < most && size_t(waking_) < waiting && busy_ + waking_ < Concurrency(); i++) {
       if (int(threads_.size()) > busy_ + waking_) {
         wakings_++;
         wake_.notify_one();
@@ -164,14 +166,17 @@ class Queue {
       reading.costly_.pop_back();
       bytes_unprepared_ -= turn.file.size();
     }
-    Rouse();
+    Rouse(2);
     lock.unlock();
 
-    const Clock::time_point start = Clock::now();
+    Clock::time_point start = Clock::now();
     Sample &sample = reading.batch.samples[turn.index];
     double waited = 0;
     std::exception_ptr error;
     try {
+      thread_local bool is_prepared = false;
+      if (!is_prepared) pool->PrepareThread(), is_prepared = true;
+      start = Clock::now();
       if (reads) {
         turn.file = sample.source.Read(buffer);
         waited = SecondsSince(start);
@@ -226,7 +231,7 @@ bool Reading::Await(std::chrono::milliseconds patience) {
 
 bool Reading::IsReady() {
   const std::lock_guard lock(queue_->mutex);
-  queue_->Rouse();  // An earlier batch may have given its memory back.
+  if (!IsDone()) queue_->Rouse();  // An earlier batch may have given its memory back.
   return IsDone() && !error_;
 }
 

@@ -38,6 +38,12 @@ Slab::~Slab() {
 #endif
 }
 
+void SlabPool::PrepareThread() const {
+  if (device_ < 0) return;
+  daliforge::CheckGpu(DALIFORGE_GPU(SetDevice)(device_));  // Or pinning would open GPU 0.
+  daliforge::detail::IgnoreOthersCaptures();
+}
+
 std::unique_ptr<Slab> SlabPool::Take(size_t bytes) {
   std::unique_ptr<Slab> slab, stale;
   {
@@ -52,10 +58,6 @@ std::unique_ptr<Slab> SlabPool::Take(size_t bytes) {
       stale = std::move(spare_.front());
       spare_.erase(spare_.begin());
     }
-  }
-  if (device_ >= 0 && (stale || !slab)) {  // A new thread is on GPU 0, and would open it.
-    daliforge::CheckGpu(DALIFORGE_GPU(SetDevice)(device_));
-    daliforge::detail::IgnoreOthersCaptures();
   }
   if (!slab) slab = std::make_unique<Slab>(SlabSizeFor(bytes), device_ >= 0);
   bytes_taken_ += slab->size;

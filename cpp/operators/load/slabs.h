@@ -28,6 +28,8 @@ class SlabPool {
   // The memory is pinned for `device`, unless that is negative.
   explicit SlabPool(int device) : device_(device) {}
 
+  // A new thread calls this before it takes any.
+  void PrepareThread() const;
   std::unique_ptr<Slab> Take(size_t bytes);
   void GiveBack(std::unique_ptr<Slab> slab);
   size_t bytes_taken() const { return bytes_taken_; }

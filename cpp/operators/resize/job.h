@@ -14,6 +14,8 @@ Box PartRead(const ResizeDraw &draw);
 
 class ResizeJob {
  public:
+  explicit ResizeJob(size_t frames = 0) { frames_.reserve(frames); }
+
   // Returns the end of the frame's output, which is dense HWC.
   uint8_t *Add(Image input, uint8_t *output, const ResizeDraw &draw);
 
