@@ -2,7 +2,7 @@
 
     python benchmarks/shard_index.py [LAYOUT...] [--samples N] [--shards N] [--image-bytes N]
 
-The shards are made in a temporary folder. Their images are holes, which take no room on disk.
+The shards are made in /dev/shm, so that no disk is timed. Their images are holes, and take no room.
 Times are CPU seconds for a million samples, those of worker processes included. tarfile only lists
 the members and reads the labels, so it does less than an index needs.
 """
@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from daliforge_ops._native_extras import extras
 from daliforge_ops.loading.datasets.splits import open_split
 
 # The webdataset package gives each member a fractional time, and so a pax header.
@@ -51,8 +52,7 @@ def write_shard(path: Path, layout: str, numbers: range, image_bytes: int) -> No
 def with_tarfile(folder: Path) -> int:
     count = 0
     for shard in folder.iterdir():
-        with shard.open("rb") as file, tarfile.open(fileobj=file, mode="r:") as archive:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)  # Or it reads the images.
+        with tarfile.open(shard, "r:") as archive:
             for member in archive:
                 if member.name.endswith(".cls"):
                     archive.extractfile(member).read()
@@ -80,20 +80,19 @@ def measure(count_samples: Callable[[Path], int], folder: Path) -> tuple[float, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("layouts", nargs="*", metavar="LAYOUT", help=", ".join(LAYOUTS))
-    parser.add_argument("--samples", type=int, default=200_000)
+    parser.add_argument("--samples", type=int, default=100_000)
     parser.add_argument("--shards", type=int, default=4)
     parser.add_argument("--image-bytes", type=int, default=110_000)
     options = parser.parse_args()
+    extras()  # A loader has loaded the compiled module anyway.
     each = options.samples // options.shards
     for layout in options.layouts or LAYOUTS:
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
             folder = Path(scratch, "data")
             folder.mkdir()
             for shard in range(options.shards):
                 numbers = range(shard * each, (shard + 1) * each)
                 write_shard(folder / f"{shard}.tar", layout, numbers, options.image_bytes)
-            os.environ["DALIFORGE_CACHE"] = f"{scratch}/unmeasured"
-            with_ours(folder)  # It fills the page cache for both.
             os.environ["DALIFORGE_CACHE"] = scratch
             theirs, _ = measure(with_tarfile, folder)
             first, wall = measure(with_ours, folder)

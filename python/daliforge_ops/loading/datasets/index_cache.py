@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import functools
+import gc
 import hashlib
 import json
 import logging
@@ -31,6 +32,18 @@ class Index(NamedTuple):
     identity: tuple[str, int]  # The name of its file, and a checksum of its samples.
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """A list for each sample would make the collector walk all of PyTorch again and again."""
+    if was_enabled := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class StoredIndex:
     """The place for the index of a shard as it is now.
 
@@ -54,6 +67,7 @@ class StoredIndex:
                 return self.parse(file.read_bytes())
         return None
 
+    @_without_collection()
     def parse(self, content: bytes) -> Index:
         stored = json.loads(content)
         if stored["format"] != FORMAT or stored.get("changed", self.stamp) != self.stamp:

@@ -12,7 +12,8 @@ from ..errors import require_at_most
 # An image's offset, its size, and its label as the shard has it ("" if none was asked for).
 IndexedSample = tuple[int, int, str]
 
-_SHORT_READ = 8 << 10  # It holds all the headers and labels between two images.
+_LEAST_READ = 2 << 10
+_SHORT_READ = 16 << 10
 _LONG_READ = 256 << 10
 _SHORT_SKIP = 24 << 10  # Reading through so much costs about as much as one more call.
 _REPORT_EVERY = 32 << 20
@@ -21,7 +22,8 @@ _REPORT_EVERY = 32 << 20
 class ShardFile:
     """The bytes from `start` to `end` of an open shard. Offsets count from the shard's start.
 
-    It reads ahead a little after it has skipped a large image, and far where little is skipped.
+    After it has skipped an image, it reads as much as lay between the images before: the headers
+    and the labels. Where little is skipped, it reads far ahead.
     """
 
     def __init__(
@@ -30,7 +32,8 @@ class ShardFile:
         self.path, self.start, self.end = path, 0, os.fstat(descriptor).st_size
         self._descriptor, self._most_bytes, self._report = descriptor, most_bytes, report
         self._held, self._held_from, self._held_to, self._asked_to = b"", 0, 0, 0
-        self._ahead, self._position, self._reported = _SHORT_READ // 2, 0, 0
+        self._ahead, self._position, self._reported = _LEAST_READ, 0, 0
+        self._run_from = 0  # Where the last long skip ended.
         self._advice: int | None = None
 
     def part(self, start: int, size: int) -> ShardFile:
@@ -53,8 +56,11 @@ class ShardFile:
         return self._held[at : at + size]
 
     def _fetch(self, at: int, size: int) -> None:
-        is_near = 0 <= at - self._asked_to < _SHORT_SKIP
-        self._ahead = min(2 * self._ahead, _LONG_READ) if is_near else _SHORT_READ
+        if 0 <= at - self._asked_to < _SHORT_SKIP:
+            self._ahead = min(2 * self._ahead, _LONG_READ)
+        else:
+            needed = self._asked_to - self._run_from
+            self._ahead, self._run_from = min(max(needed, _LEAST_READ), _SHORT_READ), at
         # Between headers that are far apart, the kernel would read the images ahead for nothing.
         advice = os.POSIX_FADV_NORMAL if self._ahead == _LONG_READ else os.POSIX_FADV_RANDOM
         if advice != self._advice:
