@@ -143,7 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=0.5, help="of each timing")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--contender", help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     if unknown := set(options.cases) - CASES.keys():
         parser.error(f"there is no case {', '.join(unknown)}")
     (measure if options.contender else compare)(options)

@@ -15,6 +15,8 @@ using Clock = std::chrono::steady_clock;
 // Beyond this, only a batch that is awaited goes on.
 constexpr size_t kMostBytesAhead = size_t{1} << 30;
 constexpr int kMostWaitingThreads = 256;
+constexpr int kBacklog = 3;  // With so many unfinished batches, all threads work.
+constexpr int kSpins = 2000;
 // A file that costs more microseconds waits until its batch is read, and the costliest goes first.
 constexpr int64_t kCostly = 1000;
 // A read that is quicker came from memory, and was work for a core.
@@ -41,38 +43,41 @@ class Queue {
  public:
   Queue(int cores, int device)
       : pool(std::make_shared<SlabPool>(device)),
+        concurrency(cores),
         cores_(cores),
         most_threads_(std::max(cores, MostWaitingThreads())) {}
 
-  // Enough that `cores_` of them work while the others wait.
-  int Concurrency() const {
-    if (Latency() < kCachedSeconds / 2)
-      return std::min(cores_, most_threads_);  // That is only noise.
-    const double wanted = cores_ * (1 + waited_ / worked_);
-    return std::min<double>(wanted, most_threads_);
+  // The lock is only ever held briefly, and sleeping for it would take a hundred times as long.
+  std::unique_lock<std::mutex> Lock() {
+    for (int i = 0; i < kSpins; i++) {
+      if (mutex_.try_lock()) return {mutex_, std::adopt_lock};
+    }
+    return std::unique_lock(mutex_);
   }
 
-  double Latency() const { return reads_ > 0 ? waited_ / reads_ : 0; }
-
-  // Wakes or starts a few threads. Each of them rouses two more, so all are soon at work.
-  void Rouse(int most = 1) {
+  // Gives up the lock, and wakes or starts up to `most` threads if there is work for them. Each
+  // rouses two more, so all are soon at work.
+  void RouseAndUnlock(std::unique_lock<std::mutex> &lock, int most = 1) {
     size_t waiting = 0;
     const bool full = IsFull();
     for (const auto &one : readings) waiting += full && !one->awaited_ ? 0 : Startable(*one);
-    for (int i = 0; i < most && size_t(waking_) < waiting && busy_ + waking_ < Concurrency(); i++) {
+    int sleepers = 0;
+    for (const int wanted = Wanted();
+         most-- && size_t(waking_) < waiting && busy_ + waking_ < wanted; waking_++) {
       if (int(threads_.size()) > busy_ + waking_) {
-        wakings_++;
-        wake_.notify_one();
+        sleepers++;
       } else if (!StartThread()) {
-        return;
+        break;
       }
-      waking_++;
     }
+    wakings_ += sleepers;
+    lock.unlock();
+    while (sleepers--) wake_.notify_one();
   }
 
   void Stop() {
     {
-      const std::lock_guard lock(mutex);
+      const auto lock = Lock();
       while (!readings.empty()) Drop(*readings.front());
       stopping_ = true;
       wake_.notify_all();
@@ -89,7 +94,10 @@ class Queue {
   }
 
   const std::shared_ptr<SlabPool> pool;
-  std::mutex mutex;  // for all below, and for each Reading but its samples
+  // Enough threads that `cores_` of them work while the others wait, and that wait in seconds.
+  std::atomic<int> concurrency;
+  std::atomic<double> latency = 0;
+  // The lock is for all below, and for each Reading but its samples.
   std::deque<std::shared_ptr<Reading>> readings;
 
  private:
@@ -104,6 +112,25 @@ class Queue {
     }
   }
 
+  // While it keeps up, a few threads work steadily. If all woke for each batch, they would take
+  // the cores from the caller, and waking them would cost as much as their work.
+  int Wanted() const {
+    const auto is_awaited = [](const auto &one) { return one->awaited_; };
+    if (std::any_of(readings.begin(), readings.end(), is_awaited)) return concurrency;
+    return DivideUp(concurrency * std::min<int>(readings.size(), kBacklog), kBacklog);
+  }
+
+  void Note(bool has_read, size_t bytes, double waited, double worked) {
+    const double kept = has_read ? kMemory : 1;
+    waited_ = waited_ * kept + waited;
+    worked_ = worked_ * kept + std::max(worked, kLeastWorkSeconds);
+    reads_ = reads_ * kept + has_read;
+    bytes_read_ = bytes_read_ * kept + has_read * bytes;
+    latency = waited_ / reads_;
+    const bool is_noise = latency < kCachedSeconds / 2;
+    concurrency = std::min<double>(cores_ * (is_noise ? 1 : 1 + waited_ / worked_), most_threads_);
+  }
+
   bool IsFull() const {
     const double being_read = reads_ > 0 ? busy_ * bytes_read_ / reads_ : 0;
     return pool->bytes_taken() + bytes_unprepared_ + being_read > kMostBytesAhead;
@@ -115,7 +142,7 @@ class Queue {
   }
 
   std::shared_ptr<Reading> Choose() const {
-    if (busy_ >= Concurrency()) return nullptr;
+    if (busy_ >= Wanted()) return nullptr;
     const std::shared_ptr<Reading> *earliest = nullptr;
     for (const auto &one : readings) {
       if (Startable(*one) && one->awaited_) return one;
@@ -126,6 +153,7 @@ class Queue {
 
   void RetireIfDone(Reading &reading) {
     if (!reading.cancelled_ && !reading.IsDone()) return;
+    reading.ready_ = !reading.cancelled_ && !reading.error_;
     reading.done_.notify_all();
     const auto is_it = [&](const auto &one) { return one.get() == &reading; };
     readings.erase(std::remove_if(readings.begin(), readings.end(), is_it), readings.end());
@@ -136,7 +164,7 @@ class Queue {
     const sched_param none{};  // On waking, it is not to take the core of the training thread.
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &none);
     Buffer buffer, scratch;
-    std::unique_lock lock(mutex);
+    auto lock = Lock();
     while (!stopping_) {
       waking_--;
       while (const std::shared_ptr<Reading> reading = Choose()) {
@@ -166,8 +194,7 @@ class Queue {
       reading.costly_.pop_back();
       bytes_unprepared_ -= turn.file.size();
     }
-    Rouse(2);
-    lock.unlock();
+    RouseAndUnlock(lock, 2);
 
     Clock::time_point start = Clock::now();
     Sample &sample = reading.batch.samples[turn.index];
@@ -187,16 +214,12 @@ class Queue {
     } catch (...) {
       error = std::current_exception();
     }
-    const double worked = std::max(SecondsSince(start) - waited, kLeastWorkSeconds);
+    const double worked = SecondsSince(start) - waited;
     if (!reads) std::swap(turn.buffer, buffer);
 
-    lock.lock();
+    lock = Lock();
     on_costly_ -= !reads;
-    const double kept = reads ? kMemory : 1;
-    waited_ = waited_ * kept + waited;
-    worked_ = worked_ * kept + worked;
-    reads_ = reads_ * kept + reads;
-    bytes_read_ = bytes_read_ * kept + reads * turn.file.size();
+    Note(reads, turn.file.size(), waited, worked);
     if (error && !reading.error_) reading.error_ = error;
     if (reads && turn.cost >= kCostly && !reading.cancelled_) {
       turn.buffer = std::exchange(buffer, {});
@@ -206,6 +229,7 @@ class Queue {
     }
   }
 
+  std::mutex mutex_;
   const int cores_;
   int most_threads_;
   std::vector<std::thread> threads_;
@@ -221,24 +245,20 @@ Reading::Reading(std::shared_ptr<Queue> queue, std::vector<Sample> samples, Purp
     : batch(std::move(samples), std::move(purpose), queue->pool), queue_(std::move(queue)) {}
 
 bool Reading::Await(std::chrono::milliseconds patience) {
-  std::unique_lock lock(queue_->mutex);
+  auto lock = queue_->Lock();
   awaited_ = true;
-  queue_->Rouse();
+  queue_->RouseAndUnlock(lock);
+  lock = queue_->Lock();
   if (!done_.wait_for(lock, patience, [this] { return IsDone(); })) return false;
   if (error_) std::rethrow_exception(error_);
   return true;
 }
 
-bool Reading::IsReady() {
-  const std::lock_guard lock(queue_->mutex);
-  if (!IsDone()) queue_->Rouse();  // An earlier batch may have given its memory back.
-  return IsDone() && !error_;
-}
-
 void Reading::Cancel() {
+  if (ready_) return;
   const auto in_memory = [](const Sample &one) { return one.source.path.empty(); };
   const bool borrows = std::any_of(batch.samples.begin(), batch.samples.end(), in_memory);
-  std::unique_lock lock(queue_->mutex);
+  auto lock = queue_->Lock();
   queue_->Drop(*this);
   while (borrows && running_) done_.wait_for(lock, std::chrono::seconds(1));
 }
@@ -250,20 +270,14 @@ Reader::~Reader() { queue_->Stop(); }
 std::shared_ptr<Reading> Reader::Start(std::vector<Sample> samples, Purpose purpose) {
   daliforge::Require(!samples.empty(), "a batch needs a sample");
   auto reading = std::make_shared<Reading>(queue_, std::move(samples), std::move(purpose));
-  const std::lock_guard lock(queue_->mutex);
+  auto lock = queue_->Lock();
   queue_->readings.push_back(reading);
-  queue_->Rouse();
+  queue_->RouseAndUnlock(lock);
   return reading;
 }
 
-int Reader::Concurrency() const {
-  const std::lock_guard lock(queue_->mutex);
-  return queue_->Concurrency();
-}
+int Reader::Concurrency() const { return queue_->concurrency; }
 
-double Reader::Latency() const {
-  const std::lock_guard lock(queue_->mutex);
-  return queue_->Latency();
-}
+double Reader::Latency() const { return queue_->latency; }
 
 }  // namespace daliforge_ops::load

@@ -22,7 +22,7 @@ class Reading {
   // Waits that long at most, and says whether all samples are prepared. From the first wait on, the
   // batch goes before all others. It throws what preparing a sample has thrown.
   bool Await(std::chrono::milliseconds patience);
-  bool IsReady();
+  bool IsReady() const { return ready_; }
   // No further sample is started. Those in memory are no longer used when this returns.
   void Cancel();
 
@@ -53,6 +53,7 @@ class Reading {
   int running_ = 0;
   bool awaited_ = false, cancelled_ = false;
   std::exception_ptr error_;
+  std::atomic<bool> ready_ = false;
 };
 
 class Reader {

@@ -153,7 +153,7 @@ def test_opcheck(device):
         (ours.resize, (images, 9), {}),
         (ours.apply, (images, steps), {}),
         (ours.mix, (images,), {"labels__each": labels, "num_classes": 3, "seed": 1}),
-        (ours.decode__list, (files, [], []), {"device": images.device}),
+        (ours.decode__list, (files,), {"device": images.device}),
     ]:
         assert set(torch.library.opcheck(operator, arguments, keywords).values()) == {"SUCCESS"}
 

@@ -258,6 +258,7 @@ def test_errors_kills_and_breaks_are_as_in_pytorch_and_leave_nothing_behind():
     with pytest.raises(KeyError, match="the user's own"):
         next(batches)
     assert next(batches)[1].tolist() == [4, 5]
+    gc.collect()  # Freed in the error's cycle, PyTorch's iterator would wait for each worker.
     del batches
     with pytest.raises(RuntimeError, match=r"DataLoader worker.*(Killed|exited unexpectedly)"):
         list(DataLoader(Photos(killed), 6, num_workers=1, mode="deferred"))

@@ -90,7 +90,7 @@ def test_shards_are_given_as_a_folder_a_list_or_a_pattern(tmp_path):
 
 def test_a_million_samples_are_not_read_before_the_first_batch():
     dataset = Lazy(1_000_000)
-    next(iter(DataLoader(dataset, 4, shuffle=True)))
+    next(iter(DataLoader(dataset, 4, shuffle=True, num_threads=2)))
     assert dataset.asked < 50
 
 

@@ -109,7 +109,8 @@ def test_whole_images_go_through_their_resize_in_parts(monkeypatch, first):
     whole, parts, decoded = list(DataLoader(files, 8, **options)), [], array_lane._decoded
     monkeypatch.setattr(extras(), "PART_BYTES", 60_000)
     monkeypatch.setattr(array_lane, "_decoded", lambda *all: parts.append(all[1]) or decoded(*all))
-    assert same(whole, DataLoader(files, 8, **options)) and len(parts) == 4
+    assert same(whole, DataLoader(files, 8, **options))
+    assert parts == [slice(first, first + 2) for first in range(0, 8, 2)]
 
 
 @pytest.mark.gpu

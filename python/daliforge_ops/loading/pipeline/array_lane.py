@@ -50,7 +50,7 @@ class ArrayLane:
         tuning: Tuning,
     ) -> None:
         self._repairs, self._placement = repairs, placement
-        self._feeder = Feeder(reader, repairs, order, tuning.prefetch_depth)
+        self._feeder = Feeder(reader, repairs, order, tuning.prefetch_depth + tuning.pipelines)
         self._use(recipe)
         count = tuning.pipelines if placement.on_gpu else 0
         self._streams = [torch.cuda.Stream(placement.device, priority=-1) for _ in range(count)]
