@@ -3,6 +3,7 @@
 The tests give about a thousand commands, and the imports take longer than most of those do.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -47,7 +48,16 @@ class ForkServer(threading.local):
         return subprocess.CompletedProcess(["daliforge", *arguments], status, *texts)
 
 
+def _leave(status):
+    """The last of the exit handlers. Taking the modules apart would double a command's time."""
+    if status:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(*status)
+
+
 def _serve():
+    atexit.register(_leave, status := [])
     from daliforge.cli.main import COMMANDS, main
     from daliforge.support.toml import Table
 
@@ -67,7 +77,11 @@ def _serve():
         os.umask(int(umask, 8))
         os.environ.clear()
         os.environ.update(env)
-        sys.exit(main())
+        try:
+            sys.exit(main())
+        except SystemExit as end:
+            status.append(end.code or 0)
+            raise
 
 
 if __name__ == "__main__":
