@@ -57,7 +57,7 @@ def ours(folder: Path, case: Case) -> Iterator[tuple[str, Iterator[Any]]]:
         dataset = [(Path(path).read_bytes(), label) for path, label in dataset.samples] * REPEATS
     else:
         dataset.samples *= REPEATS
-    yield "default", iter(DataLoader(dataset, case.batch_size, True, transform=recipe))
+    yield "default", iter(DataLoader(dataset, case.batch_size, shuffle=True, transform=recipe))
 
 
 def stock(folder: Path, case: Case) -> Iterator[tuple[str, Iterator[Any]]]:

@@ -1,3 +1,3 @@
 """A build-and-packaging toolkit for NVIDIA DALI operators."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

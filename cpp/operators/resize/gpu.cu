@@ -35,14 +35,8 @@ OPS_DEVICE void SweepDown(const Sweep &sweep, int x, int y) {
   StoreBytes(sums, sweep.target, {y * sweep.target_stride + x * kChannels, 0, count});
 }
 
-// Four pixels one above the other, which share their weights.
-OPS_DEVICE void SweepAcross(const Sweep &sweep, int x, int y) {
-  const Image &source = sweep.source;
-  const Span span = sweep.spans[x];
-  const int *weights = sweep.weights + x * sweep.weight_pitch;
-  int sums[kQuad * kChannels];
-  DALIFORGE_UNROLL
-  for (int &sum : sums) sum = kWeightedZero;
+// For rows y to y + 3.
+OPS_DEVICE void AddSingly(const Image &source, Span span, const int *weights, int y, int *sums) {
   const uint8_t *rows[kQuad];
   DALIFORGE_UNROLL
   for (int i = 0; i < kQuad; i++) rows[i] = source.At(0, Min(y + i, source.height - 1));
@@ -53,6 +47,39 @@ OPS_DEVICE void SweepAcross(const Sweep &sweep, int x, int y) {
     for (int i = 0; i < kQuad * kChannels; i++) {
       sums[i] += rows[i / 3][offset + i % 3 * source.channel_stride] * weights[k];
     }
+  }
+}
+
+// Where an image shrinks much, a warp's pixels lie far apart, and each load is costly.
+constexpr int kManyWeights = 16;
+
+// The same, with a third of the loads. Pixels beyond the span meet only weights of zero.
+OPS_DEVICE void AddInQuads(const Image &source, Span span, const int *weights, int y, int *sums) {
+#pragma unroll 1
+  for (int k = 0; k < span.count; k += kQuad) {
+    const int4 four = *reinterpret_cast<const int4 *>(weights + k);
+    const int own[] = {four.x, four.y, four.z, four.w};
+    DALIFORGE_UNROLL
+    for (int row = 0; row < kQuad; row++) {
+      const PackedQuad quad = LoadQuad(source, span.first + k, Min(y + row, source.height - 1));
+      DALIFORGE_UNROLL
+      for (int i = 0; i < kQuad; i++) Accumulate(quad.pixel[i], own[i], sums + row * kChannels);
+    }
+  }
+}
+
+// Four pixels one above the other, which share their weights.
+OPS_DEVICE void SweepAcross(const Sweep &sweep, int x, int y) {
+  const Image &source = sweep.source;
+  const Span span = sweep.spans[x];
+  const int *weights = sweep.weights + x * sweep.weight_pitch;
+  int sums[kQuad * kChannels];
+  DALIFORGE_UNROLL
+  for (int &sum : sums) sum = kWeightedZero;
+  if (sweep.weight_pitch >= kManyWeights) {
+    AddInQuads(source, span, weights, y, sums);
+  } else {
+    AddSingly(source, span, weights, y, sums);
   }
   uint8_t *target = sweep.target + (y * sweep.target_stride + x * kChannels);
   DALIFORGE_UNROLL

@@ -36,6 +36,13 @@ def test_resize_equals_pillows(device, stored, interpolation):
         assert_same(found[0], stored[f"{interpolation}-{height}x{width}"])
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [(5, 9), (30, 11)])
+def test_an_image_that_shrinks_much_has_the_cpus_pixels(size):
+    images = [picture(37, width) for width in (130, 131, 201)]
+    assert_same(run(ops.resize, "gpu", images, size), ops.resize(images, size))
+
+
 @pytest.mark.parametrize("layout", ["CHW", "HWC"])
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 @pytest.mark.parametrize("size", [(16, 24), (7, 9)])

@@ -13,7 +13,7 @@ from ..record.values import Picture
 
 NODE = struct.Struct("=4i6q6d")
 _ZEROS = (0,) * 6
-_MOST_PIXELS = 1 << 27  # Of one program's files. That keeps its working memory near 1 GB.
+_MOST_PIXELS = 1 << 27  # Of one program's files. That bounds its memory on the host too.
 
 
 class Pieces:
