@@ -13,7 +13,7 @@
 
 namespace daliforge_ops::load {
 
-// A doubtful file is for Pillow to judge. A damaged one is passed on.
+// A doubtful file is for Pillow to judge. So is a damaged one, unless DALI's decoder gets it.
 enum class Verdict : uint8_t { kSound, kDoubtful, kDamaged };
 
 struct Sample {
@@ -46,7 +46,7 @@ class Batch {
   // The host's share of the work. Different samples may be prepared at once.
   void Prepare(Sample &sample, std::string_view file, Buffer &scratch);
 
-  // The rest, for samples [first, end), of which none is doubtful. Their results follow one another
+  // The rest, for samples [first, end), which are all sound. Their results follow one another
   // in `pixels`, and each has a flag in `damaged`, which the caller has zeroed.
   void Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged, daliforge::Cpu &);
   void Decode(size_t first, size_t end, uint8_t *pixels, uint8_t *damaged, daliforge::Gpu &);
@@ -55,8 +55,8 @@ class Batch {
 
  private:
   void Draw(Sample &sample, Size size) const;
-  bool PrepareJpeg(Sample &sample, std::string_view file, Buffer &scratch);
-  bool PreparePixels(Sample &sample, std::string_view file, Buffer &scratch);
+  Verdict PrepareJpeg(Sample &sample, std::string_view file, Buffer &scratch);
+  Verdict PreparePixels(Sample &sample, std::string_view file, Buffer &scratch);
   void Keep(Sample &sample, const void *bytes, size_t size);
 
   const Purpose purpose_;

@@ -17,6 +17,10 @@ jpeg::File AsJpeg(std::string_view file) {
   return {reinterpret_cast<const uint8_t *>(file.data()), int64_t(file.size())};
 }
 
+Verdict VerdictOn(const jpeg::Prepared &prepared) {
+  return prepared.complete ? Verdict::kSound : Verdict::kDamaged;
+}
+
 ResizeDraw Unchanged(Size size) {
   const auto axis = [](int side) { return Axis{side, side, 0, side, Filter::kBox}; };
   return {{0, 0, size.height, size.width}, axis(size.width), axis(size.height)};
@@ -44,7 +48,7 @@ void Batch::Prepare(Sample &sample, std::string_view file, Buffer &scratch) {
     Draw(sample, {int(header.height), int(header.width)});
     const auto prepare =
         header.format == FileFormat::kJpeg ? &Batch::PrepareJpeg : &Batch::PreparePixels;
-    if ((this->*prepare)(sample, file, scratch)) sample.verdict = Verdict::kSound;
+    sample.verdict = (this->*prepare)(sample, file, scratch);
     const size_t between = Max(size_t(sample.part.height()) * sample.draw.x.count,
                                size_t(sample.part.width()) * sample.draw.y.count);
     sample.working_bytes += sample.bytes.size + between * kChannels;
@@ -67,12 +71,13 @@ void Batch::Draw(Sample &sample, Size size) const {
   draw.crop = {-read.top, -read.left, crop.bottom - sample.part.top, crop.right - sample.part.left};
 }
 
-bool Batch::PrepareJpeg(Sample &sample, std::string_view file, Buffer &scratch) {
+Verdict Batch::PrepareJpeg(Sample &sample, std::string_view file, Buffer &scratch) {
   const Box part = sample.part;
   const jpeg::Crop crop = CropOf(part);
   jpeg::Header header;
-  if (jpeg::ReadHeader(AsJpeg(file), header)) return false;
-  if (part.bottom > header.height || part.right > header.width) return false;  // It has two frames.
+  if (jpeg::ReadHeader(AsJpeg(file), header)) return Verdict::kDoubtful;
+  if (part.bottom > header.height || part.right > header.width)
+    return Verdict::kDoubtful;  // It has two frames.
   sample.form = Sample::Form::kPreparedJpeg;
   sample.working_bytes =
       jpeg::WorkingBytes(header, crop) + DenseImage(nullptr, crop.height, crop.width).Bytes();
@@ -80,14 +85,14 @@ bool Batch::PrepareJpeg(Sample &sample, std::string_view file, Buffer &scratch) 
   if (room <= file.size() + file.size() / 8 + sizeof(jpeg::Prepared) + 1024) {  // Little is spare.
     uint8_t *target = slabs_.Take(room);
     sample.bytes = {target, int64_t(room)};
-    return jpeg::Prepare(AsJpeg(file), header, crop, target).complete;
+    return VerdictOn(jpeg::Prepare(AsJpeg(file), header, crop, target));
   }
   const jpeg::Prepared &prepared = jpeg::Prepare(AsJpeg(file), header, crop, scratch.Reserve(room));
   Keep(sample, &prepared, prepared.size);
-  return prepared.complete;
+  return VerdictOn(prepared);
 }
 
-bool Batch::PreparePixels(Sample &sample, std::string_view file, Buffer &scratch) {
+Verdict Batch::PreparePixels(Sample &sample, std::string_view file, Buffer &scratch) {
   const Size size{sample.draw.y.count, sample.draw.x.count};
   Image part = DenseImage(nullptr, sample.part.height(), sample.part.width());
   const size_t resized_bytes = DenseImage(nullptr, size.height, size.width).Bytes();
@@ -95,7 +100,7 @@ bool Batch::PreparePixels(Sample &sample, std::string_view file, Buffer &scratch
   const size_t bytes = resizes ? resized_bytes : part.Bytes();
   uint8_t *const kept = slabs_.Take(bytes);
   uint8_t *const decoded = resizes ? scratch.Reserve(part.Bytes()) : kept;
-  if (!DecodePart(file, sample.part, decoded)) return false;
+  if (!DecodePart(file, sample.part, decoded)) return Verdict::kDoubtful;
   sample.form = Sample::Form::kPixels;
   sample.bytes = {kept, int64_t(bytes)};
   if (resizes) {
@@ -107,7 +112,7 @@ bool Batch::PreparePixels(Sample &sample, std::string_view file, Buffer &scratch
     sample.draw = Unchanged(size);
     sample.part = sample.draw.crop;
   }
-  return true;
+  return Verdict::kSound;
 }
 
 void Batch::Keep(Sample &sample, const void *bytes, size_t size) {

@@ -49,7 +49,8 @@ std::unique_ptr<Slab> SlabPool::Take(size_t bytes) {
   {
     const std::lock_guard lock(mutex_);
     takings_++;
-    const auto fits = [&](const auto &one) { return one->size >= bytes; };
+    const size_t most = std::max(kLargestSharedSlab, 2 * bytes);  // A larger one is to go stale.
+    const auto fits = [&](const auto &one) { return one->size >= bytes && one->size <= most; };
     if (auto found = std::find_if(spare_.rbegin(), spare_.rend(), fits); found != spare_.rend()) {
       slab = std::move(*found);
       spare_.erase(std::next(found).base());

@@ -182,3 +182,25 @@ def test_a_damaged_file_that_still_decodes_is_named_once(tmp_path, caplog, decod
     for _ in range(2):
         assert sum(len(labels) for _, labels in loader) == len(files)
     assert re.findall(r"Corrupt JPEG data in \S+/(\d+)/", caplog.text) == [str(len(files) - 1)]
+
+
+@pytest.mark.parametrize("decoder", [OURS, DALIS], ids=["ours", "DALI's"])
+def test_a_damaged_progressive_file_is_named(tmp_path, caplog, decoder):
+    file = saved(noise(60, 80), progressive=True)
+    list(create_loader(folder_of(tmp_path, [file[:900] + file[1000:], file]), 16, 2, **decoder))
+    assert re.findall(r"Corrupt JPEG data in \S+/(\d+)/", caplog.text) == ["00"]
+
+
+def test_pillow_decodes_a_file_once_although_later_batches_have_read_it(tmp_path, monkeypatch):
+    loader = create_loader(folder_of(tmp_path, [saved(noise(9, 9), "GIF")] * 4), 8, 2, **OURS)
+    decoded, decode = [], loader._engine.repairs._decode
+    monkeypatch.setattr(loader._engine.repairs, "_decode", lambda n: decoded.append(n) or decode(n))
+    assert [len(list(loader)) for _ in range(4)] == [2] * 4 and decoded == [0, 1, 2, 3]
+
+
+def test_many_threads_do_not_read_further_into_the_next_epoch():
+    items = [(SOUND, 0)] * 64
+    loader = create_loader(items, 8, 2, num_threads=16, pipelines=1, **OURS)
+    list(loader)
+    items[:] = [(SOUND, 1)] * 64
+    assert torch.cat([labels for _, labels in loader])[12:].all()

@@ -291,7 +291,7 @@ def test_nvjpeg_warns_of_too_few_work_queues(
     monkeypatch, caplog, late, gpu_decoding, decoder, warns
 ):
     monkeypatch.setattr("daliforge_ops.loading.batches.engine.QUEUES_CAME_LATE", late)
-    monkeypatch.setattr("daliforge_ops.loading.batches.engine._Lanes.all", [])
+    monkeypatch.setattr("daliforge_ops.loading.batches.engine._Lanes._start", lambda _: None)
     placement = Placement(torch.device("cuda", 0), gpu_decoding)
     Loader([], SampleOrder(8, 4, True), None, placement, Tuning(1, 1, 1.0, decoder=decoder))
     assert ("export CUDA_DEVICE_MAX_CONNECTIONS=32" in caplog.text) == warns

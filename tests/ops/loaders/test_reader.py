@@ -5,18 +5,21 @@ import json
 import os
 import subprocess
 import sys
+import threading
+import types
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from made_up import DEVICE, encode, numbered, same, textured, write
+from made_up import DEVICE, encode, numbered, same, status_when_forked, textured, write
 from PIL import Image
 from torchvision import transforms
 
 from daliforge_ops._native_extras import extras
 from daliforge_ops.data import DataLoader
 from daliforge_ops.loading.pipeline import array_lane
+from daliforge_ops.loading.pipeline.feeder import Job
 
 SLOW_OPEN = Path(__file__).parents[3] / "benchmarks" / "slow_open.c"
 ON_SLOW_STORAGE = """
@@ -128,3 +131,15 @@ def test_large_photographs_take_bounded_memory_and_a_huge_one_gives_its_memory_b
 
     assert most_reserved((4000, 3000), 64) < 1.5 * 2**30  # Decoded, one batch has 2.1 GiB.
     assert most_reserved((10_000, 8900), 1) < 2**26
+
+
+def test_a_fork_while_a_thread_waits_for_a_batch_leaves_the_child_able_to_load():
+    waiting, over = threading.Event(), threading.Event()
+    slow = types.SimpleNamespace(outcomes=lambda: (waiting.set(), over.wait(), bytes(32))[-1])
+    job = Job(*[None] * 6, slow, frozenset())
+    threading.Thread(target=lambda: job.is_sound).start()
+    waiting.wait()
+    loader = DataLoader([(numbered(1), 0)], 1, decoder="daliforge", device="cpu")
+    status = status_when_forked(lambda: list(loader), 20)
+    over.set()
+    assert status == 0

@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 import os
 import weakref
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -43,31 +44,33 @@ class _Lanes:
         self, repairs: Repairs, order: Order, recipe: Recipe, placement: Placement, tuning: Tuning
     ) -> None:
         self._arguments = repairs, order, recipe, placement, tuning
+        self._started: tuple[Reader, Sequence[ArrayLane | DaliLane]] | None = self._start()
         _ALL.add(self)
 
-    @cached_property
-    def reader(self) -> Reader:
+    def _start(self) -> tuple[Reader, Sequence[ArrayLane | DaliLane]]:
         *_, placement, tuning = self._arguments
         pins = tuning.decoder == OURS and placement.gpu_decoding
-        return extras().Reader(tuning.num_threads, placement.device.index if pins else -1)
-
-    @cached_property
-    def all(self) -> list[ArrayLane] | list[DaliLane]:
-        tuning = self._arguments[-1]
+        reader = extras().Reader(tuning.num_threads, placement.device.index if pins else -1)
         if tuning.decoder == OURS:
-            return [ArrayLane(self.reader, *self._arguments)]
+            return reader, [ArrayLane(reader, *self._arguments)]
         from ..pipeline.dali_lane import DaliLane
 
-        return [DaliLane(self.reader, *self._arguments) for _ in range(tuning.pipelines)]
+        return reader, [DaliLane(reader, *self._arguments) for _ in range(tuning.pipelines)]
+
+    def running(self) -> tuple[Reader, Sequence[ArrayLane | DaliLane]]:
+        self._started = self._started or self._start()
+        return self._started
 
     def fetch(self, request: Request) -> Batch:
         turn = request.position.epoch * request.order.steps + request.position.step
+        _, lanes = self.running()
         with torch.inference_mode(False):  # That is a thread's own, and would differ among batches.
-            return self.all[turn % len(self.all)].fetch(*request)
+            return lanes[turn % len(lanes)].fetch(*request)
 
     def disown(self) -> object:
         """Gives up what belongs to the parent process: its threads and its rewritten files."""
-        return vars(self).pop("reader", None), vars(self).pop("all", None), self._arguments
+        parents, self._started = self._started, None
+        return parents, self._arguments
 
 
 # A forked child, such as a DataLoader's worker, has the parent's lanes but not their threads.
@@ -91,7 +94,6 @@ class Engine:
             samples, skip_corrupt=order.training or order.skip_corrupt, leave_out=order.skip_corrupt
         )
         self._lanes = _Lanes(self.repairs, order, recipe, placement, tuning)
-        self._lanes.all  # noqa: B018  A recipe that they refuse is refused now.
         self._placement = placement
         prepare = partial(prepare_thread, placement.device) if placement.on_gpu else None
         # When DALI decodes, its threads would ruin a CUDA graph that the step captures.
@@ -115,14 +117,14 @@ class Engine:
 
     def batches_for_storage(self, batch_size: int) -> int:
         """How much further ahead the order must be known, to cover the storage's latency."""
-        return batches_to_cover(self._lanes.reader, batch_size)
+        return batches_to_cover(self._lanes.running()[0], batch_size)
 
     def retry_corrupt_files(self, samples: Source | None = None) -> None:
         """If any has changed or come back, the batches that were made without it are given up."""
         with self._lookahead.paused() as discard_ready:
             if self.repairs.forget_changed(samples):
                 discard_ready()
-                for lane in self._lanes.all:
+                for lane in self._lanes.running()[1]:
                     lane.discard()
 
     def rest(self) -> None:

@@ -1,4 +1,4 @@
-"""Decides whether a DataLoader's data set and transform can become a DALI pipeline."""
+"""Decides whether a DataLoader's data set and transform can be translated."""
 
 from __future__ import annotations
 

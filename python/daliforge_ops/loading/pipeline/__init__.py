@@ -1,1 +1,1 @@
-"""Runs a recipe on the samples of a step, in a DALI pipeline."""
+"""Runs a recipe on the samples of a step, on arrays or in a DALI pipeline."""

@@ -70,10 +70,7 @@ class ArrayLane:
             self._queued.append(self._queue(feeder.take()))
         self._queue_ahead()
         while (damaged := self._await(self._queued[0])).any():
-            indices = self._queued[0].job.indices
-            self._repairs.rewrite(indices[damaged].tolist())
-            self._repairs.report_damage(indices, damaged)
-            self._queued[0] = self._queue(feeder.start(position))
+            self._queued[0] = self._queue(self._repaired(self._queued[0].job, damaged))
         return self._queued.popleft().batch
 
     def discard(self) -> None:
@@ -94,15 +91,22 @@ class ArrayLane:
         ahead = self._feeder.ahead
         with contextlib.suppress(DatasetError, ValueError):  # It comes again when it is due.
             while len(self._queued) < len(self._streams) and ahead and ahead[0].reading.is_ready():
-                if ahead[0].doubtful.any():  # A file is judged only when its batch is due.
+                if not ahead[0].is_sound:  # A file is judged only when its batch is due.
                     return
                 self._queued.append(self._queue(ahead[0]))
                 self._feeder.take()
 
+    def _repaired(self, job: Job, damaged: Any) -> Job:
+        """The batch again, once Pillow has judged its files. An earlier batch may have had some."""
+        indices = job.indices[job.doubtful | damaged]
+        done = self._repairs.rewritten_among(indices) - job.rewritten
+        self._repairs.rewrite(one for one in dict.fromkeys(indices.tolist()) if one not in done)
+        self._repairs.report_damage(job.indices, damaged)
+        return self._feeder.start(job.position)
+
     def _queue(self, job: Job) -> _Queued:
-        while job.doubtful.any():
-            self._repairs.rewrite(job.indices[job.doubtful].tolist())
-            job = self._feeder.start(job.position)
+        while not job.is_sound:
+            job = self._repaired(job, job.damaged)
         stream, in_use = next(self._turns), list[object]()
         where = self._placement.device if self._placement.gpu_decoding else torch.device("cpu")
         try:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,11 +38,20 @@ class Job:
     labels: Labels
     substituted: NDArray[np.bool_]
     reading: Reading
+    rewritten: frozenset[int]  # The samples whose rewritten files it reads.
     wanted: bool = True
+    _known: Integers | None = None
 
-    @cached_property
+    @property
     def _outcomes(self) -> Integers:
-        return np.frombuffer(self.reading.outcomes(), np.int64).reshape(-1, 4)
+        """Before Python 3.12, `cached_property` would wait with a lock that a fork inherits."""
+        if self._known is None:
+            self._known = np.frombuffer(self.reading.outcomes(), np.int64).reshape(-1, 4)
+        return self._known
+
+    @property
+    def is_sound(self) -> bool:
+        return not self._outcomes[:, 0].any()
 
     @property
     def doubtful(self) -> NDArray[np.bool_]:
@@ -97,9 +105,12 @@ class Feeder:
         if not self.ahead:
             self._start_next()
         job = self.ahead.popleft()
-        wanted = self._depth + batches_to_cover(self._reader, self.order.batch_size * self._stride)
+        more = batches_to_cover(self._reader, self.order.batch_size * self._stride)
         with contextlib.suppress(Exception):  # The data set raises again when that batch is due.
-            while len(self.ahead) < wanted and self.order.knows(self._position):
+            while self.order.knows(self._position):
+                in_epoch = self._position.epoch == job.position.epoch  # It may change after that.
+                if len(self.ahead) >= self._depth + more * in_epoch:
+                    break
                 self._start_next()
         return job
 
@@ -117,4 +128,5 @@ class Feeder:
         if inspects:
             rows[:, 4] = self._repairs.uninspected(indices)
         reading = self._reader.start(tuple(places), rows.tobytes(), decodes, resize, seed)
-        return Job(self.order, position, indices, keys, labels, indices != planned, reading)
+        substituted, rewritten = indices != planned, self._repairs.rewritten_among(indices)
+        return Job(self.order, position, indices, keys, labels, substituted, reading, rewritten)

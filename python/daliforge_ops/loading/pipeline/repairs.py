@@ -58,6 +58,11 @@ class Repairs:
                 places[row], ranges[row] = os.fsencode(self._rewritten[index]), WHOLE_FILE
         return Found(places, ranges, labels)
 
+    def rewritten_among(self, indices: Integers) -> frozenset[int]:
+        return frozenset(
+            filter(self._rewritten.__contains__, indices.tolist()) if self._rewritten else ()
+        )
+
     def uninspected(self, indices: Integers) -> NDArray[np.bool_]:
         """The reader inspects each file only once."""
         return ~self._inspected[indices]
