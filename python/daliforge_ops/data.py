@@ -48,7 +48,7 @@ class DataLoader(data.DataLoader[Any]):
         skip_corrupt: Leave corrupt files out of their batches, and count them.
         class_map: For a path or shards, the number of each class: a dictionary, or a text file with
             one class on each line. By default the training split numbers them.
-        mode: "translated", "deferred" or "pytorch". By default, each loop takes the fastest it can.
+        mode: "translated", "deferred" or "pytorch". By default, the first that fits each loop.
         backend, num_threads, prefetch_depth, hw_decoder_load, pipelines, decoder: For the
             translated mode, as for timm's loader.
     """

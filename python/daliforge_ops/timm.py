@@ -1,4 +1,4 @@
-"""timm's `create_loader` and `create_dataset`, on DALI or else on the deferred mode."""
+"""timm's `create_loader` and `create_dataset`, on our operators, with or without DALI."""
 
 from __future__ import annotations
 
@@ -151,7 +151,7 @@ def create_loader(
         backend: "dali-gpu" or "dali-cpu", where to decode. By default, on `device`.
         seed: Fixes the order and the augmentation; the same on every rank. By default, PyTorch's.
         num_threads, prefetch_depth, hw_decoder_load, pipelines: What the `bench` command tunes.
-        decoder: "daliforge" or "dali". By default, daliforge's on an NVIDIA GPU, else DALI's.
+        decoder: "daliforge" or "dali". By default, ours with "dali-gpu", and otherwise DALI's.
         skip_corrupt: Evaluation leaves corrupt files out and counts them, instead of raising.
     """
     given = SimpleNamespace(**locals())

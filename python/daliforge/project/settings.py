@@ -30,7 +30,7 @@ class PlatformSettings(Table):
     arch: tuple[Arch, ...] | None = Field(
         default=None,
         min_length=1,
-        description="GPU architectures. Default: all that the DALI wheel has.",
+        description="GPU architectures. Default: the DALI wheel's, or else the vendor's.",
     )
     compiler: Compiler | None = Field(
         default=None, description="`nvcc`, `clang` or `hip`. Default: the vendor's."
