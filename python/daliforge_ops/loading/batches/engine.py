@@ -109,6 +109,8 @@ class Engine:
     def fetch(self, position: Position, order: Order, recipe: Recipe) -> Batch:
         request = Request(position, order, recipe)
         following = request._replace(position=order.after(position))
+        for lane in self._lanes.running()[1]:
+            lane.feeder.epoch_of_loop = position.epoch
         batch = self._lookahead.take(request, following)
         if self._placement.on_gpu:  # The tensors were allocated on a lane's stream.
             for tensor in batch:

@@ -205,7 +205,7 @@ def _require_plain(ours: Any, options: Options, sampling: Sampling) -> None:
     on_gpu = place(options.device or "cpu", options.backend).gpu_decoding
     asked_for_ours = options.mode == TRANSLATED and options.tuning(on_gpu, 0).decoder == OURS
     if not (asked_for_ours or has_dali()):
-        raise UnsupportedError("mode", TRANSLATED, f"{NO_DALI} {fix}")
+        raise UnsupportedError("mode", TRANSLATED, f"{NO_DALI} Our decoder needs neither. {fix}")
     if has_own_collation(ours):
         raise UnsupportedError("collate_fn", ours.collate_fn, fix)
     if ours.worker_init_fn is not None:

@@ -50,7 +50,7 @@ class ArrayLane:
         tuning: Tuning,
     ) -> None:
         self._repairs, self._placement = repairs, placement
-        self._feeder = Feeder(reader, repairs, order, tuning.prefetch_depth + tuning.pipelines)
+        self.feeder = Feeder(reader, repairs, order, tuning.prefetch_depth + tuning.pipelines)
         self._use(recipe)
         count = tuning.pipelines if placement.on_gpu else 0
         self._streams = [torch.cuda.Stream(placement.device, priority=-1) for _ in range(count)]
@@ -59,7 +59,7 @@ class ArrayLane:
         weakref.finalize(self, _settle, self._streams, self._queued, os.getpid())
 
     def fetch(self, position: Position, order: Order, recipe: Recipe) -> Batch:
-        feeder = self._feeder
+        feeder = self.feeder
         upcoming = self._queued[0].job.position if self._queued else feeder.next_position
         if (position, order, recipe) != (upcoming, feeder.order, self._recipe):
             self.discard()
@@ -76,7 +76,7 @@ class ArrayLane:
     def discard(self) -> None:
         """The batches that are under way will be made again."""
         _settle(self._streams, self._queued, os.getpid())
-        self._feeder.restart(Position(0, 0))
+        self.feeder.restart(Position(0, 0))
 
     def _use(self, recipe: Recipe) -> None:
         """The reader draws a leading resize itself, so that only what that reads is decoded."""
@@ -84,17 +84,17 @@ class ArrayLane:
         if stages[0].operator == "resize":
             (_, arguments, seed), *_ = stages
             stages, purpose = stages[1:], Purpose(True, kit.constants("Resize", arguments), seed)
-        self._feeder.purpose, cut = purpose, through_last_resize(stages)
+        self.feeder.purpose, cut = purpose, through_last_resize(stages)
         self._shrinking, self._finishing = stages[:cut], stages[cut:]
 
     def _queue_ahead(self) -> None:
-        ahead = self._feeder.ahead
+        ahead = self.feeder.ahead
         with contextlib.suppress(DatasetError, ValueError):  # It comes again when it is due.
             while len(self._queued) < len(self._streams) and ahead and ahead[0].reading.is_ready():
                 if not ahead[0].is_sound:  # A file is judged only when its batch is due.
                     return
                 self._queued.append(self._queue(ahead[0]))
-                self._feeder.take()
+                self.feeder.take()
 
     def _repaired(self, job: Job, damaged: Any) -> Job:
         """The batch again, once Pillow has judged its files. An earlier batch may have had some."""
@@ -102,7 +102,7 @@ class ArrayLane:
         done = self._repairs.rewritten_among(indices) - job.rewritten
         self._repairs.rewrite(one for one in dict.fromkeys(indices.tolist()) if one not in done)
         self._repairs.report_damage(job.indices, damaged)
-        return self._feeder.start(job.position)
+        return self.feeder.start(job.position)
 
     def _queue(self, job: Job) -> _Queued:
         while not job.is_sound:

@@ -41,20 +41,20 @@ class DaliLane:
     ) -> None:
         self._repairs, self._recipe = repairs, recipe
         self._placement, self._tuning = placement, tuning
-        self._feeder = Feeder(reader, repairs, order, stride=tuning.pipelines)
+        self.feeder = Feeder(reader, repairs, order, stride=tuning.pipelines)
         # DALI's CPU decoder warns of damaged files without their names, so the reader finds them.
-        self._feeder.purpose = Purpose(inspects=not placement.gpu_decoding)
+        self.feeder.purpose = Purpose(inspects=not placement.gpu_decoding)
         self._stream = None
         if placement.on_gpu:  # Copying out must not wait for the model's queued kernels.
             self._stream = torch.cuda.Stream(placement.device, priority=-1)
         self._build()
 
     def fetch(self, position: Position, order: Order, recipe: Recipe) -> Batch:
-        if (order.batch_size, recipe) != (self._feeder.order.batch_size, self._recipe):
+        if (order.batch_size, recipe) != (self.feeder.order.batch_size, self._recipe):
             self._recipe, self._pipeline = recipe, None
         is_next = self._fed and self._fed[0].wanted and self._fed[0].position == position
-        if order != self._feeder.order or not is_next:  # A sampler brings an order for each epoch.
-            self._feeder.order = order
+        if order != self.feeder.order or not is_next:  # A sampler brings an order for each epoch.
+            self.feeder.order = order
             self._restart(position)
         try:
             return self._fetch(position)
@@ -69,11 +69,11 @@ class DaliLane:
 
     def _restart(self, position: Position) -> None:
         self.discard()
-        self._feeder.restart(position)
+        self.feeder.restart(position)
 
     def _build(self) -> None:
         self._fed: deque[Job] = deque()  # Until they come out again.
-        source, size = partial(feed, self._feeder, self._fed), self._feeder.order.batch_size
+        source, size = partial(feed, self.feeder, self._fed), self.feeder.order.batch_size
         self._pipeline = build_pipeline(source, size, self._recipe, self._placement, self._tuning)
 
     def _fetch(self, position: Position) -> Batch:
@@ -107,7 +107,7 @@ class DaliLane:
 
     def _accept(self, job: Job, images: Any, soft_labels: Any) -> Batch | None:
         """The batch, unless it is unwanted or has to be made again."""
-        order, doubtful = self._feeder.order, job.indices[job.doubtful].tolist()
+        order, doubtful = self.feeder.order, job.indices[job.doubtful].tolist()
         # The data set may have changed since an earlier loop.
         if job.wanted or (order.training and job.order == order):
             self._repairs.rewrite(doubtful)

@@ -91,6 +91,7 @@ class Feeder:
         self._reader, self._repairs, self._depth, self._stride = reader, repairs, depth, stride
         self.order, self.purpose = order, Purpose()
         self.ahead: deque[Job] = deque()
+        self.epoch_of_loop = 0
         self._position = Position(0, 0)
 
     @property
@@ -108,7 +109,7 @@ class Feeder:
         more = batches_to_cover(self._reader, self.order.batch_size * self._stride)
         with contextlib.suppress(Exception):  # The data set raises again when that batch is due.
             while self.order.knows(self._position):
-                in_epoch = self._position.epoch == job.position.epoch  # It may change after that.
+                in_epoch = self._position.epoch == self.epoch_of_loop  # It may change after that.
                 if len(self.ahead) >= self._depth + more * in_epoch:
                     break
                 self._start_next()
