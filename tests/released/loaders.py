@@ -63,6 +63,20 @@ def with_a_sampler():
     return digests(loader)
 
 
+def shuffling(mode):
+    steps = t.Compose([t.RandomResizedCrop(8), t.PILToTensor()])
+    return DataLoader(jpegs(), 2, True, transform=steps, seed=5, mode=mode, device="cpu")
+
+
+def in_mid_epoch():
+    """States of format 2, each from after the first batch of its loader's second epoch."""
+    found = {}
+    for mode, state in json.loads(Path("data-loader-states.json").read_text()).items():
+        (loader := shuffling(mode)).load_state_dict(state)
+        found[mode] = digests(loader)
+    return found
+
+
 def seeded():
     """Each shape of recipe, with each decoder."""
     mixup = FastCollateMixup(cutmix_alpha=1.0, mode="elem", num_classes=6)

@@ -153,7 +153,7 @@ def test_a_manifest_is_read_whole_and_doctor_keeps_its_keys(node, released, tmp_
     assert_holds(now["host"]["gpus"], then["host"]["gpus"])
 
 
-@pytest.mark.parametrize("release", ["389d501", "cd9f277"])
+@pytest.mark.parametrize("release", ["389d501", "cd9f277", "b50f5ab"])
 def test_loader_states_shard_indexes_and_seeds_give_the_same_batches(released, release, torch_env):
     folder = shutil.copytree(HERE / release / "loaders", released / "loaders", dirs_exist_ok=True)
     then = stored(folder / "batches.json")
