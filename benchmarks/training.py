@@ -1,6 +1,6 @@
 """Measures the training loader beside its peers, and prints JSON. training_data.py makes DIR.
 
-python benchmarks/training.py {loaders,dataloader,decoders,model,memory,startup} DIR
+python benchmarks/training.py {loaders,decoders,model,memory,startup} DIR
 python benchmarks/training.py pixels
 """
 
@@ -57,7 +57,6 @@ COMPOSE = transforms.Compose(
         transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD),
     ]
 )
-LONG_EPOCH = 1 << 18
 
 
 def workload(options, batch_size):
@@ -127,29 +126,6 @@ def time_all(work, contenders):
 def loaders(options):
     work = workload(options, 256)
     return time_all(work, loader_contenders(work))
-
-
-def dataloader(options):
-    """Our DataLoader and PyTorch's, with the same ImageFolder and Compose, to batches on DEVICE."""
-    work, cores = workload(options, 256), cores_per_rank()
-    dataset = datasets.ImageFolder(options.data / "train", COMPOSE)
-
-    def pytorchs(workers):
-        # Its workers pause between epochs, which a long epoch keeps out of a short timing.
-        sampler = torch.utils.data.RandomSampler(dataset, num_samples=LONG_EPOCH)
-        pinned = DEVICE.type == "cuda"
-        loader = torch.utils.data.DataLoader(
-            dataset, work.batch_size, sampler=sampler, num_workers=workers, pin_memory=pinned
-        )
-        for batch in epochs_of(loader):
-            yield [tensor.to(DEVICE, non_blocking=True) for tensor in batch]
-
-    counts = sorted({max(1, cores // 2), max(1, cores - 1), cores, cores * 3 // 2})
-    batches = epochs_of(DataLoader(dataset, work.batch_size, shuffle=True))
-    contenders = [("daliforge", vars(UNTUNED), batches, UNTUNED.pipelines)]
-    contenders += [("PyTorch", {"workers": count}, pytorchs(count), count) for count in counts]
-    del batches
-    return time_all(work, contenders)
 
 
 def decoders(options):
@@ -254,7 +230,7 @@ def pixels(options):
 
 
 if __name__ == "__main__":
-    functions = loaders, dataloader, decoders, model, memory, startup, pixels
+    functions = loaders, decoders, model, memory, startup, pixels
     measures = {each.__name__: each for each in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)

@@ -1,14 +1,12 @@
 """Makes the image folders that training.py measures on, from scikit-image's photographs.
 
 python benchmarks/training_data.py {jpegs,learnable,million} DIR
-python benchmarks/training_data.py real DIR --files FOLDER
 """
 
 import argparse
 import functools
 import multiprocessing
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -76,17 +74,6 @@ def write_views(root: Path, counts: tuple[int, int], write: Callable[[Path, int]
         pool.starmap(write, jobs[len(PHOTOGRAPHS) :], chunksize=16)
 
 
-def copy_real(root: Path, folder: Path) -> None:
-    """Copies and not links, so that the files do not fit in the processor's cache."""
-    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
-    if not files:
-        raise SystemExit(f"{folder} holds no .jpg or .jpeg files.")
-    for number in range(max(8192, len(files))):
-        path = root / "train" / str(number % len(files) % 1000) / f"{number}.jpg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(files[number % len(files)], path)
-
-
 def write_million(root: Path) -> None:
     """A thousand classes of a thousand names, each class's being hard links to one image."""
     for number in range(1000):
@@ -104,13 +91,7 @@ MAKERS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=[*MAKERS, "real"])
+    parser.add_argument("kind", choices=MAKERS)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--files", type=Path, help="for `real`: a folder of JPEG files")
     arguments = parser.parse_args()
-    if (arguments.kind == "real") != bool(arguments.files):
-        parser.error("--files goes with the kind `real`")
-    if arguments.files:
-        copy_real(arguments.folder, arguments.files)
-    else:
-        MAKERS[arguments.kind](arguments.folder)
+    MAKERS[arguments.kind](arguments.folder)
