@@ -87,7 +87,8 @@ def _for_ppu(native, dali, folder):
     root = folder / "native"
     with zipfile.ZipFile(native) as archive:
         archive.extractall(root)
-    package, dist_info = (path.rename(root / renamed(path.name)) for path in sorted(root.iterdir()))
+    own = sorted(path for path in root.iterdir() if path.suffix != ".libs")  # The RPATH names that.
+    package, dist_info = (path.rename(root / renamed(path.name)) for path in own)
     lines = renamed((dist_info / "METADATA").read_text()).splitlines(True)
     (dist_info / "METADATA").write_text("".join(one for one in lines if "nvidia-dali" not in one))
     manifest = json.loads(renamed((package / "manifest.json").read_text()))

@@ -39,6 +39,7 @@ class OwnFunctions(Protocol):
     MAX_SIDE: int
     PART_BYTES: int
     Reader: Callable[[int, int], Reader]
+    Reading: type[Reading]
 
     def draws(
         self, name: str, constants: Plain, seed: int, keys: list[int], height: int, width: int, /

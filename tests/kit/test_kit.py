@@ -77,5 +77,5 @@ except ImportError as error:
 
 def test_the_schemas_of_raw_operators_are_listed_too(ops_env):
     listed = package_in(ops_env("cuda11-dali1.34.0"), "daliforge_ops_cuda11") / "schemas.txt"
-    assert {"daliforge_ops__Mix", "daliforge_ops__ReadImages"} <= set(listed.read_text().split())
+    assert {"daliforge_ops__Mix", "daliforge_ops__TakeFiles"} <= set(listed.read_text().split())
     assert "daliforge_ops__Apply" not in listed.read_text()

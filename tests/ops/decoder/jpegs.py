@@ -8,7 +8,6 @@ import struct
 import sys
 
 import numpy as np
-from made_up import DEVICE
 from PIL import Image
 from scans import Scan, marker, random_script, scripted
 
@@ -42,6 +41,8 @@ def pillows(file):
 
 
 def decode(files, **options):
+    from made_up import DEVICE  # It imports PyTorch, which the tests of other formats do without.
+
     return to_host(daliforge_ops.decode(files, device=DEVICE, **options))
 
 
