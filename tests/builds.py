@@ -41,8 +41,10 @@ PIN = '\n[[tool.daliforge.pins]]\nplatform = "{}"\ndali = "{}"\n{}\n'
 UNITY = (
     "[tool.daliforge.cmake-defines]\nCMAKE_UNITY_BUILD = true\nCMAKE_UNITY_BUILD_BATCH_SIZE = 0\n"
 )
-# -O3 takes more than twice as long, so each pinned g++ gets it once, for CUDA 11 and CUDA 13.
+# -O3 takes more than twice as long as -O1, so only the build for CUDA 13 gets it.
 QUICKLY = UNITY + 'CMAKE_CXX_FLAGS_RELEASE = "-O1 -DNDEBUG"\n'
+# For a build whose subject is its device compiler. The host's code then runs only on small images.
+UNOPTIMIZED = QUICKLY.replace("-O1", "-O0")
 EXAMPLE = ROOT / "examples" / "masked-crop"
 # PyPI's PyTorch comes with 4 GB of CUDA libraries, so the build for the CPU is conda-forge's.
 PYTORCH = (f"python {running_python()}.*", "pytorch[version='>=2.3', build='cpu_generic*']")
@@ -166,7 +168,7 @@ class Builds:
                 for target, arch in ARCHITECTURES.items()
             )
             for target in TARGETS:  # The last is built as users build it, and its shim remains.
-                settings = pins + {TARGETS[0]: UNITY, TARGETS[-1]: ""}.get(target, QUICKLY)
+                settings = pins + {BY_CLANG: UNOPTIMIZED, TARGETS[-1]: ""}.get(target, QUICKLY)
                 with lasting_copy(ROOT, "operators", settings) as project:
                     if target == BY_CLANG:
                         file, table = project / "pyproject.toml", "\ncuda12 = { "
@@ -217,7 +219,7 @@ class Builds:
         def build(out):
             sha256 = fetch_dali_wheel("cuda12", "1.53.0").parent.name
             pin = PIN.format("ppu-cuda12", "1.53.0", f'sha256.x86_64 = "{sha256}"')
-            with lasting_copy(ROOT, "ppu-operators", pin + QUICKLY) as project:
+            with lasting_copy(ROOT, "ppu-operators", pin + UNOPTIMIZED) as project:
                 options = ("--only=ppu-cuda12-dali1.53.0", "--out", out)
                 daliforge("build", *options, cwd=project, env={"PPU_SDK": self.ppu_sdk()})
 
@@ -232,7 +234,7 @@ class Builds:
             with lasting_folder("rocm-toolkit") as site:
                 shutil.copytree(installed, site / "daliforge")
                 with (site / "daliforge/_project/pyproject.toml").open("a") as file:
-                    file.write(QUICKLY)
+                    file.write(UNOPTIMIZED)
                 self.toolkit().run(*options, out, cwd=out.parent, env={"PYTHONPATH": site})
 
         return self._wheels(f"{platform}-{arch}", build)
