@@ -234,7 +234,7 @@ class Builds:
             with lasting_folder("rocm-toolkit") as site:
                 shutil.copytree(installed, site / "daliforge")
                 with (site / "daliforge/_project/pyproject.toml").open("a") as file:
-                    file.write(UNOPTIMIZED)
+                    file.write(QUICKLY)
                 self.toolkit().run(*options, out, cwd=out.parent, env={"PYTHONPATH": site})
 
         return self._wheels(f"{platform}-{arch}", build)
