@@ -16,10 +16,10 @@ import numpy as np
 import torch
 from torch.utils import data
 
-from ..._runtime import kit
 from ..datasets.samples import Source
 from ..order.sample_order import Position, SampleOrder
 from ..order.schedule import Step
+from ..pipeline.array_lane import run_stages
 from ..pipeline.outputs import Batch
 from ..pipeline.placement import Placement
 from ..recipe.stages import Recipe
@@ -119,13 +119,8 @@ def _collate(items: list[Any]) -> tuple[torch.Tensor, torch.Tensor, Any]:
 
 def _finished(recipe: Recipe, images: Any, labels: Any, keys: Any) -> tuple[torch.Tensor, Any]:
     """The images, and the soft labels if they were mixed."""
-    images, targets = images.expand(-1, 3, -1, -1).permute(0, 2, 3, 1), None
-    for operator, arguments, seed in after_transforms(recipe):
-        if operator == "mix":
-            values = {"images": images, "labels": labels, **arguments}
-            images, targets = kit.on_arrays("Mix", values, seed, keys)
-        else:
-            images = kit.on_arrays("Augment", {"images": images, **arguments}, seed, keys)
+    images = images.expand(-1, 3, -1, -1).permute(0, 2, 3, 1)
+    images, targets = run_stages(after_transforms(recipe), images, keys, labels)
     images = images.permute(0, 3, 1, 2) if recipe.channels_last else images
     return (images[:, :1].contiguous() if recipe.channels == 1 else images).to(
         recipe.dtype
