@@ -23,10 +23,6 @@ struct Batch {
   std::vector<int64_t> keys;
 };
 
-jpeg::File FileOf(std::string_view bytes) {
-  return {reinterpret_cast<const uint8_t *>(bytes.data()), int64_t(bytes.size())};
-}
-
 py::tuple Described(Box box) { return py::make_tuple(box.top, box.left, box.bottom, box.right); }
 
 const char *Described(Filter filter) {
@@ -101,10 +97,10 @@ PYBIND11_MODULE(_native, m) {
   m.def("draws", Draws);
   m.def("replay", Replay);
   m.def("is_decodable", [](std::string_view file, int width, int height) {
-    return replay::IsDecodable(FileOf(file), width, height);
+    return replay::IsDecodable(jpeg::FileOf(file), width, height);
   });
   m.def("reason_to_refuse",
-        [](std::string_view file) { return jpeg::ReasonToRefuse(FileOf(file)); });
+        [](std::string_view file) { return jpeg::ReasonToRefuse(jpeg::FileOf(file)); });
   m.def("claimed_size", [](std::string_view file) {
     const ImageHeader header = ReadImageHeader(file);
     return py::make_tuple(header.height, header.width);

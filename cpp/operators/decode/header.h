@@ -3,9 +3,15 @@
 
 #include <daliforge/portable.h>
 
+#include <string_view>
+
 namespace daliforge_ops::jpeg {
 
 using File = daliforge::Span<const uint8_t>;
+
+inline File FileOf(std::string_view bytes) {
+  return {reinterpret_cast<const uint8_t *>(bytes.data()), int64_t(bytes.size())};
+}
 
 // Positions in a scan are counted in bits, and take 30 of an integer's.
 constexpr int64_t kMaxFileBytes = int64_t{1} << 27;

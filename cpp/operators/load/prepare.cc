@@ -13,10 +13,6 @@ namespace {
 // A larger part is resized on the host, so that a batch of them takes no more memory than usual.
 constexpr size_t kMostBytesUnresized = 2 << 20;
 
-jpeg::File AsJpeg(std::string_view file) {
-  return {reinterpret_cast<const uint8_t *>(file.data()), int64_t(file.size())};
-}
-
 Verdict VerdictOn(const jpeg::Prepared &prepared) {
   return prepared.complete ? Verdict::kSound : Verdict::kDamaged;
 }
@@ -54,11 +50,11 @@ void Batch::Prepare(Sample &sample, std::string_view file, Buffer &scratch) {
     sample.working_bytes += sample.bytes.size + between * kChannels;
     return;
   }
-  if (jpeg::ReasonToRefuse(AsJpeg(file))) return;
+  if (jpeg::ReasonToRefuse(jpeg::FileOf(file))) return;
   Keep(sample, file.data(), file.size());
   jpeg::Header parsed;  // libjpeg warns of a damaged scan without knowing which file it has.
-  const bool damaged = sample.inspect && !jpeg::ReadHeader(AsJpeg(file), parsed) &&
-                       !jpeg::IsScanIntact(AsJpeg(file), parsed);
+  const bool damaged = sample.inspect && !jpeg::ReadHeader(jpeg::FileOf(file), parsed) &&
+                       !jpeg::IsScanIntact(jpeg::FileOf(file), parsed);
   sample.verdict = damaged ? Verdict::kDamaged : Verdict::kSound;
 }
 
@@ -75,7 +71,7 @@ Verdict Batch::PrepareJpeg(Sample &sample, std::string_view file, Buffer &scratc
   const Box part = sample.part;
   const jpeg::Crop crop = CropOf(part);
   jpeg::Header header;
-  if (jpeg::ReadHeader(AsJpeg(file), header)) return Verdict::kDoubtful;
+  if (jpeg::ReadHeader(jpeg::FileOf(file), header)) return Verdict::kDoubtful;
   if (part.bottom > header.height || part.right > header.width)
     return Verdict::kDoubtful;  // It has two frames.
   sample.form = Sample::Form::kPreparedJpeg;
@@ -85,9 +81,10 @@ Verdict Batch::PrepareJpeg(Sample &sample, std::string_view file, Buffer &scratc
   if (room <= file.size() + file.size() / 8 + sizeof(jpeg::Prepared) + 1024) {  // Little is spare.
     uint8_t *target = slabs_.Take(room);
     sample.bytes = {target, int64_t(room)};
-    return VerdictOn(jpeg::Prepare(AsJpeg(file), header, crop, target));
+    return VerdictOn(jpeg::Prepare(jpeg::FileOf(file), header, crop, target));
   }
-  const jpeg::Prepared &prepared = jpeg::Prepare(AsJpeg(file), header, crop, scratch.Reserve(room));
+  const jpeg::Prepared &prepared =
+      jpeg::Prepare(jpeg::FileOf(file), header, crop, scratch.Reserve(room));
   Keep(sample, &prepared, prepared.size);
   return VerdictOn(prepared);
 }

@@ -26,7 +26,7 @@ from ..order.sample_order import Order, Position
 from ..recipe.stages import Recipe, Stage, through_last_resize
 from .feeder import Feeder, Job, Purpose
 from .outputs import Batch, finish, require_one_size
-from .placement import Placement
+from .placement import Placement, on_stream
 from .repairs import Repairs
 from .tuning import Tuning
 
@@ -110,7 +110,7 @@ class ArrayLane:
         stream, in_use = next(self._turns), list[object]()
         where = self._placement.device if self._placement.gpu_decoding else torch.device("cpu")
         try:
-            with _on(stream):
+            with on_stream(stream):
                 flags = torch.zeros(len(job.indices), dtype=torch.uint8, device=where)
                 images = self._stacked(job, flags, in_use).to(self._placement.device)
                 images, soft_labels = run_stages(self._finishing, images, job.keys, job.classes)
@@ -137,15 +137,11 @@ class ArrayLane:
 
     @staticmethod
     def _await(queued: _Queued) -> Any:
-        with _on(queued.stream):
+        with on_stream(queued.stream):
             damaged = queued.flags.cpu().numpy() > 0
         if queued.stream and not queued.flags.is_cuda:
             queued.stream.synchronize()
         return damaged
-
-
-def _on(stream: Any) -> contextlib.AbstractContextManager[object]:
-    return torch.cuda.stream(stream) if stream else contextlib.nullcontext()
 
 
 def _settle(streams: list[Any], queued: deque[_Queued], owner: int) -> None:

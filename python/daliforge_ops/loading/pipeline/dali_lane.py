@@ -5,7 +5,6 @@ When that is not the next one, what is under way is thrown away and feeding goes
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import itertools
 from collections import deque
@@ -22,7 +21,7 @@ from ..recipe.stages import Recipe
 from .feeder import Feeder, Job, Purpose
 from .graph import build_pipeline, feed
 from .outputs import Batch, finish, require_one_size
-from .placement import Placement
+from .placement import Placement, on_stream
 from .repairs import Repairs
 from .tuning import Tuning
 
@@ -119,7 +118,7 @@ class DaliLane:
             return None
         if not images.is_dense_tensor():
             require_one_size(shape[1:] for shape in images.shape())
-        with torch.cuda.stream(self._stream) if self._stream else contextlib.nullcontext():
+        with on_stream(self._stream):
             mixed = None if self._recipe.mix is None else self._copy(soft_labels)
             batch = finish(job, self._recipe, self._copy(images), mixed)
         if self._stream:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -46,6 +48,11 @@ def place(device: torch.device | str, backend: str | None) -> Placement:
         raise UnsupportedError("device", str(device), "PyTorch sees no GPU here: use 'cpu'.")
     index = torch.cuda.current_device() if device.index is None else device.index
     return Placement(torch.device("cuda", index), gpu_decoding=backend != "dali-cpu")
+
+
+def on_stream(stream: Any) -> AbstractContextManager[object]:
+    """A lane on the CPU has None."""
+    return torch.cuda.stream(stream) if stream else nullcontext()
 
 
 def prepare_thread(device: torch.device) -> None:
