@@ -198,9 +198,10 @@ def test_pillow_decodes_a_file_once_although_later_batches_have_read_it(tmp_path
     assert [len(list(loader)) for _ in range(4)] == [2] * 4 and decoded == [0, 1, 2, 3]
 
 
-def test_many_threads_do_not_read_further_into_the_next_epoch():
+@pytest.mark.parametrize("decoder", [OURS, DALIS], ids=["ours", "DALI's"])
+def test_an_epoch_shows_what_has_changed_in_a_list_since_the_last(decoder):
     items = [(SOUND, 0)] * 64
-    loader = create_loader(items, 8, 2, num_threads=16, pipelines=1, **OURS)
+    loader = create_loader(items, 8, 2, num_threads=16, pipelines=1, **decoder)
     list(loader)
     items[:] = [(SOUND, 1)] * 64
-    assert torch.cat([labels for _, labels in loader])[12:].all()
+    assert torch.cat([labels for _, labels in loader]).all()

@@ -14,7 +14,7 @@ import torch
 from ... import _work_queues
 from ..._native_extras import Reader, extras
 from .. import QUEUES_CAME_LATE
-from ..datasets.samples import Source
+from ..datasets.samples import Samples, Source
 from ..order.sample_order import Order, Position
 from ..pipeline.array_lane import ArrayLane
 from ..pipeline.feeder import batches_to_cover
@@ -122,9 +122,10 @@ class Engine:
         return batches_to_cover(self._lanes.running()[0], batch_size)
 
     def retry_corrupt_files(self, samples: Source | None = None) -> None:
-        """If any has changed or come back, the batches that were made without it are given up."""
+        """If any has changed or come back, the batches that were made without it are given up. So
+        are those made ahead from a script's own data set, which it may have changed since."""
         with self._lookahead.paused() as discard_ready:
-            if self.repairs.forget_changed(samples):
+            if self.repairs.forget_changed(samples) or not isinstance(self._arguments[0], Samples):
                 discard_ready()
                 for lane in self._lanes.running()[1]:
                     lane.discard()
