@@ -14,6 +14,10 @@ target_include_directories(operators PUBLIC cpp/operators)
 
 # Every function that passes AVX vectors by value is inlined.
 target_compile_options(operators PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>")
+# Only the plugin includes DALI's headers, and the standard library of C++17 compiles faster.
+foreach(target IN ITEMS operators _native)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-std=gnu++17>")
+endforeach()
 # These are only glue, which compiles in little over half the time at this level.
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O3")
   set_property(SOURCE cpp/operators/module.cc ${raw} APPEND PROPERTY COMPILE_OPTIONS -O1)

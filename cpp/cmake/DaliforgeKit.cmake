@@ -64,6 +64,9 @@ function(daliforge_add_operators)
   endif()
   _daliforge_optimize_at_most(1 "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc" "${cpp}/kit/describe.cc")
   _daliforge_optimize_at_most(2 "${cpp}/kit/core.cc")
+  # These include nothing of DALI's, and the standard library of C++17 compiles faster.
+  set_property(SOURCE "${cpp}/kit/core.cc" "${cpp}/kit/module.cc" "${cpp}/kit/describe.cc"
+               APPEND PROPERTY COMPILE_OPTIONS -std=gnu++17)
 endfunction()
 
 # Installs the names of the plugin's schemas beside it. A name that DALI already has aborts the

@@ -26,7 +26,7 @@ inline DaliType ToDali(DType type) {
 }
 
 // DALI's arguments hold only floats, so `fn` gives a double's bits in an argument of this name.
-inline std::string ExactName(const Field &field) { return std::string(field.name) + "_float64"; }
+inline std::string ExactName(const Field &field) { return Printed("%s_float64", field.name); }
 
 inline DType FromDali(DaliType type) {
   for (const DaliType &known : kDaliTypes) {

@@ -13,7 +13,7 @@ constexpr const char *kTypeNames[] = {"unknown", "bool",    "uint8",   "uint16",
                                       "uint64",  "int8",    "int16",   "int32",   "int64",
                                       "float16", "float32", "float64", "bfloat16"};
 
-std::string Formatted(const char *format, va_list values) {
+[[gnu::noinline]] std::string Formatted(const char *format, va_list values) {
   va_list again;
   va_copy(again, values);
   std::string message(std::vsnprintf(nullptr, 0, format, values), '\0');
@@ -51,18 +51,28 @@ double Within(const char *name, double value, double low, double high) {
 }
 
 int OneOf(const char *name, const char *value, std::initializer_list<const char *> choices) {
-  std::string known;
   int index = 0;
   for (const char *choice : choices) {
     if (std::strcmp(value, choice) == 0) return index;
-    known.append(index++ ? ", '" : "'").append(choice).append("'");
+    index++;
   }
+  std::string known;
+  for (const char *choice : choices)
+    known += detail::Printed(known.empty() ? "'%s'" : ", '%s'", choice);
   Refuse("%s '%s' is not supported: use one of %s", name, value, known.c_str());
 }
 
 const char *NameOf(DType type) { return kTypeNames[static_cast<int>(type)]; }
 
 namespace detail {
+
+std::string Printed(const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  std::string text = Formatted(format, values);
+  va_end(values);
+  return text;
+}
 
 DType TypeNamed(std::string_view name) {
   for (const char *const &known : kTypeNames) {

@@ -79,7 +79,7 @@ int64_t IntegerAt(const char *name, Numbers numbers, int64_t index) {
     case DType::kInt64:
       return Load<int64_t>(numbers, index);
     default:
-      throw WrongType(std::string(name) + " must be int32 or int64, not " + NameOf(numbers.type));
+      throw WrongType(Printed("%s must be int32 or int64, not %s", name, NameOf(numbers.type)));
   }
 }
 
@@ -147,23 +147,23 @@ void Instance::Choose(const std::vector<std::string> &types) {
     if (fits) return;
   }
   chosen_ = 0;
-  std::vector<bool> excluded(definition_.variants.size());
+  std::vector<char> excluded(definition_.variants.size());
   for (size_t i = 0; i < types.size(); i++) {
     std::string allowed;
+    unsigned listed = 0;  // a bit for each type
     bool fits = false;
     for (size_t v = 0; v < excluded.size(); v++) {
       if (excluded[v]) continue;
       const DType wanted = definition_.variants[v].fields[definition_.inputs[i]].type;
-      const std::string name = wanted == DType::kUnknown ? "of a numeric type" : NameOf(wanted);
-      if ((" " + allowed + " ").find(" " + name + " ") == allowed.npos) {
-        allowed += allowed.empty() ? name : " or " + name;
-      }
+      const char *name = wanted == DType::kUnknown ? "of a numeric type" : NameOf(wanted);
+      if (!(listed >> int(wanted) & 1)) allowed += Printed(listed ? " or %s" : "%s", name);
+      listed |= 1 << int(wanted);
       excluded[v] = !Fits(types[i], wanted);
       fits |= !excluded[v];
     }
     if (!fits) {
-      const std::string name = field(definition_.inputs[i]).name;
-      throw WrongType(name + " must be " + allowed + ", not " + types[i]);
+      throw WrongType(Printed("%s must be %s, not %s", field(definition_.inputs[i]).name,
+                              allowed.c_str(), types[i].c_str()));
     }
   }
 }
@@ -228,8 +228,7 @@ void Instance::SetInput(int index, int64_t sample, const View &view) {
 void Instance::SetArgument(int index, int64_t sample, Numbers numbers) {
   const Field &own = field(index);
   if (numbers.count != own.extent) {
-    const std::string wanted =
-        own.extent == 1 ? "one value" : std::to_string(own.extent) + " values";
+    const std::string wanted = own.extent == 1 ? "one value" : Printed("%d values", own.extent);
     Refuse("%s must hold %s for each sample, not %ld", own.name, wanted.c_str(), numbers.count);
   }
   StoreArgument(own, &At<char>(sample, 0), numbers);

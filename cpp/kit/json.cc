@@ -2,36 +2,32 @@
 #include <daliforge/detail/instance.h>
 
 #include <cmath>
-#include <cstdio>
 #include <cstdlib>
 
 namespace daliforge::detail {
 namespace {
 
-std::string Quoted(const char *text) {
-  std::string quoted = "\"";
-  for (char escape[8]; *text; text++) {
+[[gnu::noinline]] std::string Quoted(const char *text) {
+  std::string inner;
+  for (; *text; text++) {
     const bool special = *text == '"' || *text == '\\' || static_cast<uint8_t>(*text) < ' ';
-    std::snprintf(escape, sizeof escape, special ? "\\u%04x" : "%c", *text);
-    quoted += escape;
+    inner += Printed(special ? "\\u%04x" : "%c", *text);
   }
-  return quoted + '"';
+  return Printed("\"%s\"", inner.c_str());
 }
 
 // With the fewest digits that give the same value again.
-template <class T>
-std::string Shortest(T value) {
+std::string Shortest(double value, bool is_float) {
   if (!std::isfinite(value)) return value != value ? "NaN" : value < 0 ? "-Infinity" : "Infinity";
-  char text[32];
-  for (int digits = 0; digits < 17; digits++) {
-    std::snprintf(text, sizeof text, "%.*e", digits, static_cast<double>(value));
-    if (static_cast<T>(std::strtod(text, nullptr)) == value) break;
+  for (int digits = 0;; digits++) {
+    std::string text = Printed("%.*e", digits, value);
+    const double read = std::strtod(text.c_str(), nullptr);
+    if (digits == 16 || (is_float ? static_cast<float>(read) : read) == value) return text;
   }
-  return text;
 }
 
-void Append(std::string &list, const std::string &item) {
-  list += list.empty() ? item : "," + item;
+[[gnu::noinline]] void Append(std::string &list, const std::string &item) {
+  list.append(list.empty() ? "" : ",").append(item);
 }
 
 std::string DefaultOf(const Field &field, const char *sample) {
@@ -44,18 +40,16 @@ std::string DefaultOf(const Field &field, const char *sample) {
       field.traits & kList ? *reinterpret_cast<const int *>(sample + field.second) : field.extent;
   std::string list;
   for (int i = 0; i < count; i++) {
-    Append(list, field.type == DType::kFloat32 ? Shortest(static_cast<const float *>(values)[i])
+    Append(list, field.type == DType::kFloat32
+                     ? Shortest(static_cast<const float *>(values)[i], true)
                  : field.type == DType::kFloat64
-                     ? Shortest(static_cast<const double *>(values)[i])
-                     : std::to_string(IntegerAt(field.name, {field.type, values, count}, i)));
+                     ? Shortest(static_cast<const double *>(values)[i], false)
+                     : Printed("%ld", IntegerAt(field.name, {field.type, values, count}, i)));
   }
-  return "[" + list + "]";
+  return Printed("[%s]", list.c_str());
 }
 
-std::string Entry(const char *key, const std::string &json) {
-  return Quoted(key) + ":" + json + ",";
-}
-std::string Flag(const char *key, bool value) { return Entry(key, value ? "true" : "false"); }
+const char *Flag(bool value) { return value ? "true" : "false"; }
 
 std::string Described(const Definition &definition, int index) {
   const Field &field = definition.field(index);
@@ -73,13 +67,13 @@ std::string Described(const Definition &definition, int index) {
   const char *role = field.role == Role::kInput    ? "input"
                      : field.role == Role::kOutput ? "output"
                                                    : "argument";
-  return "{" + Entry("role", Quoted(role)) + Entry("name", Quoted(field.name)) +
-         Entry("help", Quoted(field.help)) + Entry("types", "[" + types + "]") +
-         Entry("extent", std::to_string(field.extent)) +
-         Flag("required", field.traits & kRequired) + Flag("on_host", field.traits & kOnHost) +
-         Flag("per_sample", field.traits & kPerSample) + Flag("list", field.traits & kList) +
-         Flag("stacked", field.traits & kStacks) + Flag("private", field.traits & kHidden) +
-         "\"default\":" + fallback + "}";
+  return Printed(
+      R"({"role":"%s","name":%s,"help":%s,"types":[%s],"extent":%d,"required":%s,"on_host":%s,)"
+      R"("per_sample":%s,"list":%s,"stacked":%s,"private":%s,"default":%s})",
+      role, Quoted(field.name).c_str(), Quoted(field.help).c_str(), types.c_str(), field.extent,
+      Flag(field.traits & kRequired), Flag(field.traits & kOnHost), Flag(field.traits & kPerSample),
+      Flag(field.traits & kList), Flag(field.traits & kStacks), Flag(field.traits & kHidden),
+      fallback.c_str());
 }
 
 }  // namespace
@@ -91,12 +85,12 @@ std::string DescribeAsJson(const Definition &definition) {
     if (role != Role::kScratch && role != Role::kRandom)
       Append(fields, Described(definition, index));
   }
-  return "{" + Entry("name", Quoted(definition.name)) + Entry("help", Quoted(definition.help)) +
-         Flag("in_pipeline", definition.in_pipeline) + Flag("private", definition.is_private) +
-         Flag("random", definition.random >= 0) +
-         Flag("has_setup", definition.variants[0].functions.setup) +
-         Entry("file", Quoted(definition.file)) + Entry("line", std::to_string(definition.line)) +
-         "\"fields\":[" + fields + "]}";
+  return Printed(R"({"name":%s,"help":%s,"in_pipeline":%s,"private":%s,"random":%s,"has_setup":%s,)"
+                 R"("file":%s,"line":%d,"fields":[%s]})",
+                 Quoted(definition.name).c_str(), Quoted(definition.help).c_str(),
+                 Flag(definition.in_pipeline), Flag(definition.is_private),
+                 Flag(definition.random >= 0), Flag(definition.variants[0].functions.setup),
+                 Quoted(definition.file).c_str(), definition.line, fields.c_str());
 }
 
 }  // namespace daliforge::detail

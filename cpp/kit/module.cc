@@ -1,4 +1,6 @@
 // The Python module of a project that has no pybind11 functions of its own.
-#include <daliforge/module.h>
+#include <daliforge/detail/kit_module.h>
 
-PYBIND11_MODULE(_native, m) { daliforge::BindOperators(m); }
+PyMODINIT_FUNC PyInit__native() {
+  return daliforge::detail::py::MakeModule(daliforge::detail::DefineKit);
+}

@@ -66,7 +66,7 @@ void Register(const std::string &name, const Definition &definition, const char 
 
 void Publish(const Definition &definition) {
   if (!definition.in_pipeline) return;
-  const std::string name = std::string(definition.package) + "__" + definition.name;
+  const std::string name = Printed("%s__%s", definition.package, definition.name);
   dali::OpSchema &schema = dali::SchemaRegistry::RegisterSchema(name);
   CALL_IF_PRESENT(schema, MakeDefined);
   schema.DocStr(definition.help).NumOutput(definition.outputs.size()).AllowSequences();

@@ -1,15 +1,13 @@
 // DLPack capsules: reading another library's tensor, and lending one of ours.
 #pragma once
 
-#include <pybind11/pybind11.h>
+#include <daliforge/detail/python.h>
 
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 namespace daliforge::detail::dlpack {
-
-namespace py = pybind11;
 
 #if DALIFORGE_HIP
 constexpr int kGpu = 10;
@@ -34,13 +32,12 @@ struct Tensor {
 
 // (address, type code, bits, shape, strides or None). The capsule stays unused, so the memory is
 // valid for as long as the caller keeps it.
-inline py::tuple Read(const py::capsule &capsule) {
+inline py::object Read(py::handle capsule) {
+  py::Expect(PyCapsule_CheckExact(capsule.ptr()), "a DLPack capsule", capsule.ptr());
   const auto *tensor = static_cast<Tensor *>(PyCapsule_GetPointer(capsule.ptr(), kCapsuleName));
-  if (!tensor) throw py::error_already_set();
+  py::Check(tensor);
   const auto listed = [&](const int64_t *values) {
-    py::list list;
-    for (int axis = 0; axis < tensor->dimensions; axis++) list.append(values[axis]);
-    return py::object(list);
+    return py::cast(Span<const int64_t>{values, tensor->dimensions});
   };
   return py::make_tuple(reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset,
                         tensor->type_code, tensor->type_bits * tensor->type_lanes,
@@ -62,9 +59,9 @@ inline void EndLoan(Tensor *tensor) {
 }
 
 // A dense GPU tensor that keeps `owner` alive.
-inline py::capsule Lend(py::object owner, uintptr_t address, int device, uint8_t type_code,
-                        uint8_t type_bits, std::vector<int64_t> shape) {
-  auto loan = std::make_unique<Loan>(Loan{{}, std::move(shape), std::move(owner)});
+inline py::object Lend(py::handle owner, uintptr_t address, int device, uint8_t type_code,
+                       uint8_t type_bits, std::vector<int64_t> shape) {
+  auto loan = std::make_unique<Loan>(Loan{{}, std::move(shape), owner});
   loan->tensor = {reinterpret_cast<void *>(address),
                   kGpu,
                   device,
@@ -78,10 +75,11 @@ inline py::capsule Lend(py::object owner, uintptr_t address, int device, uint8_t
                   loan.get(),
                   EndLoan};
   // A borrower renames the capsule, and then ends the loan itself.
-  py::capsule capsule(&loan->tensor, kCapsuleName, [](PyObject *self) {
-    if (!PyCapsule_IsValid(self, kCapsuleName)) return;
-    EndLoan(static_cast<Tensor *>(PyCapsule_GetPointer(self, kCapsuleName)));
-  });
+  py::object capsule =
+      py::object::Own(PyCapsule_New(&loan->tensor, kCapsuleName, [](PyObject *self) {
+        if (!PyCapsule_IsValid(self, kCapsuleName)) return;
+        EndLoan(static_cast<Tensor *>(PyCapsule_GetPointer(self, kCapsuleName)));
+      }));
   loan.release();
   return capsule;
 }

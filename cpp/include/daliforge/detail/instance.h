@@ -12,6 +12,9 @@
 
 namespace daliforge::detail {
 
+// The format is printf's. This compiles much faster than a sum of strings.
+std::string Printed(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 // Reaches Python as TypeError.
 struct WrongType : std::invalid_argument {
   using invalid_argument::invalid_argument;
