@@ -6,10 +6,12 @@ import os
 import pytest
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+os.environ["OMP_WAIT_POLICY"] = "passive"  # Or PyTorch's threads spin after each operation.
 
 
 def pytest_collection_finish():
     gc.freeze()  # Each collection would walk through all that the libraries have made at import.
+    gc.freeze = gc.unfreeze = lambda: None  # Or tests/quick_imports.py would undo that.
 
 
 def pytest_sessionstart(session):
