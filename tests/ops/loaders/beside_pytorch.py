@@ -34,7 +34,7 @@ class Photos(data.Dataset):
 
 
 def seed_all(seed=1):
-    torch.manual_seed(seed)
+    torch.default_generator.manual_seed(seed)
     np.random.seed(seed)
     random.seed(seed)
 
@@ -59,14 +59,20 @@ def assert_alike(found, expected, exact=False):
         assert found == expected
 
 
-def compare(dataset, batch_size=3, *, epochs=1, mode="deferred", more=dict, **options):
-    """Returns the report. `more` makes the arguments that each loader needs its own of."""
+def outcome(loader, epochs):
+    """The batches, and the draw that comes after them."""
+    batches = [list(loader) for _ in range(epochs)]
+    assert batches[0]
+    return batches, torch.rand(()).item()
+
+
+def compare(dataset, batch_size=3, *, epochs=1, mode="deferred", **options):
+    """Returns the report."""
     results = []
     for kind, own in ((data.DataLoader, {}), (DataLoader, {"mode": mode})):
         seed_all()
-        loader = kind(dataset, batch_size, **options, **more(), **own)
-        results.append(([list(loader) for _ in range(epochs)], torch.rand(()).item()))
-    assert results[0][0][0]
+        loader = kind(dataset, batch_size, **options, **own)
+        results.append(outcome(loader, epochs))
     assert_alike(results[1], results[0])
     return loader.report()
 

@@ -1,5 +1,6 @@
 """Small data sets whose pixels say which sample they are."""
 
+import contextlib
 import io
 import multiprocessing
 import tarfile
@@ -65,8 +66,9 @@ def same(first, second):
     )
 
 
-def status_when_forked(work, seconds):
-    """The exit status of a forked child that does `work`, or None if it takes longer."""
+@contextlib.contextmanager
+def forked(work):
+    """A child that does `work`, and is killed when the block ends."""
 
     def child():
         torch.set_num_threads(1)  # As a DataLoader's worker does.
@@ -74,7 +76,15 @@ def status_when_forked(work, seconds):
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
-    process.join(seconds)
-    status = process.exitcode
-    process.kill()
-    return status
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def status_when_forked(work, seconds):
+    """The exit status of a forked child that does `work`, or None if it takes longer."""
+    with forked(work) as process:
+        process.join(seconds)
+        return process.exitcode

@@ -93,7 +93,7 @@ def test_a_worker_that_hangs_costs_only_its_own_loader(folder, monkeypatch, caps
     monkeypatch.setattr(dataloaders, "_SECONDS_FOR_A_BATCH", 0.1)
     monkeypatch.setattr(dataloaders._Images, "__getitem__", lambda *_: signal.pause())
     monkeypatch.setattr("torch.utils.data._utils.MP_STATUS_CHECK_INTERVAL", 0.1)
-    assert main([str(folder), *QUICK, "--json"]) == 0
+    assert main([str(folder), *QUICK, "--aa", "none", "--json"]) == 0
     loaders = json.loads(capsys.readouterr().out)["loaders"]
     assert "timed out" in loaders["timm"]["skipped"]
     assert loaders["daliforge"]["rate"] > 0

@@ -1,14 +1,24 @@
 """Files that go away, come back or are replaced during a run, and a disk that fills up."""
 
 import errno
+import multiprocessing
 import os
-import subprocess
-import sys
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
-from made_up import RAW, encode, numbered, numbers, textured, write, write_numbered, write_shard
+from made_up import (
+    RAW,
+    encode,
+    forked,
+    numbered,
+    numbers,
+    textured,
+    write,
+    write_numbered,
+    write_shard,
+)
 
 from daliforge_ops.data import DataLoader, DatasetError
 from daliforge_ops.timm import create_loader
@@ -58,16 +68,17 @@ def test_a_shard_with_a_new_mode_is_still_the_same(tmp_path):
 
 
 def test_the_next_run_removes_the_temporary_pngs_of_a_killed_one(tmp_path, folder, monkeypatch):
-    code = "import sys; from daliforge_ops.data import DataLoader as D\n"
-    code += "list(loader := D([(sys.argv[1], 0)], device='cpu')); print(flush=True); input()"
-    command = [sys.executable, "-c", code, write(tmp_path / "gif.jpg", GIF)]
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    def run():
+        list(_loader := DataLoader([(write(tmp_path / "gif.jpg", GIF), 0)], device="cpu"))
+        loaded.set()
+        signal.pause()
+
+    loaded = multiprocessing.Event()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
-        other.stdout.readline()
+    with forked(run):
+        assert loaded.wait(60)
         create_loader(folder, 16, 4, **RAW)
         assert len(list(tmp_path.rglob("*.png"))) == 1
-        other.kill()
     create_loader(folder, 16, 4, **RAW)
     assert list(tmp_path.glob("daliforge-*")) == []
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from beside_pytorch import JPEGS, Photos, assert_alike, assert_deferred, compare, seed_all
+from beside_pytorch import JPEGS, Photos, assert_alike, assert_deferred, compare, outcome, seed_all
 from made_up import DEVICE, same, write
 from PIL import Image
 from torch.utils import data
@@ -66,7 +66,6 @@ def test_it_is_pytorchs_class_with_its_arguments():
     assert issubclass(DataLoader, data.DataLoader) and shape(ours)[: len(theirs)] == shape(theirs)
 
 
-@pytest.mark.parametrize("mode", ["deferred", None])
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize(
     "more",
@@ -77,12 +76,16 @@ def test_it_is_pytorchs_class_with_its_arguments():
         lambda: {"batch_sampler": Eager()},
     ],
 )
-def test_orders_and_draws_are_pytorchs(more, workers, mode):
-    size = 1 if "batch_sampler" in more() else 5
-    report = compare(
-        Photos(drawing, MANY), size, more=more, num_workers=workers, epochs=2, mode=mode
-    )
-    assert report["mode"] == (mode or ("deferred" if DEVICE == "cuda" else "pytorch"))
+def test_orders_and_draws_are_pytorchs(more, workers):
+    def make(kind, **own):
+        size = 1 if "batch_sampler" in more() else 5
+        seed_all()
+        return kind(Photos(drawing, MANY), size, num_workers=workers, **more(), **own)
+
+    expected = outcome(make(data.DataLoader), epochs=2)
+    for mode in ("deferred", None):
+        assert_alike(outcome(loader := make(DataLoader, mode=mode), epochs=2), expected)
+        assert loader.report()["mode"] == (mode or ("deferred" if DEVICE == "cuda" else "pytorch"))
 
 
 @pytest.mark.parametrize(
@@ -167,8 +170,7 @@ def test_a_seed_fixes_a_sampler_that_draws_from_numpy():
     assert epochs[0] == epochs[1] and epochs[0][0] != epochs[0][1]
 
 
-@pytest.mark.parametrize("seed", [None, 3])
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize(("workers", "seed"), [(0, None), (0, 3), (1, None), (2, 3)])
 @pytest.mark.parametrize(
     "order",
     [

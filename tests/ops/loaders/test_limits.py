@@ -1,50 +1,42 @@
 """What is too large is refused by name, before it takes memory."""
 
-import json
 import os
+import resource
 import struct
-import subprocess
-import sys
 import tarfile
 import zlib
+from pathlib import Path
 
 import pytest
-from made_up import encode, numbered, write, write_shard
+from made_up import encode, numbered, status_when_forked, write, write_shard
 from PIL import Image
 
 from daliforge_ops import _operators
+from daliforge_ops.data import DataLoader
 from daliforge_ops.loading.datasets.tfrecord import _checksum
 
 HUGE, SIDE = 6 << 30, 16000
 SMALL = Image.new("RGB", (37, 21))
 
-# It is given paths, and prints the error for each. Its memory may grow by 1 GB.
-REFUSE = """
-import json, resource, sys
-from PIL import Image
-from daliforge_ops.data import DataLoader
-
-Image.MAX_IMAGE_PIXELS = None  # As many training scripts have it.
 
 class Opened(list):
     def __getitem__(self, index):
-        return open(list.__getitem__(self, index), "rb"), 0
+        return super().__getitem__(index).open("rb"), 0
 
-def error_of(path, decoder):
-    dataset = path if path.endswith((".tar", ".tfrecord")) else [(path, 0)]
-    dataset = Opened([path]) if "opened" in path else dataset
-    try:
-        list(DataLoader(dataset, device="cpu", decoder=decoder))
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
 
-sound, *paths = sys.argv[1:]
-decoders = ("dali", "daliforge")
-assert not any(error_of(sound, decoder) for decoder in decoders)
-used = int(open("/proc/self/status").read().split("VmData:")[1].split()[0]) << 10
-resource.setrlimit(resource.RLIMIT_DATA, (used + 10**9,) * 2)
-print(json.dumps({path: [error_of(path, decoder) for decoder in decoders] for path in paths}))
-"""
+def errors_of(dataset):
+    for decoder in ("dali", "daliforge"):
+        try:
+            list(DataLoader(dataset, device="cpu", decoder=decoder))
+        except Exception as error:
+            yield str(error)
+        else:
+            yield ""
+
+
+def cap_memory(growth):
+    used = int(Path("/proc/self/status").read_text().split("VmData:")[1].split()[0]) << 10
+    resource.setrlimit(resource.RLIMIT_DATA, (used + growth,) * 2)
 
 
 def with_bytes(content, at, new):
@@ -106,14 +98,18 @@ def test_each_is_refused_by_name_under_a_cap_on_memory(tmp_path):
         with_huge_member(tmp_path / "header.tar", "a", image, tarfile.XHDTYPE): ("", too_long),
         sparse(tmp_path / "a.tfrecord", record, HUGE + 4): ("", too_long),
     }
-    opened = sparse(tmp_path / "opened.jpg", b"", HUGE)
-    paths = [write(tmp_path / "sound.png", numbered(0)), opened, *expected]
-    done = subprocess.run([sys.executable, "-c", REFUSE, *paths], stdout=subprocess.PIPE)
-    errors = json.loads(done.stdout)
-    for path, (member, reason) in expected.items():
-        for error in errors[str(path)]:
-            assert f"{path}{member}" in error and reason in error, error
-    assert all("sample 0 of the Opened" in one and too_long in one for one in errors[str(opened)])
+
+    def refuse():
+        Image.MAX_IMAGE_PIXELS = None  # As many training scripts have it.
+        assert not any(errors_of([(write(tmp_path / "sound.png", numbered(0)), 0)]))
+        cap_memory(10**9)
+        for path, (member, reason) in expected.items():
+            for error in errors_of(path if path.suffix in (".tar", ".tfrecord") else [(path, 0)]):
+                assert f"{path}{member}" in error and reason in error, error
+        for error in errors_of(Opened([sparse(tmp_path / "opened.jpg", b"", HUGE)])):
+            assert "sample 0 of the Opened" in error and too_long in error, error
+
+    assert status_when_forked(refuse, 120) == 0
 
 
 @pytest.mark.parametrize(

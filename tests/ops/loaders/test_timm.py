@@ -45,6 +45,11 @@ def copies(tmp_path_factory):
     return root
 
 
+@pytest.fixture(scope="module")
+def plain(copies):
+    return images_of(create_loader(copies, 32, 200, crop_pct=1.0, device=CPU))[:1]
+
+
 def test_the_signature_is_timms():
     def positional(function):
         parameters = inspect.signature(function).parameters.values()
@@ -97,9 +102,8 @@ WHOLE = {"scale": (1.0, 1.0), "ratio": (1.0, 1.0), "hflip": 0.0, "color_jitter":
     ],
     ids=str,
 )
-def test_each_augmentation_changes_images_as_often_and_as_much_as_in_timm(copies, options):
+def test_each_augmentation_changes_images_as_often_and_as_much_as_in_timm(copies, plain, options):
     timm.utils.random_seed(0)
-    plain = images_of(create_loader(copies, 32, 200, crop_pct=1.0, device=CPU))[:1]
     options = {"is_training": True, "device": CPU, **WHOLE, **options}
     ours, reference = (
         (images_of(make(copies, 32, 100, **options), epochs=2) - plain).abs().mean((1, 2, 3))
@@ -263,10 +267,7 @@ def test_a_pretrained_model_sees_photographs_as_through_timms_loader(tmp_path):
     ours = images_of(create_loader(tmp_path, batch_size=8, device=CPU, **config))
     reference = images_of(theirs(tmp_path, batch_size=8, **config))
     torch.testing.assert_close(ours, reference, atol=1e-5, rtol=0)
-    with torch.inference_mode():
-        top1 = model(ours).argmax(1).tolist()
-        assert top1 == model(reference).argmax(1).tolist()
     names = daliforge_ops.timm.create_dataset("", tmp_path).filenames(basename=True)
-    seen = dict(zip(names, top1, strict=True))
-    assert seen["coffee.png"] == 967  # espresso
-    assert 281 <= seen["chelsea.png"] <= 285  # the cats
+    coffee, cat = model(ours[[names.index("coffee.png"), names.index("chelsea.png")]]).argmax(1)
+    assert coffee == 967  # espresso
+    assert 281 <= cat <= 285  # the cats

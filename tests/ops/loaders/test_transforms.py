@@ -36,21 +36,20 @@ def ours(transform, images):
 
 
 def drawn_by_ours(transform, count, image=IMAGE):
-    loader = DataLoader(
-        [(encode(image, "PNG"), 0)] * count, 250, transform=transform, seed=1, mode="translated"
-    )
+    pairs = [(encode(image, "BMP"), 0)] * count
+    loader = DataLoader(pairs, 250, transform=transform, seed=1, mode="translated")
     return torch.cat([batch for batch, _ in loader]).cpu()
 
 
 def drawn_by_torchvision(transform, count, image=IMAGE):
     torch.manual_seed(0)
-    return torch.stack([transform(image) for _ in range(count)])
+    drawn = np.stack([transform(image) for _ in range(count)])
+    is_pillows = drawn.dtype == np.uint8
+    return torch.from_numpy(drawn.transpose(0, 3, 1, 2) if is_pillows else drawn)
 
 
 def outcomes(images):
-    """How often each image came. Floats must be near multiples of 1 / 255."""
-    levels = (images * 255).round() if images.is_floating_point() else images
-    return Counter(image.tobytes() for image in levels.to(torch.int32).numpy())
+    return Counter(image.tobytes() for image in images.numpy())
 
 
 def likelihood(first, second):
@@ -144,14 +143,16 @@ DISCRETE = {
 
 
 @pytest.mark.parametrize("name", DISCRETE)
-def test_each_outcome_is_one_of_torchvisions_and_as_frequent(t, name):
-    right, wrong = (t.Compose([*DISCRETE[name](t, off), t.PILToTensor()]) for off in (0, 1))
-    expected = outcomes(drawn_by_torchvision(right, 3000))
-    found = outcomes(drawn_by_ours(right, 1500))
-    # torchvision may have missed one of AutoAugment's rarest. Wrong pixels would miss far more.
-    assert sum(found[one] for one in found.keys() - expected.keys()) <= (5 if name == "auto" else 0)
-    assert likelihood(found, expected) > UNLIKELY
-    assert likelihood(outcomes(drawn_by_ours(wrong, 1500)), expected) < UNLIKELY
+def test_each_outcome_is_one_of_torchvisions_and_as_frequent(name):
+    wrong = outcomes(drawn_by_ours(v1.Compose(DISCRETE[name](v1, 1)), 1500))
+    for t in (v1, v2):
+        right = t.Compose(DISCRETE[name](t, 0))
+        expected = outcomes(drawn_by_torchvision(right, 3000))
+        found = outcomes(drawn_by_ours(right, 1500))
+        # torchvision may have missed one of AutoAugment's rarest. Wrong pixels would miss far more.
+        missed = sum(found[one] for one in found.keys() - expected.keys())
+        assert missed <= (5 if name == "auto" else 0), t
+        assert likelihood(found, expected) > UNLIKELY > likelihood(wrong, expected), t
 
 
 @pytest.mark.parametrize("interpolation", [NEAREST, BILINEAR, BICUBIC])
@@ -178,19 +179,21 @@ def test_every_magnitude_of_every_operation_gives_torchvisions_pixels(interpolat
 
 
 def coordinates():
-    """Red is the column and green the row, times four, so a crop's corners say where it was."""
-    rows, columns = np.mgrid[:48, :64] * 4
+    """Red is the column and green the row, times eight, so a crop's corners say where it was."""
+    rows, columns = np.mgrid[:24, :32] * 8
     return Image.fromarray(np.dstack([columns, rows, rows * 0 + 200]).astype(np.uint8))
 
 
 def measures(images):
-    images = images.float()
+    images = images.float().contiguous().numpy()
     corners = [images[:, c, at, at] for c in (0, 1) for at in (0, -1)]
-    erased = images[:, 2] != images[:, 2].flatten(1).median(1).values[:, None, None]
+    blues = np.sort(images[:, 2].reshape(len(images), -1))
+    erased = images[:, 2] != blues[:, blues.shape[1] // 2, None, None]
     sides = [erased.any(axis).sum(1) for axis in (1, 2)]
-    starts = [erased.any(axis).int().argmax(1) for axis in (1, 2)]
+    starts = [erased.any(axis).argmax(1) for axis in (1, 2)]
     spans = [corners[1] - corners[0], corners[3] - corners[2]]
-    return [*corners, *spans, *sides, *starts, *images.mean((2, 3)).T, *images.std((2, 3)).T]
+    moments = [*images.mean((2, 3)).T, *images.std((2, 3)).T]
+    return (np.array([*corners, *spans, *sides, *starts, *moments]) + 3e-4).round(2)
 
 
 def tensor(t):
@@ -198,14 +201,12 @@ def tensor(t):
 
 
 CONTINUOUS = {
-    "scale": lambda t, off: [t.RandomResizedCrop(16, (0.08 + off / 8, 1)), t.PILToTensor()],
-    "ratio": lambda t, off: [t.RandomResizedCrop(16, ratio=(0.5 + off / 3, 2)), t.PILToTensor()],
-    "resized twice": lambda t, off: [
-        *(t.Resize(24), t.RandomResizedCrop(16, (0.3, 1 - off / 4)), t.PILToTensor())
-    ],
-    "jitter": lambda t, off: [t.ColorJitter(0.4 - off / 5, 0.3, 0.5, 0.1), t.PILToTensor()],
-    "hue": lambda t, off: [t.ColorJitter(hue=0.2 - off / 15), t.PILToTensor()],
-    "two layers": lambda t, off: [t.RandAugment(2 + 2 * off), t.PILToTensor()],
+    "scale": lambda t, off: [t.RandomResizedCrop(16, (0.08 + off / 8, 1))],
+    "ratio": lambda t, off: [t.RandomResizedCrop(16, ratio=(0.5 + off / 3, 2))],
+    "resized twice": lambda t, off: [t.Resize(18), t.RandomResizedCrop(16, (0.3, 1 - off / 4))],
+    "jitter": lambda t, off: [t.ColorJitter(0.4 - off / 5, 0.3, 0.5, 0.1)],
+    "hue": lambda t, off: [t.ColorJitter(hue=0.2 - off / 15)],
+    "two layers": lambda t, off: [t.RandAugment(2 + 2 * off)],
     "erased area": lambda t, off: [*tensor(t), t.RandomErasing(0.7, (0.02, 0.33 - off / 8))],
     "erased shape": lambda t, off: [*tensor(t), t.RandomErasing(1, ratio=(0.3 + off / 2, 3.3))],
     "noise": lambda t, off: [*tensor(t), t.RandomErasing(0.9, value=0 if off else "random")],
@@ -214,18 +215,17 @@ CONTINUOUS = {
 
 
 @pytest.mark.parametrize("name", CONTINUOUS)
-def test_continuous_draws_follow_torchvisions_distributions(t, name):
-    right, wrong = (t.Compose(CONTINUOUS[name](t, off)) for off in (0, 1))
-    expected = measures(drawn_by_torchvision(right, 1000, coordinates()))
+def test_continuous_draws_follow_torchvisions_distributions(name):
+    def measured(draw, count, t, off=0):
+        return measures(draw(t.Compose(CONTINUOUS[name](t, off)), count, coordinates()))
 
-    def least_likelihood(transform):
-        found = measures(drawn_by_ours(transform, 2000, coordinates()))
-        pairs = [(a.double(), b.double()) for a, b in zip(found, expected, strict=True)]
-        rounded = [(a.add(3e-4).round(decimals=2), b.add(3e-4).round(decimals=2)) for a, b in pairs]
-        return min(stats.ks_2samp(a, b, method="asymp").pvalue for a, b in rounded)
+    def least_likelihood(found, expected):
+        return stats.ks_2samp(found, expected, method="asymp", axis=1).pvalue.min()
 
-    assert least_likelihood(right) > UNLIKELY
-    assert least_likelihood(wrong) < UNLIKELY
+    wrong = measured(drawn_by_ours, 2000, v1, off=1)
+    for t in (v1, v2):
+        found, expected = measured(drawn_by_ours, 2000, t), measured(drawn_by_torchvision, 1000, t)
+        assert least_likelihood(found, expected) > UNLIKELY > least_likelihood(wrong, expected), t
 
 
 def test_a_random_resized_crop_has_the_pixels_of_torchvisions_for_its_box():
