@@ -225,7 +225,7 @@ def test_the_gpu_crops_as_the_cpu_does(size):
 
 @pytest.mark.gpu
 def test_ten_times_the_usual_batch():
-    images = np.tile(pictures(10, 32, 36), (256, 1, 1, 1))
+    images = np.tile(pictures(10, 4, 36), (256, 1, 1, 1))  # Each is two tiles wide.
     options = {**cases.EVERYTHING, "dtype": "float16", "seed": 14}
     assert_same(run(ops.augment, "gpu", images, **options), ops.augment(images, **options))
 

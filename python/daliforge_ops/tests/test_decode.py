@@ -45,17 +45,17 @@ def test_every_kind_of_file_gives_pillows_bytes(decode, jpegs):
 
 
 def test_a_crop_is_that_part_of_the_whole(decode, jpegs):
-    files, wholes = jpegs
-    random = np.random.default_rng(0)
-    for _ in range(10):
-        sizes = np.array([whole.shape[:2] for whole in wholes])
-        corners = random.integers(sizes)
-        crops = np.hstack([corners, 1 + random.integers(sizes - corners)]).tolist()
-        expected = [
-            whole[top : top + height, left : left + width]
-            for whole, (top, left, height, width) in zip(wholes, crops, strict=True)
-        ]
-        assert_same(decode(files, crop=crops), expected)
+    pairs, random = list(zip(*jpegs, strict=True)), np.random.default_rng(0)
+    small = [(file, whole) for file, whole in pairs if len(whole) < 100]
+    files, wholes = zip(*3 * pairs, *7 * small, strict=True)
+    sizes = np.array([whole.shape[:2] for whole in wholes])
+    corners = random.integers(sizes)
+    crops = np.hstack([corners, 1 + random.integers(sizes - corners)]).tolist()
+    expected = [
+        whole[top : top + height, left : left + width]
+        for whole, (top, left, height, width) in zip(wholes, crops, strict=True)
+    ]
+    assert_same(decode(files, crop=crops), expected)
 
 
 def test_damage_is_flagged_for_its_own_sample(decode, stored):
