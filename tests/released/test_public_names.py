@@ -60,9 +60,13 @@ def test_the_variables_cmake_functions_markers_and_fixtures():
     assert [text for text in wanted if text not in source] == []
 
 
+@pytest.fixture(scope="module")
+def surface(torch_env):
+    return json.loads(torch_env.run(HERE / "surface.py").stdout)
+
+
 @pytest.mark.parametrize("release", sorted(p.parent.name for p in HERE.glob("*/operators.json")))
-def test_the_operators_names_and_seeded_results(release, torch_env):
+def test_the_operators_names_and_seeded_results(release, surface):
     then = json.loads((HERE / release / "operators.json").read_text())
-    now = json.loads(torch_env.run(HERE / "surface.py").stdout)
-    assert set(then["names"]) <= set(now["names"])
-    assert now["results"] == then["results"]
+    assert set(then["names"]) <= set(surface["names"])
+    assert surface["results"] == then["results"]
