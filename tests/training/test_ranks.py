@@ -4,6 +4,11 @@ import json
 from pathlib import Path
 
 SCRIPT = Path(__file__).with_name("scripts") / "frameworks.py"
+# The ranks are forks, so that what they need is imported once.
+TORCHRUN = """
+import accelerate, datasets, nvidia.dali, pytorch_lightning, torch.distributed.run
+torch.distributed.run.main()
+"""
 EVERY_SAMPLE = list(range(17))
 
 
@@ -13,7 +18,7 @@ def flat(batches):
 
 def test_every_sample_is_seen_once_an_epoch(torch_env, data, tmp_path):
     local = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
-    torchrun = ("-m", "torch.distributed.run", *local, "--nproc_per_node=2")
+    torchrun = ("-c", TORCHRUN, *local, "--nproc_per_node=2", "--start-method=fork", "--run-path")
     torch_env.run(*torchrun, SCRIPT, data / "train", tmp_path, env={"GLOO_SOCKET_IFNAME": "lo"})
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
 
