@@ -19,8 +19,8 @@ RANDOM = random.Random(0)
 class Step:
     """Python source, so that a failure prints the chain."""
 
-    def __init__(self, source, *choices):
-        self.source = source.format(*(repr(RANDOM.choice(one)) for one in choices))
+    def __init__(self, source, *values):
+        self.source = source.format(*map(repr, values))
         self.code = compile(self.source, "<step>", "eval")
 
     def __call__(self, x):
@@ -30,10 +30,15 @@ class Step:
         return self.source
 
 
-def dealt(steps):
-    """Every step comes once before any comes again."""
+def dealt(choices):
+    """Each comes once before any comes again."""
     while True:
-        yield from (Step(*step) for step in RANDOM.sample(steps, len(steps)))
+        yield from RANDOM.sample(choices, len(choices))
+
+
+def steps(choices):
+    decks = [(source, [*map(dealt, values)]) for source, *values in choices]
+    return (Step(source, *map(next, values)) for source, values in dealt(decks))
 
 
 def between(low, high, *special):
@@ -167,7 +172,7 @@ BY_PYTORCH = (
 
 
 def chains(on_images, on_tensors, collations):
-    first, middle, last = map(dealt, (on_images, TO_TENSOR, on_tensors))
+    first, middle, last = map(steps, (on_images, TO_TENSOR, on_tensors))
     for _ in range(100):
         collation = RANDOM.choice(collations)
         before = [next(first) for _ in range(RANDOM.randint(0, 6))]
