@@ -28,7 +28,7 @@ def program(tmp_path_factory):
     sources = [path for path in sorted(OPERATORS.glob("decode/*.cc")) if path.stem != "operator"]
     sources += [OPERATORS / "common/image_header.cc", HERE / "fuzz.cc"]
     (folder / "all.cc").write_text("".join(f'#include "{path}"\n' for path in sources))
-    flags = "-O1 -g1 -Wall -Wextra -Werror -static-libasan -static-libubsan"
+    flags = "-Og -g1 -fno-exceptions -Wall -Wextra -Werror -static-libasan -static-libubsan"
     flags += " -fsanitize=address,undefined -fno-sanitize-recover=all"
     run(
         *host_compiler(),

@@ -19,7 +19,7 @@ GPUS = {"gfx90a": "MI250X", "gfx942": "MI300X", "gfx950": "MI355X"}
 MAJORS = (6, 7)
 # Integers wrap around and floats are never fused, as on the GPU.
 FLAGS = "-std=c++20 -O2 -march=native -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math"
-FLAGS += " -fPIC -Wall -Werror -D__HIP_PLATFORM_AMD__"
+FLAGS += " -fno-exceptions -fPIC -Wall -Werror -D__HIP_PLATFORM_AMD__"
 
 
 def host_compiler():
