@@ -144,11 +144,11 @@ DISCRETE = {
 
 @pytest.mark.parametrize("name", DISCRETE)
 def test_each_outcome_is_one_of_torchvisions_and_as_frequent(name):
-    wrong = outcomes(drawn_by_ours(v1.Compose(DISCRETE[name](v1, 1)), 1500))
+    wrong = outcomes(drawn_by_ours(v1.Compose(DISCRETE[name](v1, 1)), 2000))
     for t in (v1, v2):
         right = t.Compose(DISCRETE[name](t, 0))
-        expected = outcomes(drawn_by_torchvision(right, 3000))
-        found = outcomes(drawn_by_ours(right, 1500))
+        expected = outcomes(drawn_by_torchvision(right, 2000))
+        found = outcomes(drawn_by_ours(right, 2000))
         # torchvision may have missed one of AutoAugment's rarest. Wrong pixels would miss far more.
         missed = sum(found[one] for one in found.keys() - expected.keys())
         assert missed <= (5 if name == "auto" else 0), t
