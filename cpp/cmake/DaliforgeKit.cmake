@@ -65,7 +65,7 @@ function(daliforge_add_operators)
   _daliforge_optimize_at_most(1 "${cpp}/kit/plugin.cc" "${cpp}/kit/module.cc" "${cpp}/kit/describe.cc")
   _daliforge_optimize_at_most(2 "${cpp}/kit/core.cc")
   # These include nothing of DALI's, and the standard library of C++17 compiles faster.
-  set_property(SOURCE "${cpp}/kit/core.cc" "${cpp}/kit/module.cc" "${cpp}/kit/describe.cc"
+  set_property(SOURCE "${cpp}/kit/core.cc" "${cpp}/kit/describe.cc"
                APPEND PROPERTY COMPILE_OPTIONS -std=gnu++17)
 endfunction()
 

@@ -1,6 +1,4 @@
 // The Python module of a project that has no pybind11 functions of its own.
-#include <daliforge/detail/kit_module.h>
+#include <daliforge/module.h>
 
-PyMODINIT_FUNC PyInit__native() {
-  return daliforge::detail::py::MakeModule(daliforge::detail::DefineKit);
-}
+PYBIND11_MODULE(_native, m) { daliforge::BindOperators(m); }

@@ -1,5 +1,7 @@
 // The Python module: the kit's functions, the loaders' reader, the DataLoader's replay, and a
 // recipe's draws as plain Python values, for comparing them with timm's.
+#include <daliforge/module.h>
+
 #include "augment/recipe.h"
 #include "common/calls.h"
 #include "common/clips.h"
@@ -14,12 +16,14 @@
 namespace daliforge_ops {
 namespace {
 
+namespace py = pybind11;
+
 struct Batch {
   int64_t seed;
   std::vector<int64_t> keys;
 };
 
-py::object Described(Box box) { return py::make_tuple(box.top, box.left, box.bottom, box.right); }
+py::tuple Described(Box box) { return py::make_tuple(box.top, box.left, box.bottom, box.right); }
 
 const char *Described(Filter filter) {
   constexpr const char *kNames[] = {"bilinear", "bicubic", "nearest"};
@@ -52,23 +56,24 @@ void ListDraws(const ResizeRecipe &recipe, const Batch &batch, Size size, py::li
 // (lambda, cut box or None) for each key.
 void ListDraws(const MixRecipe &recipe, const Batch &batch, Size size, py::list &out) {
   for (const MixDraw &draw : recipe.Draw(batch.seed, batch.keys, {}, size)) {
-    out.append(py::make_tuple(draw.lambda, draw.cut ? Described(draw.box) : py::none()));
+    out.append(
+        py::make_tuple(draw.lambda, draw.cut ? py::object(Described(draw.box)) : py::none()));
   }
 }
 
 template <class Recipe>
-void ListDraws(std::string_view name, py::dict constants, const Batch &batch, Size size,
+void ListDraws(const std::string &name, const py::dict &constants, const Batch &batch, Size size,
                py::list &out) {
-  daliforge::detail::UseState<Recipe>(
-      name, constants, [&](const Recipe &recipe) { ListDraws(recipe, batch, size, out); });
+  daliforge::WithState<Recipe>(name, constants,
+                               [&](const Recipe &recipe) { ListDraws(recipe, batch, size, out); });
 }
 
-py::list Draws(std::string_view name, py::dict constants, int64_t seed, std::vector<int64_t> keys,
-               int64_t height, int64_t width) {
+py::list Draws(const std::string &name, const py::dict &constants, int64_t seed,
+               std::vector<int64_t> keys, int64_t height, int64_t width) {
   const Batch batch{seed, std::move(keys)};
   const Size size = CheckedImageSize(height, width, kChannels);
   py::list out;
-  const int which = OneOf("operator", name.data(), {"Augment", "Resize", "Mix"});
+  const int which = OneOf("operator", name.c_str(), {"Augment", "Resize", "Mix"});
   if (which == 0) ListDraws<AugmentRecipe>(name, constants, batch, size, out);
   if (which == 1) ListDraws<ResizeRecipe>(name, constants, batch, size, out);
   if (which == 2) ListDraws<MixRecipe>(name, constants, batch, size, out);
@@ -84,37 +89,28 @@ std::vector<py::object> Replay(py::handle place, py::handle nodes, int64_t count
   return RunAt(place, [&](auto &device) { replay::Run(program, device); });
 }
 
-bool IsDecodable(std::string_view file, int width, int height) {
-  return replay::IsDecodable(jpeg::FileOf(file), width, height);
-}
-
-const char *ReasonToRefuse(std::string_view file) {
-  return jpeg::ReasonToRefuse(jpeg::FileOf(file));
-}
-
-py::object ClaimedSize(std::string_view file) {
-  const ImageHeader header = ReadImageHeader(file);
-  return py::make_tuple(header.height, header.width);
-}
-
-int64_t JpegHeaderLength(std::string_view file) { return ReadImageHeader(file).pixels_at; }
-
-void DefineAll(py::handle m) {
-  daliforge::detail::DefineKit(m);
-  load::DefineReader(m);
-  py::Define<Draws>(m, "draws");
-  py::Define<Replay>(m, "replay");
-  py::Define<IsDecodable>(m, "is_decodable");
-  py::Define<ReasonToRefuse>(m, "reason_to_refuse");
-  py::Define<ClaimedSize>(m, "claimed_size");
-  py::Define<JpegHeaderLength>(m, "jpeg_header_length");
-  py::setattr(m, "MAX_BYTES", py::cast(load::kMaxEncodedBytes));
-  py::setattr(m, "MAX_PIXELS", py::cast(jpeg::kDefaultMaxPixels));
-  py::setattr(m, "MAX_SIDE", py::cast(kMaxSide));
-  py::setattr(m, "USES_AVX2", py::cast(cpu::UsesAvx2()));
-}
-
 }  // namespace
-}  // namespace daliforge_ops
 
-PyMODINIT_FUNC PyInit__native() { return daliforge_ops::py::MakeModule(daliforge_ops::DefineAll); }
+PYBIND11_MODULE(_native, m) {
+  daliforge::BindOperators(m);
+  load::BindReader(m);
+  m.def("draws", Draws);
+  m.def("replay", Replay);
+  m.def("is_decodable", [](std::string_view file, int width, int height) {
+    return replay::IsDecodable(jpeg::FileOf(file), width, height);
+  });
+  m.def("reason_to_refuse",
+        [](std::string_view file) { return jpeg::ReasonToRefuse(jpeg::FileOf(file)); });
+  m.def("claimed_size", [](std::string_view file) {
+    const ImageHeader header = ReadImageHeader(file);
+    return py::make_tuple(header.height, header.width);
+  });
+  m.def("jpeg_header_length",
+        [](std::string_view file) { return ReadImageHeader(file).pixels_at; });
+  m.attr("MAX_BYTES") = load::kMaxEncodedBytes;
+  m.attr("MAX_PIXELS") = jpeg::kDefaultMaxPixels;
+  m.attr("MAX_SIDE") = kMaxSide;
+  m.attr("USES_AVX2") = cpu::UsesAvx2();
+}
+
+}  // namespace daliforge_ops

@@ -4,6 +4,7 @@
 
 #include <daliforge/detail/callers_gpu.h>
 #include <daliforge/detail/python_values.h>
+#include <pybind11/stl.h>
 
 #include <optional>
 
@@ -27,18 +28,18 @@ class ArrayCall {
   explicit ArrayCall(std::string_view name) : definition_(Named(name)), instance_(definition_) {}
 
   // `constants` holds a string or a list of numbers for each argument that is given.
-  Instance &Prepare(py::dict constants) {
+  Instance &Prepare(const py::dict &constants) {
     for (const int index : definition_.arguments) {
       const char *name = definition_.field(index).name;
-      if (PyObject *value = PyDict_GetItemString(constants.ptr(), name))
-        SetPlain(index, value, false);
+      if (constants.contains(name)) SetPlain(index, py::object(constants[name]), false);
     }
     instance_.Prepare();
     return instance_;
   }
 
   // Returns the result, or None if a tensor has to go through PyTorch's dispatcher.
-  py::object Run(py::dict values, py::handle place, py::handle seed, py::handle key, bool stacked) {
+  py::object Run(const py::dict &values, py::handle place, py::handle seed, py::handle key,
+                 bool stacked) {
     place_ = place;
     device_ = py::getattr(place, DALIFORGE_NAME("device")).cast<int>();
     shapes_only_ = py::getattr(place, DALIFORGE_NAME("shapes_only")).ptr() == Py_True;
@@ -51,7 +52,7 @@ class ArrayCall {
     Begin();
     if (definition_.random >= 0) SetKeys(seed, key);
     try {
-      const py::gil_scoped_release unlocked(described_ > kFewSamples || definition_.is_mixed());
+      const Unlocked unlocked(described_ > kFewSamples || definition_.is_mixed());
       instance_.Setup(shapes_only_);
     } catch (const DependsOnData &) {
       unknown_shapes_ = true;
@@ -62,19 +63,26 @@ class ArrayCall {
     if (AllocateOutputs(outputs, /*bounded=*/true) && !shapes_only_) {
       Execute([&](auto &device) { instance_.CopyKept(device); });
     }
-    return definition_.outputs.size() == 1 ? outputs[0] : outputs;
+    return outputs.size() == 1 ? py::object(outputs[0]) : outputs;
   }
 
   // Hands what the queued work still needs to the place, even if the call has failed.
   void Finish() {
     if (!gpu_) return;
-    std::vector<py::object> &kept = gpu_->in_use;
-    for (const py::object &one : lent_) kept.push_back(one);
+    py::list kept;
+    for (const py::object &one : gpu_->in_use) kept.append(one);
+    for (const py::object &one : lent_) kept.append(one);
     if (!kept.empty() && !gpu_->capturing()) place_.attr("keep_until_done")(kept);
   }
 
  private:
   static constexpr int kFewSamples = 16;
+
+  struct Unlocked : std::optional<py::gil_scoped_release> {
+    explicit Unlocked(bool worth_it) {
+      if (worth_it) emplace();
+    }
+  };
 
   struct Given {
     const Field *field;
@@ -82,7 +90,7 @@ class ArrayCall {
     std::vector<Array> arrays;
   };
 
-  bool ReadInputs(py::dict values) {
+  bool ReadInputs(const py::dict &values) {
     const py::object tensor_type = py::getattr(place_, DALIFORGE_NAME("tensor_type"));
     const py::object types = py::getattr(place_, DALIFORGE_NAME("types"));
     const bool dispatches = py::getattr(place_, DALIFORGE_NAME("dispatches")).ptr() == Py_True;
@@ -97,15 +105,16 @@ class ArrayCall {
       Given &input = inputs_.emplace_back(Given{&field, IsList(value), {}});
       if (input.listed) input.arrays.reserve(ItemsOf(value).size);
       // Another thread may change a list while the GIL is released.
-      const py::object items = input.listed ? py::Frozen(value) : py::make_tuple(value);
-      for (const py::handle item : ItemsOf(items)) {
+      for (const py::handle item : input.listed
+                                       ? py::tuple(py::reinterpret_borrow<py::object>(value))
+                                       : py::make_tuple(value)) {
         Array &array = input.arrays.emplace_back();
-        array.owner = item;
+        array.owner = py::reinterpret_borrow<py::object>(item);
         const bool is_tensor =
             !tensor_type.is_none() &&
             PyObject_TypeCheck(item.ptr(), reinterpret_cast<PyTypeObject *>(tensor_type.ptr()));
         if (is_tensor && dispatches &&
-            (!Py_IS_TYPE(item.ptr(), reinterpret_cast<PyTypeObject *>(tensor_type.ptr())) ||
+            (!py::type::handle_of(item).is(tensor_type) ||
              py::getattr(item, DALIFORGE_NAME("requires_grad")).ptr() == Py_True)) {
           return false;
         }
@@ -122,7 +131,7 @@ class ArrayCall {
 
   // Null if `values` lacks it. The names are made once, because hashing each would take as long
   // as all else that is done for an argument.
-  PyObject *ValueOf(py::dict values, int index) const {
+  PyObject *ValueOf(const py::dict &values, int index) const {
     static auto &names = *new std::map<const Definition *, std::vector<PyObject *>>;
     std::vector<PyObject *> &own = names[&definition_];
     for (size_t i = own.size(); i < definition_.variants[0].fields.size(); i++) {
@@ -131,7 +140,7 @@ class ArrayCall {
     return PyDict_GetItem(values.ptr(), own[index]);
   }
 
-  py::handle InputOf(py::dict values, size_t position) const {
+  py::handle InputOf(const py::dict &values, size_t position) const {
     PyObject *value = ValueOf(values, definition_.inputs[position]);
     return value ? value : Py_None;
   }
@@ -141,8 +150,8 @@ class ArrayCall {
     const char *name = input.field->name;
     Require(last.gpu == first.gpu, "the %s of one call must all be on one device", name);
     if (last.type != first.type) {
-      throw WrongType(Printed("%s must have one type, not %s and %s", name, first.type.c_str(),
-                              last.type.c_str()));
+      throw WrongType(std::string(name) + " must have one type, not " + first.type + " and " +
+                      last.type);
     }
     if (input.field->traits & kOnHost) return Require(last.gpu < 0, "%s must be on the CPU", name);
     for (const Given &lead : inputs_) {
@@ -171,13 +180,13 @@ class ArrayCall {
 
   static void RequireRank(const Field &field, const Array &array, int rank) {
     if (rank >= 0 && (field.extent == kAnyRank || field.extent == rank)) return;
-    const py::object shape = py::Frozen(py::cast(Span<const int64_t>{array.shape, array.rank}));
+    const py::tuple shape(py::cast(std::vector<int64_t>(array.shape, array.shape + array.rank)));
     Refuse(
         "%s must have %s dimensions for a sample, and one more for a batch in one array, not shape "
         "%s",
         field.name,
-        field.extent == kAnyRank ? "any number of" : Printed("%d", field.extent).c_str(),
-        py::object::Own(PyObject_Str(shape.ptr())).cast<std::string_view>().data());
+        field.extent == kAnyRank ? "any number of" : std::to_string(field.extent).c_str(),
+        std::string(py::str(shape)).c_str());
   }
 
   void RequireOneEach(const char *name, int64_t given) const {
@@ -186,8 +195,8 @@ class ArrayCall {
             first.back() == 's' ? first.data() : "samples", given);
   }
 
-  void ReadArguments(py::dict values) {
-    Py_ssize_t known = 0;
+  void ReadArguments(const py::dict &values) {
+    size_t known = 0;
     for (const int index : definition_.inputs) known += ValueOf(values, index) != nullptr;
     for (const int index : definition_.arguments) {
       const Field &field = definition_.field(index);
@@ -197,14 +206,14 @@ class ArrayCall {
         instance_.SetUnknown(index);
       } else if (value && value != Py_None) {
         if (SetUsual(index, value)) continue;
-        const py::object plain =
+        const py::tuple plain =
             place_.attr("plain")(definition_.name, field.name, py::handle(value), count_);
-        SetPlain(index, plain[0], plain[1].cast<bool>());
+        SetPlain(index, py::object(plain[0]), plain[1].cast<bool>());
       } else if (field.traits & kRequired) {
-        throw WrongType(Printed("the argument %s is required", field.name));
+        throw WrongType("the argument " + std::string(field.name) + " is required");
       }
     }
-    if (known != PyDict_Size(values.ptr())) place_.attr("refuse_unknown")(definition_.name, values);
+    if (known != values.size()) place_.attr("refuse_unknown")(definition_.name, values);
   }
 
   // False if the value is not one of Python's own strings, numbers or lists, or does not fit.
@@ -221,7 +230,7 @@ class ArrayCall {
     NumberList numbers(field.type);
     if (!IsList(value)) {
       if (numbers.Add(value.ptr())) return instance_.SetConstant(index, numbers.All()), true;
-      return per_sample && PyObject_HasAttr(value.ptr(), DALIFORGE_NAME("tolist").ptr()) &&
+      return per_sample && py::hasattr(value, DALIFORGE_NAME("tolist")) &&
              SetUsual(index, CallMethod(value, DALIFORGE_NAME("tolist")));
     }
     const Span<PyObject *> items = ItemsOf(value);
@@ -315,7 +324,7 @@ class ArrayCall {
       const bool asked = must_stack_ || (!single_ && definition_.field(index).traits & kStacks);
       if ((asked || (batched_ && !bounded)) && described_ &&
           (unknown_shapes_ || IsUniform(index))) {
-        outputs.set(i, Allocate(index, 0, true));
+        outputs[i] = Allocate(index, 0, true);
         continue;
       }
       Require(!asked || !count_, "the samples of %s differ in shape, so they cannot be stacked",
@@ -323,7 +332,7 @@ class ArrayCall {
       py::list arrays;
       for (int64_t sample = 0; sample < count_; sample++)
         arrays.append(Allocate(index, sample, false));
-      outputs.set(i, single_ ? arrays[0] : arrays);
+      outputs[i] = single_ ? py::object(arrays[0]) : arrays;
     }
     return any;
   }
@@ -345,12 +354,12 @@ class ArrayCall {
             "the shape of %s depends on the data, so declare its rank and type to trace %s",
             field.name, definition_.name);
     py::tuple shape(stacked + rank);
-    if (stacked) shape.set(0, py::cast(count_));
+    if (stacked) shape[0] = count_;
     for (int axis = 0; axis < rank; axis++) {
       const bool unknown =
           unknown_shapes_ || (shapes_only_ && axis == 0 && instance_.IsBounded(index));
-      shape.set(stacked + axis,
-                unknown ? py::none() : py::cast(instance_.shape(index, sample)[axis]));
+      shape[stacked + axis] =
+          unknown ? py::object(py::none()) : py::int_(instance_.shape(index, sample)[axis]);
     }
     const auto [array, address] = Empty(shape, tensor.type);
     for (int64_t k = 0; k < (stacked ? count_ : 1); k++) {
@@ -360,20 +369,19 @@ class ArrayCall {
     return array;
   }
 
-  std::pair<py::object, int64_t> Empty(py::handle shape, DType type) const {
+  std::pair<py::object, int64_t> Empty(const py::tuple &shape, DType type) const {
     const py::object quick = py::getattr(place_, DALIFORGE_NAME("empty_strided"));
     if (quick.is_none()) {
-      const py::object made = py::getattr(place_, DALIFORGE_NAME("empty"))(shape, NameOf(type));
+      const py::tuple made = py::getattr(place_, DALIFORGE_NAME("empty"))(shape, NameOf(type));
       return {made[0], made[1].cast<int64_t>()};
     }
-    py::tuple strides(ItemsOf(shape).size);
-    for (int64_t axis = ItemsOf(shape).size - 1, stride = 1; axis >= 0; axis--) {
-      strides.set(axis, py::cast(stride));
+    py::tuple strides(shape.size());
+    for (int64_t axis = shape.size() - 1, stride = 1; axis >= 0; axis--) {
+      strides[axis] = stride;
       stride *= Max<int64_t>(PyLong_AsLongLong(ItemsOf(shape)[axis]), 1);
     }
-    const py::object types = py::getattr(place_, DALIFORGE_NAME("dtypes"));
     const py::object array =
-        quick(shape, strides, py::object::Own(PyMapping_GetItemString(types.ptr(), NameOf(type))));
+        quick(shape, strides, py::getattr(place_, DALIFORGE_NAME("dtypes"))[NameOf(type)]);
     return {array, CallMethod(array, DALIFORGE_NAME("data_ptr")).cast<int64_t>()};
   }
 

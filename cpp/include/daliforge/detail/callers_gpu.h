@@ -68,7 +68,7 @@ class CallersGpu final : public Gpu {
     return host_.emplace_back(new char[bytes]).get();
   }
 
-  static void *Take(py::handle made, std::vector<py::object> &owners) {
+  static void *Take(const py::tuple &made, std::vector<py::object> &owners) {
     owners.push_back(made[0]);
     return Pointer(made[1].cast<int64_t>());
   }

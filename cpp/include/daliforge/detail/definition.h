@@ -1,5 +1,5 @@
 // An operator with its C++ type erased. The DALI plugin and the Python module see only this, so an
-// edit to an operator compiles neither DALI's headers nor Python's.
+// edit to an operator compiles neither DALI's headers nor pybind11's.
 #pragma once
 
 #include <daliforge/devices.h>

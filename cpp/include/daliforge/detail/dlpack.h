@@ -1,13 +1,15 @@
 // DLPack capsules: reading another library's tensor, and lending one of ours.
 #pragma once
 
-#include <daliforge/detail/python.h>
+#include <pybind11/pybind11.h>
 
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 namespace daliforge::detail::dlpack {
+
+namespace py = pybind11;
 
 #if DALIFORGE_HIP
 constexpr int kGpu = 10;
@@ -32,12 +34,13 @@ struct Tensor {
 
 // (address, type code, bits, shape, strides or None). The capsule stays unused, so the memory is
 // valid for as long as the caller keeps it.
-inline py::object Read(py::handle capsule) {
-  py::Expect(PyCapsule_CheckExact(capsule.ptr()), "a DLPack capsule", capsule.ptr());
+inline py::tuple Read(const py::capsule &capsule) {
   const auto *tensor = static_cast<Tensor *>(PyCapsule_GetPointer(capsule.ptr(), kCapsuleName));
-  py::Check(tensor);
+  if (!tensor) throw py::error_already_set();
   const auto listed = [&](const int64_t *values) {
-    return py::cast(Span<const int64_t>{values, tensor->dimensions});
+    py::list list;
+    for (int axis = 0; axis < tensor->dimensions; axis++) list.append(values[axis]);
+    return py::object(list);
   };
   return py::make_tuple(reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset,
                         tensor->type_code, tensor->type_bits * tensor->type_lanes,
@@ -59,9 +62,9 @@ inline void EndLoan(Tensor *tensor) {
 }
 
 // A dense GPU tensor that keeps `owner` alive.
-inline py::object Lend(py::handle owner, uintptr_t address, int device, uint8_t type_code,
-                       uint8_t type_bits, std::vector<int64_t> shape) {
-  auto loan = std::make_unique<Loan>(Loan{{}, std::move(shape), owner});
+inline py::capsule Lend(py::object owner, uintptr_t address, int device, uint8_t type_code,
+                        uint8_t type_bits, std::vector<int64_t> shape) {
+  auto loan = std::make_unique<Loan>(Loan{{}, std::move(shape), std::move(owner)});
   loan->tensor = {reinterpret_cast<void *>(address),
                   kGpu,
                   device,
@@ -75,11 +78,10 @@ inline py::object Lend(py::handle owner, uintptr_t address, int device, uint8_t 
                   loan.get(),
                   EndLoan};
   // A borrower renames the capsule, and then ends the loan itself.
-  py::object capsule =
-      py::object::Own(PyCapsule_New(&loan->tensor, kCapsuleName, [](PyObject *self) {
-        if (!PyCapsule_IsValid(self, kCapsuleName)) return;
-        EndLoan(static_cast<Tensor *>(PyCapsule_GetPointer(self, kCapsuleName)));
-      }));
+  py::capsule capsule(&loan->tensor, kCapsuleName, [](PyObject *self) {
+    if (!PyCapsule_IsValid(self, kCapsuleName)) return;
+    EndLoan(static_cast<Tensor *>(PyCapsule_GetPointer(self, kCapsuleName)));
+  });
   loan.release();
   return capsule;
 }

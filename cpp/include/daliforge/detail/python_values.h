@@ -2,12 +2,15 @@
 // reads all others, and says what is wrong with a bad one.
 #pragma once
 
-#include <daliforge/detail/python.h>
+#include <daliforge/detail/instance.h>
+#include <pybind11/pybind11.h>
 
 #include <algorithm>
 #include <cstring>
 
 namespace daliforge::detail {
+
+namespace py = pybind11;
 
 inline bool IsList(py::handle value) {
   return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
@@ -25,7 +28,9 @@ inline Span<PyObject *> ItemsOf(py::handle list) {
   }()
 
 inline py::object CallMethod(py::handle object, py::handle name) {
-  return py::object::Own(PyObject_CallMethodNoArgs(object.ptr(), name.ptr()));
+  PyObject *result = PyObject_CallMethodNoArgs(object.ptr(), name.ptr());
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
 }
 
 // One sample or a batch of them, with strides in bytes.
@@ -83,9 +88,7 @@ struct Array {
                        : std::strchr("efd", code)   ? "float"
                                                     : nullptr;
     if (!kind || buffer.format[1]) return false;
-    type = kind;
-    const Py_ssize_t size = buffer.itemsize;
-    type += size == 1 ? "8" : size == 2 ? "16" : size == 4 ? "32" : "64";
+    type = kind + std::to_string(8 * buffer.itemsize);
     address = static_cast<char *>(buffer.buf);
     SetRank(name, buffer.ndim);
     std::copy_n(buffer.shape, rank, shape);
@@ -94,10 +97,10 @@ struct Array {
   }
 
   // A `views.View`.
-  void ReadView(const char *name, py::handle view) {
+  void ReadView(const char *name, const py::tuple &view) {
     address = reinterpret_cast<char *>(view[0].cast<int64_t>());
-    SetSides(name, view[1], view[2], 1);
-    type = view[3].cast<std::string_view>();
+    SetSides(name, py::object(view[1]), py::object(view[2]), 1);
+    type = view[3].cast<std::string>();
     gpu = view[4].is_none() ? -1 : view[4].cast<int>();
     owner = view[5];
   }
