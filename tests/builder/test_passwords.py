@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import tarfile
 
 import pytest
@@ -125,9 +126,12 @@ def test_passwords_leave_an_existing_cache(cache):
         "logs/ops/cuda13.log": f"error: {url}",
         "dali-source/one/DALI/.git/modules/a/b/config": f"url = {url}",
     }
+    cache.mkdir(exist_ok=True)
+    daliforge("cache", "list")  # An earlier release may go on writing to a cache that was clean.
     for name, text in files.items():
         (cache / name).parent.mkdir(parents=True, exist_ok=True)
         (cache / name).write_text(text)
+        os.utime(cache / name, (0, 0))  # As when CI restores it.
     daliforge("cache", "list")
     assert leaks(cache) == []
     assert [path.name for path in (cache / "conda/repodata").iterdir()] == ["cc.info.json"]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,7 @@ RECORDS = (
     "dali-source/*/*/.git/config",
     "dali-source/*/*/.git/modules/**/config",
 )
+CLOCK_MARGIN_SECONDS = 10  # A file system's times are coarse, and may be another machine's.
 
 
 def without_login(text: str) -> str:
@@ -30,12 +32,24 @@ def without_login_or_token(text: str) -> str:
 
 
 def remove_from_cache() -> None:
-    """A cache that daliforge 0.1 filled may hold passwords, and CI jobs upload it."""
-    root = cache_root()
-    for pattern in (*INDEXES, *RECORDS):
-        for path in root.glob(pattern):
-            with suppress(OSError):  # The cache may be read-only, or pruned meanwhile.
-                _remove_from(path, is_index=pattern in INDEXES)
+    """A cache that daliforge 0.1 filled may hold passwords, and CI jobs upload it.
+
+    Only the files that have changed since the last time are read. Restoring a cache changes all.
+    """
+    root, started = cache_root(), time.time() - CLOCK_MARGIN_SECONDS
+    mark = root / "passwords-removed"
+    with suppress(OSError):  # The cache may be read-only, or not there yet.
+        last, is_clean = mark.stat().st_mtime if mark.exists() else 0, True
+        for pattern in (*INDEXES, *RECORDS):
+            for path in root.glob(pattern):
+                try:
+                    if path.stat().st_ctime > last:
+                        _remove_from(path, is_index=pattern in INDEXES)
+                except OSError:
+                    is_clean = False
+        if is_clean:
+            mark.touch()
+            os.utime(mark, (started, started))
 
 
 def _remove_from(path: Path, *, is_index: bool) -> None:
