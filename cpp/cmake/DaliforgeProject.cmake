@@ -31,8 +31,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # gcc would report a header with its links resolved, and ccache would miss that a link has moved.
   add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-canonical-system-headers>
                       $<$<COMPILE_LANG_AND_ID:C,GNU>:-fno-canonical-system-headers>)
+  # With DALI's headers or pybind11's, gcc would spend a tenth of its time collecting garbage.
+  set(_daliforge_heap --param=ggc-min-heapsize=524288)
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:${_daliforge_heap}>)
   if(DALIFORGE_NVIDIA_NVCC)
-    add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-canonical-system-headers>)
+    add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-canonical-system-headers,${_daliforge_heap}>)
   endif()
 endif()
 # The pinned toolkit is put together from parts, which every target sees as one toolkit.
