@@ -1,7 +1,6 @@
 """What tests of every area share: the command line, and clean environments."""
 
 import os
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -24,6 +23,8 @@ for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH", "DTKROOT", "PYTHONDONTWRITEBYTEC
 # Idle threads of NumPy and PyTorch would spin, on cores that other tests need.
 os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 os.environ["PIP_COMPILE"] = "0"  # pip would compile every module, and a test imports few.
+# Each pip would ask rustup for Rust's version, which takes a fifth of its time.
+os.environ["PATH"] = ":".join(one for one in os.get_exec_path() if not Path(one, "rustup").exists())
 os.environ["CMAKE_BUILD_PARALLEL_LEVEL"] = "2"  # Several builds run at once.
 _server = ForkServer(dict(os.environ))
 
@@ -77,8 +78,9 @@ class Env:
         uv("venv", "-q", "--python", *python, root)
         env = cls(root, tuple(links))
         (packages,) = root.glob("lib/*/site-packages")
-        shutil.copy(ROOT / "tests" / "quick_imports.py", packages)
-        (packages / "quick_imports.pth").write_text("import quick_imports\n")
+        if base:  # Any other has it from the tests' own Python.
+            (packages / "quick_start.py").symlink_to(ROOT / "tests" / "quick_start.py")
+            (packages / "quick_start.pth").write_text("import quick_start\n")
         if pip:
             env.install("pip")
         return env

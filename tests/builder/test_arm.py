@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 from builds import borrowing_cache
+from quick_python import add_quick_start
 from support import PYTHON_TAG, ROOT, daliforge, run
 from tiny import manifest_of, sha256
 
 from daliforge.errors import UsageError
-from daliforge.project.choose import Overrides, choose_for_processors
+from daliforge.project.choose import Overrides, choose_for_processors, running_python
 from daliforge.project.config import load_project
+from daliforge.toolchain.python import conda_python
 from daliforge.wheel.elf import read_elf
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="cross-builds need x86-64")
@@ -84,6 +86,7 @@ def project(demo_wheelhouse, tmp_path_factory):
         patch.setenv("DALIFORGE_CACHE", str(borrowing_cache(root / "cache")))
         done = daliforge("build", "--only=cuda13", "--processor=aarch64", cwd=folder)
         assert "warning" not in done.stderr
+        add_quick_start(conda_python(running_python(), cpu="aarch64"))
         yield folder
     shutil.rmtree(root)
 

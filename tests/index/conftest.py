@@ -1,11 +1,6 @@
-import compileall
 import functools
 import os
-import py_compile
-import shutil
 import sys
-import sysconfig
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -14,7 +9,6 @@ from stand_in_nodes import Node, shim_wheel
 from support import Env, uv
 
 from daliforge.runtime.install.pip_session import NEWEST_PIP, OLDEST_PIP
-from daliforge.wheel.archive import write_wheel
 
 PIPS = {"pip": NEWEST_PIP, "oldest pip": OLDEST_PIP, "pip 23.0": "23.0.1"}
 
@@ -46,7 +40,6 @@ def plain_machine(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    monkeypatch.setenv("PIP_COMPILE", "0")
     for name in ("TWINE_USERNAME", "TWINE_PASSWORD", "DALIFORGE_VARIANT", "DALIFORGE_INDEX_URL"):
         monkeypatch.delenv(name, raising=False)
 
@@ -76,39 +69,10 @@ def shim(tmp_path_factory):
     return shim_wheel(tmp_path_factory.mktemp("shim"))
 
 
-def compiled_copy(wheel, folder, **options):
-    """The wheel's files, with byte code that holds wherever the same sources are."""
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(folder)
-    mode = py_compile.PycInvalidationMode.CHECKED_HASH
-    compileall.compile_dir(folder, quiet=2, invalidation_mode=mode, **options)
-    return folder
-
-
-@pytest.fixture(scope="session")
-def compiled_shim(shim, tmp_path_factory):
-    return compiled_copy(shim, tmp_path_factory.mktemp("compiled-shim"))
-
-
-@pytest.fixture(scope="session")
-def bundled_pip(tmp_path_factory):
-    """A folder with Python's own wheel of pip, which `install` would else compile on every run."""
-    folder, stdlib = tmp_path_factory.mktemp("bundled"), sysconfig.get_path("stdlib")
-    for wheel in Path(stdlib, "ensurepip/_bundled").glob("pip-*.whl"):
-        write_wheel(compiled_copy(wheel, folder / "unpacked", legacy=True), folder / wheel.name)
-    return folder
-
-
 @pytest.fixture
-def node(request, shim, compiled_shim, bundled_pip, pips, tmp_path, monkeypatch):
+def node(request, shim, pips, tmp_path):
     """With uv, or with one of `PIPS` if the test is parametrised so."""
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     node = Node(tmp_path, shim)
-    for cache in compiled_shim.rglob("__pycache__"):
-        shutil.copytree(cache, node.packages / cache.relative_to(compiled_shim))
     if (installer := getattr(request, "param", "uv")) != "uv":
         (node.packages / "pip").symlink_to(pips(installer) / "pip")
-    elif any(bundled_pip.iterdir()):
-        setting = f"sysconfig.get_config_vars()['WHEEL_PKG_DIR'] = {str(bundled_pip)!r}"
-        (node.packages / "bundled.pth").write_text(f"import sysconfig; {setting}\n")
     return node

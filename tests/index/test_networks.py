@@ -248,7 +248,6 @@ def test_a_sign_in_page_is_called_one(node):
 
 
 def test_without_pip_pythons_own_copy_is_borrowed_from_where_it_is(node):
-    (node.packages / "bundled.pth").unlink(missing_ok=True)
     with serving(node.site) as url:
         assert "Would install" in node.install("--dry-run", index=f"{url}simple")
 

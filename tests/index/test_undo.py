@@ -52,17 +52,16 @@ def sabotaged(node, step, deed, *arguments, **settings):
     real = Path(sys.executable).with_name("uv")
     if (node.packages / "pip").exists():
         real = f"REAL=1 {node.env.python} -m pip"
-        (node.packages / "sitecustomize.py").write_text(
-            "import os, sys\n"
-            "if sys.orig_argv[1:3] == ['-m', 'pip'] and not os.getenv('REAL'):\n"
-            f"    os.execv('{script}', ['saboteur', *sys.orig_argv[3:]])\n"
+        (node.packages / "saboteur.pth").write_text(
+            "import os, sys; sys.orig_argv[1:3] == ['-m', 'pip'] and not os.getenv('REAL') and "
+            f"os.execv('{script}', ['saboteur', *sys.orig_argv[3:]])\n"
         )
     script.write_text(SABOTEUR.format(real=real, calls=calls))
     script.chmod(0o755)
     calls.write_text("")
     settings |= {"UV": script, "STEP": str(step), "DEED": deed}
     output = node.install(*arguments, **{"status": None, **settings})
-    (node.packages / "sitecustomize.py").unlink(missing_ok=True)
+    (node.packages / "saboteur.pth").unlink(missing_ok=True)
     return output, calls.read_text().splitlines()
 
 
@@ -141,7 +140,7 @@ def test_the_command_that_doctor_prints_does_not_lose_dali_either(node, tmp_path
     assert node.variant == "cuda13-dali2.4.0"
 
 
-def test_a_full_disk_is_named_and_what_was_half_written_is_removed(working):
+def test_a_full_disk_is_named_and_what_was_half_written_is_removed(working, tmp_path):
     before, packages = working.files(), working.packages
     deed = f"""case "$*" in *--force-reinstall*--no-index*) case "$*" in *--dry-run*) exit;; esac
         rm {packages}/nvidia_dali_cuda130*/RECORD; mkdir {packages}/nvidia/~ali
@@ -149,7 +148,7 @@ def test_a_full_disk_is_named_and_what_was_half_written_is_removed(working):
     assert f"The disk is full at {packages}." in sabotaged(working, 1, deed, status=1)[0]
     assert working.files() == before
 
-    (packages / "sitecustomize.py").write_text(
+    (tmp_path / "sitecustomize.py").write_text(
         "import io, os, pathlib\n"
         "class Full(io.BytesIO):\n"
         "    def write(self, data): os.write(os.open('/dev/full', os.O_WRONLY), data)\n"
@@ -157,9 +156,8 @@ def test_a_full_disk_is_named_and_what_was_half_written_is_removed(working):
         "Full() if mode == 'w+b' else real(path, mode, *rest, **named)\n"
     )
     with serving(working.site) as url:
-        output = working.install(index=f"{url}simple", status=1)
+        output = working.install(index=f"{url}simple", status=1, PYTHONPATH=tmp_path)
     assert f"The disk is full at {working.temporary}.\nFree space, or name another" in output
-    (packages / "sitecustomize.py").unlink()
     assert working.files() == before
 
 

@@ -11,7 +11,7 @@ os.environ["OMP_WAIT_POLICY"] = "passive"  # Or PyTorch's threads spin after eac
 
 def pytest_collection_finish():
     gc.freeze()  # Each collection would walk through all that the libraries have made at import.
-    gc.freeze = gc.unfreeze = lambda: None  # Or tests/quick_imports.py would undo that.
+    gc.freeze = gc.unfreeze = lambda: None  # Or tests/quick_start.py would undo that.
 
 
 def pytest_sessionstart(session):

@@ -68,10 +68,14 @@ def cross_interpreter(version: str, cpu: str, log: TextIO | None = None) -> Inte
 
 def conda_python(version: str, log: TextIO | None = None, cpu: str | None = None) -> Path:
     """The prefix of conda-forge's CPython. For another `cpu`, it also has the C++ runtime."""
-    # From 3.13 on, the build string distinguishes the ordinary and free-threaded interpreters.
-    build = "cpython" if int(version[2:]) < 13 else f"cp{version.replace('.', '')}"
-    specs = [f"python {version}.* *_{build}", *(["libstdcxx"] if cpu else [])]
+    specs = [conda_spec(version), *(["libstdcxx"] if cpu else [])]
     return conda.environment(f"python-{version}", log, specs=specs, cpu=cpu).prefix
+
+
+def conda_spec(version: str) -> str:
+    """From 3.13 on, the build string distinguishes the ordinary and free-threaded interpreters."""
+    build = "cpython" if int(version[2:]) < 13 else f"cp{version.replace('.', '')}"
+    return f"python {version}.* *_{build}"
 
 
 def _candidates(version: str) -> Iterator[Path]:
