@@ -3,8 +3,10 @@
 An argument is `--quick`, the name of a run, a path in tests/, or else goes to every pytest.
 """
 
+import ctypes
 import os
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -157,6 +159,15 @@ def execute(name, paths, options, builds, output):
     return status, time.monotonic() - started
 
 
+def lengthen_time_slices(milliseconds=30):
+    """Programs that take turns on a core every 4 ms evict each other's caches, and so take a third
+    longer. All our children inherit this, which Linux heeds from 6.12 on.
+    """
+    sched_setattr = {"x86_64": 314, "aarch64": 274}[os.uname().machine]
+    attributes = struct.pack("IIQiI3Q", 48, 0, 0, os.nice(0), 0, milliseconds * 10**6, 0, 0)
+    ctypes.CDLL(None).syscall(sched_setattr, 0, attributes, 0)
+
+
 def main(arguments, folder):
     """The first run prints as it goes, and each of the others when those before it have ended."""
     chosen, options = select(arguments)
@@ -187,6 +198,7 @@ def main(arguments, folder):
 
 
 if __name__ == "__main__":
+    lengthen_time_slices()
     if kept := os.environ.get("DALIFORGE_TEST_FOLDER"):
         sys.exit(main(sys.argv[1:], Path(kept).resolve()))
     with ScratchFolder("daliforge-tests-") as scratch:
