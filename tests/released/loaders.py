@@ -1,6 +1,6 @@
-"""Print what loaders give for a released sample's files. Run it in that sample's `loaders/`.
+"""Print what loaders give for released samples' files. Name a copy of each one's `loaders/`.
 
-It prints the entries that are named on the command line, and wrote `batches.json` of each sample.
+It prints a line for each, with the entries that its `batches.json` names. It wrote those files.
 """
 
 import hashlib
@@ -107,4 +107,7 @@ def seeded():
 
 
 if __name__ == "__main__":
-    print(json.dumps({name: globals()[name]() for name in sys.argv[1:]}, indent=1))
+    for folder in [Path(one).resolve() for one in sys.argv[1:]]:
+        os.chdir(folder)
+        names = json.loads(Path("batches.json").read_text())
+        print(json.dumps({name: globals()[name]() for name in names}))

@@ -153,8 +153,10 @@ def test_a_manifest_is_read_whole_and_doctor_keeps_its_keys(node, released, tmp_
     assert_holds(now["host"]["gpus"], then["host"]["gpus"])
 
 
-@pytest.mark.parametrize("release", ["389d501", "cd9f277", "b50f5ab"])
-def test_loader_states_shard_indexes_and_seeds_give_the_same_batches(released, release, torch_env):
-    folder = shutil.copytree(HERE / release / "loaders", released / "loaders", dirs_exist_ok=True)
-    then = stored(folder / "batches.json")
-    assert json.loads(torch_env.run(HERE / "loaders.py", *then, cwd=folder).stdout) == then
+def test_loader_states_shard_indexes_and_seeds_give_the_same_batches(tmp_path, torch_env):
+    folders = [tmp_path / release for release in ("389d501", "cd9f277", "b50f5ab")]
+    for folder in folders:
+        for release in ("389d501", folder.name):  # Only the first has the images.
+            shutil.copytree(HERE / release / "loaders", folder, dirs_exist_ok=True)
+    lines = torch_env.run(HERE / "loaders.py", *folders).stdout.splitlines()
+    assert list(map(json.loads, lines)) == [stored(one / "batches.json") for one in folders]
