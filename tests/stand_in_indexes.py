@@ -67,15 +67,13 @@ def pypiserver(programs, folder):
 
 @contextlib.contextmanager
 def devpi(programs, folder):
-    run(
-        programs / "devpi-init",
-        "--serverdir",
-        folder / "state",
-        "--no-root-pypi",
-        "--root-passwd",
-        PASSWORD,
-    )
-    command = [programs / "devpi-server", "--serverdir", folder / "state", "--offline-mode"]
+    """At its usual cost, checking a password takes most of each request's time."""
+    start = "from devpi_server import auth; auth.pwd_context.update(argon2__memory_cost=64)\n"
+    start += "import runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
+    python, state = (programs / "python", "-c", start), f"--serverdir={folder / 'state'}"
+    run(*python, programs / "devpi-init", state, "--no-root-pypi", "--root-passwd", PASSWORD)
+    command = [*python, programs / "devpi-server", state, "--offline-mode"]
+    command += ["--argon2-memory-cost=64"]
     with _listening(command, folder) as url:
         root = ("root", PASSWORD)
         requests.put(f"{url}{USER}", json={"password": PASSWORD}, auth=root).raise_for_status()
