@@ -45,6 +45,7 @@ UNITY = (
 QUICKLY = UNITY + 'CMAKE_CXX_FLAGS_RELEASE = "-O1 -DNDEBUG"\n'
 # For a build whose subject is its device compiler. The host's code then runs only on small images.
 UNOPTIMIZED = QUICKLY.replace("-O1", "-O0")
+ALL_KERNELS = "cpp/operators/common/all.cu"
 EXAMPLE = ROOT / "examples" / "masked-crop"
 # PyPI's PyTorch comes with 4 GB of CUDA libraries, so the build for the CPU is conda-forge's.
 PYTORCH = (f"python {running_python()}.*", "pytorch[version='>=2.3', build='cpu_generic*']")
@@ -76,7 +77,7 @@ def host_compiler():
     toolchain = resolve(*choose(load_project(ROOT), only=[TARGETS[-1]]))
     (cuda,) = toolchain.root.glob("targets/*/include")
     includes = (f"-I{ROOT}/cpp/include", f"-I{ROOT}/cpp/operators", f"-isystem{cuda}")
-    return toolchain.host.path, "-std=c++17", *includes
+    return toolchain.host.path, "-std=c++17", "--param=ggc-min-heapsize=1048576", *includes
 
 
 def rocm_major(wheels):
@@ -127,6 +128,12 @@ def lasting_copy(source, name, settings=""):
         yield folder
 
 
+def join_device_sources(project, joined):
+    """As `UNITY` does for C++. CMake cannot for HIP, nor for sources with their own options."""
+    parts = [one.rename(one.with_suffix(".cuh")) for one in sorted(project.glob("cpp/**/*.cu"))]
+    (project / joined).write_text("".join(f'#include "{one}"\n' for one in parts))
+
+
 def copy_kit_examples(project):
     for source in ROOT.glob("examples/*/cpp/*.cu"):
         shutil.copy(source, project / "cpp")
@@ -170,6 +177,8 @@ class Builds:
             for target in TARGETS:  # The last is built as users build it, and its shim remains.
                 settings = pins + {BY_CLANG: UNOPTIMIZED, TARGETS[-1]: ""}.get(target, QUICKLY)
                 with lasting_copy(ROOT, "operators", settings) as project:
+                    if target != TARGETS[-1]:
+                        join_device_sources(project, ALL_KERNELS)
                     if target == BY_CLANG:
                         file, table = project / "pyproject.toml", "\ncuda12 = { "
                         text = file.read_text().replace(table, f'{table}compiler = "clang", ')
@@ -235,6 +244,7 @@ class Builds:
                 shutil.copytree(installed, site / "daliforge")
                 with (site / "daliforge/_project/pyproject.toml").open("a") as file:
                     file.write(QUICKLY)
+                join_device_sources(site / "daliforge/_project", ALL_KERNELS)
                 self.toolkit().run(*options, out, cwd=out.parent, env={"PYTHONPATH": site})
 
         return self._wheels(f"{platform}-{arch}", build)
@@ -253,6 +263,8 @@ class Builds:
         def build(out):
             with lasting_copy(ROOT / "tests/kit/every_feature", f"kit-{platform}") as project:
                 copy_kit_examples(project)
+                if platform != "cuda13":
+                    join_device_sources(project, "cpp/all.cu")
                 daliforge("build", "--only", platform, "--out", out, cwd=project)
 
         return self._wheels(f"kit-{platform}", build)

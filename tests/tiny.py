@@ -4,11 +4,14 @@ Its module returns a sum with one term from each kind of input, so a test can se
 code which changes reached the compiler.
 """
 
+import atexit
+import functools
 import hashlib
 import json
 import os
 import shutil
 import sys
+import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,10 +28,11 @@ FILES = {
 cmake_minimum_required(VERSION 3.26)
 project(tiny LANGUAGES CXX)
 find_package(Daliforge CONFIG REQUIRED)
-daliforge_add_module(src/module.cc src/kernel.cu)
+daliforge_add_module(src/module.cc src/launch.cc)
 target_compile_definitions(_native PRIVATE FROM_DEFINE=0${TERM})
 """,
     "src/header.h": "#define FROM_HEADER 0\n",
+    "src/launch.cc": "int Launch(int *) { return 0; }\n",
     "src/kernel.cu": """\
 #ifndef FROM_DEVICE_FLAG
 #define FROM_DEVICE_FLAG 0
@@ -83,6 +87,14 @@ def private_cache(folder):
     return folder
 
 
+@functools.cache
+def common_cache():
+    """This process's own. Each new cache would take seconds to detect the compilers again."""
+    folder = Path(tempfile.mkdtemp(prefix="daliforge-tiny-"))
+    atexit.register(shutil.rmtree, folder)
+    return private_cache(folder)
+
+
 @dataclass
 class Tiny:
     root: Path
@@ -96,7 +108,7 @@ class Tiny:
         pin["sha256"] = {os.uname().machine: sha256(wheel)}
         platforms = {"cuda13": {"dali": [DALI], "arch": [90]}}
         settings = {"package": "tiny_ops", "platforms": platforms, "pins": [pin]}
-        tiny = cls(folder / "project", cache or private_cache(folder / "cache"), settings)
+        tiny = cls(folder / "project", cache or common_cache(), settings)
         for name, text in FILES.items():
             tiny.write(name, text)
         tiny.configure()
@@ -126,10 +138,14 @@ class Tiny:
         path.write_text(text.replace(old, new))
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    def without_kernel(self):
-        """nvcc takes half of a build's time, so leave it out where it is not the subject."""
-        self.write("src/launch.cc", "int Launch(int *) { return 0; }\n")
-        self.edit("CMakeLists.txt", "src/kernel.cu", "src/launch.cc")
+    def without_cached_dali(self):
+        for name in ("dali", "trees"):
+            shutil.rmtree(self.cache / name, ignore_errors=True)
+        return self
+
+    def with_kernel(self):
+        """nvcc doubles a build's time, so it is there only where it matters."""
+        self.edit("CMakeLists.txt", "src/launch.cc", "src/kernel.cu")
         return self
 
     def configure(self, build_system=None, **settings):

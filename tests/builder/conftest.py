@@ -1,6 +1,6 @@
 import pytest
 from support import ROOT, Env, daliforge
-from tiny import Tiny, private_cache
+from tiny import Tiny
 
 
 @pytest.fixture(scope="session")
@@ -9,15 +9,9 @@ def compilers():
     daliforge("toolchain", "install", "cuda13", cwd=ROOT)
 
 
-@pytest.fixture(scope="session")
-def tiny_cache(compilers, tmp_path_factory):
-    return private_cache(tmp_path_factory.mktemp("cache"))
-
-
 @pytest.fixture
-def tiny(tiny_cache, tmp_path):
-    """With a cache that has detected the compilers already."""
-    return Tiny.create(tmp_path, tiny_cache)
+def tiny(compilers, tmp_path):
+    return Tiny.create(tmp_path)
 
 
 @pytest.fixture

@@ -105,6 +105,7 @@ print("limit: New." in demo_ops.fn.brighten.__doc__)
 
 
 def test_eight_ranks_rebuild_once_and_an_error_is_an_import_error(tiny, tmp_path):
+    tiny.with_kernel()
     env = installed_editable(tiny, tmp_path)
     assert env.run("-c", VALUE).stdout == "0\n"
     tiny.write("src/header.h", "#define FROM_HEADER 1\n")
@@ -128,6 +129,7 @@ def test_eight_ranks_rebuild_once_and_an_error_is_an_import_error(tiny, tmp_path
 
 
 def test_address_sanitizer_names_the_projects_file_and_line(tiny, tmp_path):
+    tiny.with_kernel()
     overflow = "inline int Past() { volatile char *p = new char[4]; return p[4]; }\n"
     tiny.write("src/header.h", f"{overflow}#define FROM_HEADER Past()\n")
     env = installed_editable(tiny, tmp_path, {"sanitize": "address", "build-type": "debug"})

@@ -83,7 +83,7 @@ def test_an_editable_install_keeps_its_entries_until_its_build_folder_goes(cache
 
 
 def test_after_fill_a_build_needs_no_network_and_no_home_folder(compilers, tmp_path):
-    tiny, served = Tiny.create(tmp_path).without_kernel(), tmp_path / "dali"
+    tiny, served = Tiny.create(tmp_path).without_cached_dali(), tmp_path / "dali"
     tiny.write("dependency/term.h", "#define FROM_HEADER 6\n")
     with tarfile.open(served / "dependency.tar", "w") as archive:
         archive.add(tiny.root / "dependency", "dependency")

@@ -143,6 +143,7 @@ def test_a_file_that_every_variant_would_overwrite_is_refused(tiny):
 
 
 def test_a_debug_build_keeps_its_symbols(tiny):
+    tiny.with_kernel()
     tiny.configure(cmake_defines={"CMAKE_BUILD_TYPE": "Debug"})
     with zipfile.ZipFile(tiny.build()[0]["wheel"]) as wheel:
         module = wheel.read(next(name for name in wheel.namelist() if name.endswith(".so")))

@@ -14,24 +14,15 @@ from pathlib import Path
 
 import pytest
 from support import run
-from tiny import DALI, Tiny, dali_wheel, private_cache, sha256
+from tiny import DALI, dali_wheel, private_cache, sha256
 
 BUILD = (sys.executable, "-m", "daliforge", "build")
-with_empty_cache = pytest.mark.parametrize("tiny", ["empty cache"], indirect=True)
 
 
 def assert_only_whole_wheels(folder):
     for wheel in folder.glob("*.whl"):
         with zipfile.ZipFile(wheel) as archive:
             assert archive.testzip() is None
-
-
-@pytest.fixture
-def tiny(request, tiny_cache, tmp_path):
-    """An empty cache costs seconds to fill, so a test gets one only if it asks."""
-    return Tiny.create(
-        tmp_path, None if getattr(request, "param", None) else tiny_cache
-    ).without_kernel()
 
 
 @pytest.fixture
@@ -63,8 +54,8 @@ def index(tiny, tmp_path):
     server.shutdown()
 
 
-@with_empty_cache
 def test_a_cut_off_download_and_a_wrong_hash(tiny, index, tmp_path):
+    tiny.without_cached_dali()
     index.body = index.whole[:1000]
     (result,) = tiny.build(env=index.env, status=1)
     assert f"Could not download nvidia-dali-cuda130=={DALI}" in result["error"]
@@ -119,9 +110,9 @@ def test_a_pin_with_the_wrong_abi_is_refused(tiny):
     assert "cxx11-abi = 1, but" in tiny.build(status=2)[0]["error"]
 
 
-@with_empty_cache
-def test_a_kill_at_any_stage(tiny):
+def test_a_kill_at_any_stage(tiny, tmp_path):
     """Only daliforge dies, so that its compilers are still at work when the next build starts."""
+    tiny.cache = private_cache(tmp_path / "empty")
     rule = 'why = "t"\nfiles = "dali/term.h"\nline = "#define FROM_DALI 0"\nappend = " + 5"'
     tiny.write("patches/nvidia/series.toml", f"[[patch]]\n{rule}\n")
     stages = [("toolchain", 0), ("fetch", 0), ("patch", 0.01), ("compile", 0.7), ("wheel", 0.02)]
@@ -137,8 +128,8 @@ def test_a_kill_at_any_stage(tiny):
     assert {path.suffix for path in tiny.out.iterdir()} == {".whl"}
 
 
-@with_empty_cache
 def test_two_builds_share_one_cache(tiny, tmp_path):
+    tiny.cache = private_cache(tmp_path / "empty")
     options = {"cwd": tiny.root, "env": os.environ | tiny.env, "stdout": subprocess.PIPE}
     builds = [subprocess.Popen([*BUILD, "--json"], **options) for _ in range(2)]
     results = [json.loads(build.communicate()[0])[0] for build in builds]

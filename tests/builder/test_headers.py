@@ -20,7 +20,6 @@ def folders(tiny, tmp_path):
 
 
 def test_wherever_it_lies_and_whatever_its_name(tiny, folders, tmp_path):
-    tiny.without_kernel()
     early, late = folders
     tiny.write("src/header.h", '#include "sdk/term.def"\n')
     tiny.write(late / "sdk/term.def", FIRST)
@@ -38,6 +37,7 @@ def test_wherever_it_lies_and_whatever_its_name(tiny, folders, tmp_path):
 
 
 def test_one_that_device_code_only_asks_for(tiny, folders):
+    tiny.with_kernel()
     asking = "#if __has_include(<extra.h>)\n#define FROM_DEVICE_FLAG 4\n#endif\n#ifndef"
     tiny.edit("src/kernel.cu", "#ifndef", asking)
     assert tiny.value() == 0
@@ -48,7 +48,6 @@ def test_one_that_device_code_only_asks_for(tiny, folders):
 
 
 def test_one_that_mends_a_link_error(tiny, folders):
-    tiny.without_kernel()
     early, late = folders
     tiny.write("src/header.h", "#include <term.h>\n")
     tiny.write(late / "term.h", "int absent();\n#define FROM_HEADER absent()\n")
@@ -59,7 +58,6 @@ def test_one_that_mends_a_link_error(tiny, folders):
 
 def test_in_an_editable_install(tiny, folders, tmp_path):
     """Ninja alone sees neither a new header, nor one that is replaced by an older file."""
-    tiny.without_kernel()
     early, late = folders
     tiny.write("src/header.h", "#include <term.h>\n")
     tiny.write(late / "term.h", FIRST)

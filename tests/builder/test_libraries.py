@@ -137,7 +137,7 @@ def test_the_toolkit_has_what_dalis_headers_include_and_a_driver_stub(tiny):
     source += '__attribute__((visibility("default"))) int Start() { return cuInit(0); }\n'
     tiny.write("src/driver.cc", source)
     tiny.edit(
-        "CMakeLists.txt", "src/kernel.cu)", "src/kernel.cu src/driver.cc LINK CUDA::cuda_driver)"
+        "CMakeLists.txt", "src/launch.cc)", "src/launch.cc src/driver.cc LINK CUDA::cuda_driver)"
     )
     wheel = tiny.build()[0]["wheel"]
     assert b"libcuda.so.1" in member(wheel, ".so")

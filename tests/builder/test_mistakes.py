@@ -23,6 +23,7 @@ def test_a_misnamed_patch_folder_stops_the_build_and_a_strangers_does_not(tiny):
 
 @pytest.mark.parametrize(("folder", "out"), [("tiny_ops", "wheelhouse"), ("src", ".")])
 def test_building_from_a_folder_of_the_project_gives_the_same_wheels(tiny, folder, out):
+    tiny.with_kernel()
     tiny.build()
     for _ in range(2):
         daliforge("build", "--out", out, cwd=tiny.root / folder, env=tiny.env)
@@ -37,12 +38,13 @@ def test_neither_gitignore_nor_sources_hides_a_file_from_cmake(tiny):
     tiny.write(".gitignore", "build\\\r\n!\r\n[z-a]\r\nheader.h\r\n")
     tiny.configure(sources=["src/module.cc"])
     assert tiny.value() == 0
-    (tiny.root / "src/kernel.cu").unlink()
+    (tiny.root / "src/launch.cc").unlink()
     assert "tool.daliforge.sources has no effect" in tiny.run("build", status=1).stderr
-    assert tiny.build(status=1)[0]["error"].endswith("src/kernel.cu")
+    assert tiny.build(status=1)[0]["error"].endswith("src/launch.cc")
 
 
 def test_an_architecture_that_nvcc_lacks_gets_a_cure(tiny):
+    tiny.with_kernel()
     error = tiny.build("--arch=50", status=1)[0]["error"]
     assert "'compute_50'" in error and "Leave it out of --arch" in error
 

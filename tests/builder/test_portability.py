@@ -14,7 +14,7 @@ TWICE = "__global__ void Twice(int *p) { *p *= 2; }\nvoid twice() { Twice<<<1, 1
 
 def with_library(tiny, cmake):
     """The module calls `twice` in the target `sparse`, which `cmake` makes."""
-    tiny.write("src/sparse.cu", TWICE)
+    tiny.with_kernel().write("src/sparse.cu", TWICE)
     tiny.write("src/header.h", "void twice();\n#define FROM_HEADER (Launch(0) ? twice(), 0 : 0)\n")
     tiny.write("CMakeLists.txt", (tiny.root / "CMakeLists.txt").read_text() + cmake)
     tiny.edit("CMakeLists.txt", MODULE, MODULE.replace(")", " LINK sparse)"))
@@ -50,7 +50,8 @@ def test_a_library_with_only_ptx_or_without_it_ships_with_a_true_manifest(tiny):
 
 def test_an_assembly_file_leaves_the_stack_as_it_is_unless_it_asks(tiny, tmp_path):
     tiny.write("src/data.S", ".data\n.byte 1\n")
-    tiny.edit("CMakeLists.txt", MODULE, "enable_language(ASM)\n" + MODULE[:-1] + " src/data.S)")
+    module = "daliforge_add_module("
+    tiny.edit("CMakeLists.txt", module, f"enable_language(ASM)\n{module}src/data.S ")
     with zipfile.ZipFile(tiny.build()[0]["wheel"]) as wheel:
         (name,) = (name for name in wheel.namelist() if "_native" in name)
         assert not read_elf(tmp_path / wheel.extract(name, tmp_path)).executable_stack
@@ -62,7 +63,7 @@ def test_a_flag_for_this_machines_processor_however_it_arrives(tiny):
     def refusal(**options):
         return tiny.build(status=1, **options)[0]["error"]
 
-    tiny.configure(device_flags=["-Xcompiler=-O2,-march=native"])
+    tiny.with_kernel().configure(device_flags=["-Xcompiler=-O2,-march=native"])
     assert "-march=native would tie the wheel" in refusal()
     tiny.configure(device_flags=[], cxx_flags=["-mtune=generic", "-DNOTE=-march=native"])
     tiny.write("flags.txt", "-march=native")

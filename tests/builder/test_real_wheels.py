@@ -144,7 +144,7 @@ def test_a_wheel_and_git_install_the_same_toolkit_with_the_whole_project(builds,
 @pytest.fixture(scope="module")
 def each_major(compilers, tmp_path_factory):
     """A small project that uses a header of DALI's, built for each CUDA major as by default."""
-    tiny = Tiny.create(tmp_path_factory.mktemp("majors"), cache_root())
+    tiny = Tiny.create(tmp_path_factory.mktemp("majors"), cache_root()).with_kernel()
     tiny.configure(platforms={name: {"dali": [dali]} for name, dali in MAJORS.items()}, pins=[])
     tiny.edit("src/module.cc", '#include "dali/term.h"', USE_OF_DALI)
     tiny.build("--python=3.12")

@@ -22,6 +22,7 @@ replace = "#define FROM_DALI 16"
 
 
 def test_every_kind_of_change_reaches_the_compiler(tiny, tmp_path):
+    tiny.with_kernel()
     assert tiny.value() == 0
     assert tiny.build()[0]["status"] == "up to date"
 
@@ -51,7 +52,6 @@ def test_every_kind_of_change_reaches_the_compiler(tiny, tmp_path):
 
 
 def test_changes_that_ninja_cannot_see_are_not_missed(tiny, tmp_path):
-    tiny.without_kernel()
     outside = tmp_path / "outside.h"
     outside.write_text("#define FROM_HEADER 1\n")
     tiny.write("src/header.h", f'#include "{outside}"\n')
@@ -68,6 +68,7 @@ def test_changes_that_ninja_cannot_see_are_not_missed(tiny, tmp_path):
 
 def test_host_only_code_in_a_device_source_is_not_missed(tiny):
     """`nvcc -E` shows only the device's view of a file, which a compiler cache must not trust."""
+    tiny.with_kernel()
     host_only = '#ifndef __CUDA_ARCH__\n#include "host.h"\n#endif\n#ifndef FROM_DEVICE_FLAG'
     tiny.edit("src/kernel.cu", "#ifndef FROM_DEVICE_FLAG", host_only)
     for term in (1, 2):
@@ -77,6 +78,7 @@ def test_host_only_code_in_a_device_source_is_not_missed(tiny):
 
 @pytest.mark.parametrize(("compiler", "header"), [("nvcc", "device.h"), ("clang", "table.txt")])
 def test_a_header_that_only_device_code_reads_is_not_missed(tiny, compiler, header):
+    tiny.with_kernel()
     tiny.edit(
         "src/kernel.cu", "*out = 1;", f'\n#ifdef __CUDA_ARCH__\n#include "{header}"\n#endif\n'
     )
@@ -88,7 +90,6 @@ def test_a_header_that_only_device_code_reads_is_not_missed(tiny, compiler, head
 
 
 def test_a_generator_that_no_rule_depends_on_is_not_missed(tiny):
-    tiny.without_kernel()
     rule = "add_custom_command(OUTPUT made.h COMMAND sh ${CMAKE_SOURCE_DIR}/make.sh > made.h)"
     uses = "target_sources(_native PRIVATE made.h)\ninclude_directories(${CMAKE_BINARY_DIR})"
     tiny.edit("CMakeLists.txt", "target_compile", f"{rule}\n{uses}\ntarget_compile")
@@ -100,7 +101,6 @@ def test_a_generator_that_no_rule_depends_on_is_not_missed(tiny):
 
 def test_an_sdk_behind_a_link_and_a_library_named_by_a_flag_are_not_missed(tiny, tmp_path):
     """With the machine's own linker, which may be too old to list what it read."""
-    tiny.without_kernel()
     link = tmp_path / "the current release"
     tiny.write("src/header.h", '#include <sdk.h>\nextern "C" int extra();\n')
     tiny.configure(cxx_flags=["-isystem", str(link)], cmake_defines={"TERM": "+extra()"})
@@ -119,7 +119,6 @@ def test_an_sdk_behind_a_link_and_a_library_named_by_a_flag_are_not_missed(tiny,
 
 
 def test_a_script_that_is_made_executable_runs(tiny):
-    tiny.without_kernel()
     tiny.write("term.sh", "#!/bin/sh\nprintf +5\n")
     script = "execute_process(COMMAND ${CMAKE_SOURCE_DIR}/term.sh OUTPUT_VARIABLE TERM)"
     tiny.edit("CMakeLists.txt", "target_compile", f"{script}\ntarget_compile")
@@ -129,7 +128,6 @@ def test_a_script_that_is_made_executable_runs(tiny):
 
 
 def test_wheels_left_from_earlier_builds_are_named(tiny):
-    tiny.without_kernel()
 
     def warnings(*flags):
         lines = tiny.run("build", *flags).stderr.splitlines()
@@ -149,7 +147,6 @@ def test_wheels_left_from_earlier_builds_are_named(tiny):
 
 
 def test_a_header_that_changes_during_a_build_is_not_missed(tiny, tmp_path):
-    tiny.without_kernel()
     outside = tmp_path / "outside.h"
     outside.write_text("#define FROM_HEADER 1\n")
     (tmp_path / "later.h").write_text("#define FROM_HEADER 2\n")
@@ -162,7 +159,6 @@ def test_a_header_that_changes_during_a_build_is_not_missed(tiny, tmp_path):
 
 def test_usual_project_files_do_no_harm(tiny):
     """A licence named by its file, a script, and the build's own output saved in the project."""
-    tiny.without_kernel()
     tiny.write("legal/terms.txt", "Terms")
     metadata = {"license": {"file": "legal/terms.txt"}, "scripts": {"tiny": "tiny_ops:main"}}
     tiny.configure(metadata=metadata)
@@ -176,6 +172,7 @@ def test_usual_project_files_do_no_harm(tiny):
 
 
 def test_flags_stay_text_and_the_shells_flags_stay_out(tiny):
+    tiny.with_kernel()
     text = "a b;$HOME `id` $(id) 'c' $<0:x>"
     tiny.configure(cxx_flags=[f'-DFROM_FLAG=(sizeof("{text}") - 1)'])
     (result,) = tiny.build(env={"CXXFLAGS": "-DFROM_DALI=oops", "NVCC_APPEND_FLAGS": "--oops"})
@@ -184,6 +181,7 @@ def test_flags_stay_text_and_the_shells_flags_stay_out(tiny):
 
 
 def test_other_pythons_and_marked_names(tiny):
+    tiny.with_kernel()
     other = "3.10" if running_python() != "3.10" else "3.12"
     tag = f"cp{other.replace('.', '')}"
     flags = ["--python", other, "--python", running_python(), "--dev", "7", "--build-number", "2"]
@@ -208,7 +206,7 @@ def test_another_python_compiles_only_the_module_again(tiny, tmp_path):
         "daliforge_add_module(src/module.cc LINK kernels)"
     )
     tiny.write("src/host.cc", "int Host() { return 0; }\n")
-    tiny.edit("CMakeLists.txt", "daliforge_add_module(src/module.cc src/kernel.cu)", libraries)
+    tiny.edit("CMakeLists.txt", "daliforge_add_module(src/module.cc src/launch.cc)", libraries)
     tiny.build()
     other = "3.10" if running_python() != "3.10" else "3.12"
     tiny.build("--python", other, env={"CCACHE_STATSLOG": str(tmp_path / "stats")})
@@ -243,6 +241,7 @@ def test_a_failed_variant_shows_its_first_error_and_the_others_go_on(tiny):
 
 
 def test_an_installed_toolkit_is_used_checked_and_marked(tiny):
+    tiny.with_kernel()
     toolkit = pinned_toolkit(13).root
     (result,) = tiny.build("--toolkit", toolkit)
     manifest = manifest_of(result["wheel"])

@@ -68,6 +68,7 @@ def test_a_plugin_in_the_tutorials_style_moves_over(small_project, dali_wheel, d
     shutil.copytree(Path(__file__).parent / "tutorial_plugin", small_project / "cpp")
     cmake = small_project / "CMakeLists.txt"
     kept = [line for line in cmake.read_text().splitlines() if not line.startswith("daliforge_")]
+    kept += [f"set(CMAKE_{one}_FLAGS_RELEASE -DNDEBUG)" for one in ("CXX", "CUDA")]  # Quicker.
     cmake.write_text("\n".join([*kept, "daliforge_add_plugin(cpp/copy.cc cpp/copy.cu)\n"]))
     for module in (small_project / "demo_ops" / name for name in ("__init__.py", "fn.py")):
         module.write_text(re.sub("from ._operators.*", "", module.read_text()))

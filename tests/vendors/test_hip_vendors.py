@@ -53,7 +53,7 @@ toolchain = { root = "/opt/dtk/cuda", arch = [75] }
 
 
 def project_with(folder, platforms, **vendors):
-    tiny = Tiny.create(folder, cache=folder / "cache")
+    tiny = Tiny.create(folder, cache=folder / "cache").with_kernel()
     tiny.configure(platforms={name: {"dali": ["2.4.0"]} for name in platforms}, pins=[])
     for name, text in vendors.items():
         tiny.write(f"patches/{name}/vendor.toml", text)

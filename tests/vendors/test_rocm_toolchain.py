@@ -64,7 +64,7 @@ def test_gfx950_code_avoids_the_doubtful_instruction(installed, tmp_path):
 
 def test_a_project_that_drops_the_flag_is_refused(tmp_path):
     rocm.pinned_rocm(7)
-    tiny = Tiny.create(tmp_path, borrowing_cache(tmp_path / "cache"))
+    tiny = Tiny.create(tmp_path, borrowing_cache(tmp_path / "cache")).with_kernel()
     tiny.configure(platforms={"rocm7": {"dali": ["2.4.0"], "arch": ["gfx950"]}}, pins=[])
     tiny.write("src/kernel.cu", "")
     tiny.write("src/module.cc", "")

@@ -69,7 +69,7 @@ def test_the_ppu_wheel_has_its_architecture_and_does_not_fetch_nvidias_dali(buil
 
 
 def test_a_ppu_wheel_is_built_against_the_vendors_dali_and_locks_it(ppu_sdk, dali_wheel, tmp_path):
-    tiny = Tiny.create(tmp_path)
+    tiny = Tiny.create(tmp_path).with_kernel()
     tiny.configure(platforms={"ppu-cuda12": {"dali": ["1.53.0"]}}, pins=[])
     nvidias = vendor_index(dali_wheel("cuda12", "1.53.0"), tmp_path / "nvidia")
     (refused,) = tiny.build(env={"PPU_SDK": ppu_sdk, **nvidias}, status=1)
