@@ -78,13 +78,14 @@ def test_a_prepared_thread_makes_each_later_batch_once(delay):
 @pytest.mark.gpu
 @pytest.mark.parametrize("options", [{}, {"decoder": "dali"}, {"backend": "dali-cpu"}])
 def test_a_loader_does_not_break_a_capture(tmp_path, delay, options):
-    delay(0.15)
+    pause = 1.5 if "decoder" in options else 0.1  # DALI's threads must have done their prefetching.
+    delay(pause + 0.05)
     for number in range(64):
         write(tmp_path / "a" / f"{number}.jpg", encode(textured(300 + 20 * number, 400), "JPEG"))
     static = torch.zeros(8, 3, 16, 16, device="cuda")
     for images, _ in create_loader(tmp_path, 16, 8, **RAW, **options):
         static.copy_(images)
-        time.sleep(0.1)  # As torch.cuda.graph does, which waits for the GPU and collects garbage.
+        time.sleep(pause)  # As torch.cuda.graph does: it waits for the GPU and collects garbage.
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.stream(torch.cuda.Stream()):
             graph.capture_begin()
