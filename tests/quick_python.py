@@ -19,7 +19,6 @@ QUICK_START = Path(__file__).resolve().with_name("quick_start.py")
 def add_quick_start(prefix):
     """The Python at `prefix` then imports it, in every environment that is made from that."""
     (library,) = prefix.glob("lib/python3.??")
-    (library / "sitecustomize.py").unlink(missing_ok=True)
     (library / "sitecustomize.py").symlink_to(QUICK_START)
 
 

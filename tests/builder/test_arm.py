@@ -86,7 +86,8 @@ def project(demo_wheelhouse, tmp_path_factory):
         patch.setenv("DALIFORGE_CACHE", str(borrowing_cache(root / "cache")))
         done = daliforge("build", "--only=cuda13", "--processor=aarch64", cwd=folder)
         assert "warning" not in done.stderr
-        add_quick_start(conda_python(running_python(), cpu="aarch64"))
+        if not (python := conda_python(running_python(), cpu="aarch64")).is_symlink():
+            add_quick_start(python)  # One that is borrowed from the real cache stays as it is.
         yield folder
     shutil.rmtree(root)
 
