@@ -11,7 +11,9 @@ os.environ["OMP_WAIT_POLICY"] = "passive"  # Or PyTorch's threads spin after eac
 
 def pytest_collection_finish():
     gc.freeze()  # Each collection would walk through all that the libraries have made at import.
-    gc.freeze = gc.unfreeze = lambda: None  # Or tests/quick_start.py would undo that.
+    # tests/quick_start.py would undo that, and need freeze no more.
+    gc.unfreeze = lambda: None
+    gc.callbacks[:] = [one for one in gc.callbacks if one.__name__ != "_freeze_while_importing"]
 
 
 def pytest_sessionstart(session):

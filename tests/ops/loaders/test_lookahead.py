@@ -1,6 +1,7 @@
 """Fetching ahead on a thread changes no batch, and leaves nothing running. These need no timm."""
 
 import contextlib
+import functools
 import gc
 import itertools
 import subprocess
@@ -238,6 +239,26 @@ def test_a_loader_dropped_during_the_delay_is_freed_and_ends_its_thread(folder, 
     assert ahead() is None
     thread.join(PATIENCE)
     assert not thread.is_alive()
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_a_forked_child_frees_none_of_its_parents_garbage(collects, request):
+    def child():
+        assert gc.isenabled() == collects
+        gc.collect(1)
+        assert left() is not None
+
+    request.addfinalizer(gc.enable)
+    request.addfinalizer(functools.partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(10**9)
+    (gc.enable if collects else gc.disable)()
+    garbage = Maker()
+    garbage.cycle, garbage.batch, left = garbage, torch.ones(9, device=DEVICE), weakref.ref(garbage)
+    del garbage
+    assert status_when_forked(child, PATIENCE) == 0
+    assert gc.isenabled() == collects
+    gc.collect()
+    assert left() is None
 
 
 def test_a_forked_child_does_not_wait_for_its_parents_thread(folder, delay):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import gc
 import itertools
 import uuid
 import weakref
@@ -78,7 +77,6 @@ class Fetcher:
         return other
 
     def start_worker(self, number: int) -> None:
-        gc.freeze()  # Freeing a batch that the parent has left on the GPU would abort a worker.
         # The user's code asks there for the worker's copy of its data set.
         if isinstance((info := get_worker_info()) and info.dataset, (Indexed, Streamed)):
             object.__setattr__(info, "dataset", self.dataset)
