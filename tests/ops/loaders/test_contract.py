@@ -170,7 +170,8 @@ def test_a_seed_fixes_a_sampler_that_draws_from_numpy():
     assert epochs[0] == epochs[1] and epochs[0][0] != epochs[0][1]
 
 
-@pytest.mark.parametrize(("workers", "seed"), [(0, None), (0, 3), (1, None), (2, 3)])
+@pytest.mark.parametrize("seed", [None, 3])
+@pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize(
     "order",
     [

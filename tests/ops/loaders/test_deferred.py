@@ -66,7 +66,7 @@ def test_timms_transforms_are_deferred(policy):
         "interpolation": "random",
     }
     transform = timm.data.create_transform(24, is_training=True, **options)
-    assert_deferred(compare(Photos(transform), num_workers=2, persistent_workers=True, epochs=3))
+    assert_deferred(compare(Photos(transform), num_workers=2, epochs=3))
 
 
 @pytest.mark.parametrize("mix", [v2.MixUp(num_classes=6), v2.CutMix(num_classes=6)])

@@ -24,6 +24,7 @@ from daliforge_ops.loading.pipeline.feeder import Job
 SLOW_OPEN = Path(__file__).parents[3] / "benchmarks" / "slow_open.c"
 ON_SLOW_STORAGE = """
 import ctypes, json, sys, torch
+from torchvision import transforms
 from daliforge_ops.bench import ours
 from daliforge_ops.bench.workload import Workload
 from daliforge_ops.data import DataLoader
@@ -34,12 +35,13 @@ from daliforge_ops.timm import create_dataset, create_loader
 folder, device = sys.argv[1:]
 delay, most = (ctypes.c_int.in_dll(ctypes.CDLL(None), f"slow_open_{name}")
                for name in ("microseconds", "most_at_once"))
+recipe = transforms.Compose([transforms.RandomResizedCrop(8), transforms.ToTensor()])
 found = {}
 for decoder in ("daliforge", "dali"):
     options = dict(device=device, seed=1, decoder=decoder, num_threads=1)
     for name, make in {
         "timm": lambda: create_loader(folder, 8, 8, is_training=True, **options),
-        "DataLoader": lambda: DataLoader(folder, 8, True, **options),
+        "DataLoader": lambda: DataLoader(folder, 8, True, transform=recipe, **options),
     }.items():
         epochs = []
         for delay.value in (0, 30_000):

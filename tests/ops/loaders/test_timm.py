@@ -267,7 +267,10 @@ def test_a_pretrained_model_sees_photographs_as_through_timms_loader(tmp_path):
     ours = images_of(create_loader(tmp_path, batch_size=8, device=CPU, **config))
     reference = images_of(theirs(tmp_path, batch_size=8, **config))
     torch.testing.assert_close(ours, reference, atol=1e-5, rtol=0)
+    with torch.inference_mode():
+        top1 = model(ours).argmax(1).tolist()
+        assert top1 == model(reference).argmax(1).tolist()
     names = daliforge_ops.timm.create_dataset("", tmp_path).filenames(basename=True)
-    coffee, cat = model(ours[[names.index("coffee.png"), names.index("chelsea.png")]]).argmax(1)
-    assert coffee == 967  # espresso
-    assert 281 <= cat <= 285  # the cats
+    seen = dict(zip(names, top1, strict=True))
+    assert seen["coffee.png"] == 967  # espresso
+    assert 281 <= seen["chelsea.png"] <= 285  # the cats

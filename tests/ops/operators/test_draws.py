@@ -43,27 +43,22 @@ def p_value(ours, theirs):
     return stats.chi2_contingency(table).pvalue
 
 
-def by_feature(pairs):
-    """Of (feature, value) pairs, in which a string is a category, and else a number."""
-    features = defaultdict(list)
-    for feature, value in pairs:
-        features[feature].append(value)
-    return features
+def least_p_value(ours, theirs):
+    """Each side yields (feature, value) pairs: a string is a category, else a number."""
+    features = defaultdict(lambda: ([], []))
+    for side, pairs in enumerate((ours, theirs)):
+        for feature, value in pairs:
+            features[feature][side].append(value)
+    return min((p_value(*sides), feature) for feature, sides in features.items())
 
 
 def check(ours, theirs, options, mistakes):
     """`ours(options)` must agree with `theirs`, and must not with any one of the mistakes."""
-    theirs = by_feature(theirs)
-
-    def differing(options, level):
-        found = by_feature(ours(options))
-        return (
-            one for one in found | theirs if not p_value(found.get(one), theirs.get(one)) > level
-        )
-
-    assert not list(differing(options, AGREES))
+    theirs = list(theirs)
+    p, feature = least_p_value(ours(options), theirs)
+    assert p > AGREES, feature
     for mistake in mistakes:
-        assert any(differing(options | mistake, DIFFERS)), mistake
+        assert least_p_value(ours(options | mistake), theirs)[0] < DIFFERS, mistake
 
 
 def our_augments(options):
