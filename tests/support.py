@@ -24,7 +24,7 @@ for name in ("PPU_SDK", "PPU_HOME", "PPU_PATH", "DTKROOT", "PYTHONDONTWRITEBYTEC
 os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 os.environ["PIP_COMPILE"] = "0"  # pip would compile every module, and a test imports few.
 # Each pip would ask rustup for Rust's version, which takes a fifth of its time.
-os.environ["PATH"] = ":".join(one for one in os.get_exec_path() if not Path(one, "rustup").exists())
+os.environ["PATH"] = ":".join(one for one in os.get_exec_path() if not one.endswith("/.cargo/bin"))
 os.environ["CMAKE_BUILD_PARALLEL_LEVEL"] = "2"  # Several builds run at once.
 _server = ForkServer(dict(os.environ))
 

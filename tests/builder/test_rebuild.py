@@ -128,7 +128,6 @@ def test_a_script_that_is_made_executable_runs(tiny):
 
 
 def test_wheels_left_from_earlier_builds_are_named(tiny):
-
     def warnings(*flags):
         lines = tiny.run("build", *flags).stderr.splitlines()
         return [line for line in lines if line.startswith("warning: ")]
